@@ -1,0 +1,48 @@
+"""The conditions that callers tell apart."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SweepError(Exception):
+    """Bad input or set-up. The message names the place and the remedy."""
+
+
+class InputError(SweepError):
+    """A fault at `place`, which is `file:line` or an option's name."""
+
+    def __init__(self, place: str, message: str) -> None:
+        super().__init__(place, message)
+        self.place = place
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
+class Unsupported(Exception):
+    """Raised by a provider that cannot run a problem or a solution. The message says why."""
+
+
+class DeviceError(Exception):
+    """The GPU runtime failed, so this process's context can no longer be trusted."""
+
+
+class OutOfMemory(Exception):
+    """An allocation did not fit. The device is still usable."""
+
+
+def describe(error: BaseException) -> str:
+    """One line for an exception from code that we do not control."""
+    ours = isinstance(error, SweepError | Unsupported | DeviceError | OutOfMemory)
+    return str(error) if ours else f"{type(error).__name__}: {error}"
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The remedy for a word that is not among `choices`."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.75)
+    if len(by_lower_case) > 24:
+        return f"did you mean {by_lower_case[close[0]]}?" if close else "correct or remove it"
+    listed = f"use one of {', '.join(by_lower_case.values())}"
+    return f"did you mean {by_lower_case[close[0]]}? Otherwise {listed}" if close else listed
