@@ -1,0 +1,251 @@
+"""What the options of rocblas-bench and hipblaslt-bench mean."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from sweep.errors import InputError, suggest
+from sweep.readers.values import Value
+from sweep.units import MIB
+from sweep.workload.problem import LARGEST_STRIDE, TRANSPOSES, Problem, stored_shapes
+from sweep.workload.workload import Timing
+
+_ALIASES = {
+    "-m": "--sizem",
+    "-n": "--sizen",
+    "-k": "--sizek",
+    "-f": "--function",
+    "-r": "--precision",
+    "-i": "--iters",
+    "-j": "--cold_iters",
+    "-v": "--verify",
+    "--batch": "--batch_count",
+}
+_SHARED_VALUES = """sizem sizen sizek lda ldb ldc ldd stride_a stride_b stride_c stride_d alpha beta
+    alphai betai batch_count function precision a_type b_type c_type d_type compute_type iters
+    cold_iters initialization solution_index workspace device function_filter yaml"""
+_SHARED_SWITCHES = "any_stride HMM log_function_name"
+_WITH_VALUE = {
+    "rocblas": f"""{_SHARED_VALUES} transposeA transposeB verify algo flags api math_mode
+        flush_batch_count flush_memory_size parallel_devices name_filter workspace_size
+        composite_compute_type -t""",
+    "hipblaslt": f"""{_SHARED_VALUES} transA transB algo_method requested_solution api_method splitk
+        wgm activation_type activation_arg1 activation_arg2 bias_type bias_source bias_stride scaleA
+        scaleB rotating skip_slow_solution_ratio lde stride_e aux_type scale_type batch_mode
+        compute_input_typeA compute_input_typeB scaleABlockRowSize scaleABlockColSize
+        scaleBBlockRowSize scaleBBlockColSize""",
+}
+_SWITCHES = {
+    "rocblas": f"""{_SHARED_SWITCHES} outofplace atomics_allowed atomics_not_allowed fortran
+        log_datatype -z""",
+    "hipblaslt": f"""{_SHARED_SWITCHES} verify bias_vector flush use_gpu_timer grouped_gemm
+        scaleAlpha_vector use_e gradient amaxD amaxScaleA amaxScaleB swizzleA swizzleB c_equal_d
+        use_user_args print_kernel_info dump_matrix scaleC scaleD""",
+}
+_VALUE_IS_OPTIONAL = ("--scaleC", "--scaleD")  # switches in 2024, and 0 or 1 since
+# These change the computation, and have no field of their own in a Problem.
+_EXTRAS = """alphai betai scaleA scaleB scaleC scaleD scaleAlpha_vector use_e gradient amaxD
+    amaxScaleA amaxScaleB swizzleA swizzleB batch_mode bias_stride activation_arg1 activation_arg2
+    compute_input_typeA compute_input_typeB composite_compute_type"""
+_ROCBLAS_GEMM = re.compile(r"gemm(_batched|_strided_batched)?(_ex3?)?")
+_ACTIVATIONS = ("none", "relu", "gelu", "swish", "clamp", "sigmoid")
+_ROCBLAS_DEFAULT_LD, _ROCBLAS_DEFAULT_STRIDE, _DEFAULT_SIZE = 128, 16384, 128
+
+
+def _spelled(names: str) -> frozenset[str]:
+    return frozenset(name if name.startswith("-") else f"--{name}" for name in names.split())
+
+
+_OPTIONS = {name: (_spelled(_WITH_VALUE[name]), _spelled(_SWITCHES[name])) for name in _SWITCHES}
+
+
+class Call(NamedTuple):
+    problem: Problem
+    timing: Timing
+    notes: list[str]
+
+
+class LeftOut(NamedTuple):
+    reason: str
+
+
+class _Options(dict[str, Value]):
+    """By long name without dashes. A repeated option keeps its last value, as upstream."""
+
+    def __init__(self, library: str, words: Sequence[str], place: str) -> None:
+        with_value, switches = _OPTIONS[library]
+        rest = list(reversed(words))
+        while rest:
+            word = rest.pop()
+            option, text = _ALIASES.get(word, word), "1"
+            if option in with_value:
+                if not rest or re.match(r"--|-[a-z]$", rest[-1]):
+                    raise InputError(place, f"{word} has no value; add one after it")
+                text = rest.pop()
+            elif option not in switches:
+                remedy = suggest(word, with_value | switches)
+                if word.partition("=")[0] in with_value:
+                    remedy = f"write {word.replace('=', ' ', 1)}"
+                raise InputError(place, f"{word!r} is not an option of {library}-bench; {remedy}")
+            elif option in _VALUE_IS_OPTIONAL and rest and rest[-1].isdigit():
+                text = rest.pop()
+            self[option.lstrip("-")] = Value(text, word, place)
+
+    def integer(self, name: str, default: int, least: int = 0, most: int = 2**31 - 1) -> int:
+        return self[name].integer(least, most) if name in self else default
+
+    def stride(self, operand: str, default: int) -> int:
+        return self.integer(f"stride_{operand}", default, most=LARGEST_STRIDE)
+
+    def element_type(self, name: str, default: str) -> str:
+        return self[name].element_type() if name in self else default
+
+    def transpose(self, name: str) -> str:
+        return self[name].choice(TRANSPOSES) if name in self else "N"
+
+
+def read_call(library: str, words: Sequence[str], place: str) -> Call | LeftOut:
+    if {"-h", "--help", "--version"} & set(words):
+        return LeftOut("it only prints help")
+    if "--yaml" in words:
+        return LeftOut("it takes its problems from a --yaml file, which is not followed")
+    functions = [after for word, after in pairwise(words) if word in ("-f", "--function")]
+    function = functions[-1] if functions else {"hipblaslt": "matmul"}.get(library)
+    if function is None:
+        raise InputError(place, "rocblas-bench has no default function; add one, such as -f gemm")
+    if not (_ROCBLAS_GEMM.fullmatch(function) if library == "rocblas" else function == "matmul"):
+        return LeftOut(f"{function} is not a GEMM")
+    options, notes = _Options(library, words, place), []
+    fields: dict[str, Any] = {name: options.integer(f"size{name}", _DEFAULT_SIZE) for name in "mnk"}
+    batched = library == "hipblaslt" or "batched" in function
+    fields["batch"] = options.integer("batch_count", 1) if batched else 1
+    if not all(fields.values()):
+        return LeftOut("a size of 0 leaves nothing to multiply")
+    if absent := [f"-{name}" for name in "mnk" if f"size{name}" not in options]:
+        notes.append(f"{', '.join(absent)} not given, so {library}-bench's default of 128 is used")
+    if options.integer("solution_index", 0, least=-(2**31)) not in (0, -1):
+        notes.append("--solution_index is ignored, since every solution is tried")
+    fields |= {name: options[name].number() for name in ("alpha", "beta") if name in options}
+    fields["extras"] = _extras(options, words)
+    if library == "rocblas":
+        _add_rocblas_fields(fields, options, function, notes)
+    else:
+        _add_hipblaslt_fields(fields, options, notes)
+    problem = Problem.create(**fields)
+    return Call(problem, _timing(options), notes)
+
+
+def _extras(options: _Options, words: Sequence[str]) -> tuple[str, ...]:
+    extras = []
+    for name in _EXTRAS.split():
+        text = options[name].text if name in options else "0"
+        text = {"s": "1", "v": "2"}.get(text, text) if name in ("scaleA", "scaleB") else text
+        if not re.fullmatch(r"-?0*\.?0*|invalid|non-supported", text):
+            extras.append(
+                name if text == "1" and not name.startswith("scale") else f"{name}={text}"
+            )
+    if "gradient" in options and options.get("bias_source", Value("d", "", "")).text != "d":
+        extras.append(f"bias_source={options['bias_source'].text}")
+    if "grouped_gemm" in options:
+        sizes = [
+            after
+            for word, after in pairwise(words)
+            if _ALIASES.get(word, word).startswith("--size")
+        ]
+        extras.append(f"grouped_gemm={','.join(sizes)}")
+    return tuple(sorted(extras))
+
+
+def _shapes(fields: dict[str, Any]) -> dict[str, tuple[int, int]]:
+    return stored_shapes(*(fields[name] for name in ("m", "n", "k", "trans_a", "trans_b")))
+
+
+def _at_least(least: int, name: str, given: int, options: _Options, notes: list[str]) -> int:
+    if given < least and name in options:
+        notes.append(
+            f"--{name} is too small for the matrix, and is raised as the bench program does"
+        )
+    return max(given, least)
+
+
+def _add_rocblas_fields(
+    fields: dict[str, Any], options: _Options, function: str, notes: list[str]
+) -> None:
+    fields |= {f"trans_{name}": options.transpose(f"transpose{name.upper()}") for name in "ab"}
+    precision, extended = options.element_type("precision", "f32"), "_ex" in function
+    for name in "abcd":
+        fields[f"{name}_type"] = (
+            options.element_type(f"{name}_type", precision) if extended else precision
+        )
+    fields["compute_type"] = precision
+    if extended and "compute_type" in options:
+        fields["compute_type"] = options["compute_type"].compute_type()
+    if options.integer("math_mode", 0) == 1 and fields["a_type"] == "f32":
+        fields["compute_type"] = "xf32"
+
+    for name, (rows, cols) in _shapes(fields).items():
+        if name == "d" and not (extended and "outofplace" in options):
+            fields |= {
+                "ldd": fields["ldc"],
+                "stride_d": fields["stride_c"],
+                "d_type": fields["c_type"],
+            }
+            break
+        given = options.integer(f"ld{name}", _ROCBLAS_DEFAULT_LD)
+        ld = fields[f"ld{name}"] = _at_least(rows, f"ld{name}", given, options, notes)
+        stride = (
+            options.stride(name, _ROCBLAS_DEFAULT_STRIDE) if "strided" in function else ld * cols
+        )
+        if name in "cd" and "any_stride" not in options and fields["batch"] > 1:
+            stride = _at_least(ld * cols, f"stride_{name}", stride, options, notes)
+        fields[f"stride_{name}"] = stride
+    if "_batched" in function and "strided" not in function:
+        notes.append(f"{function} takes arrays of pointers; it is timed as a packed strided batch")
+
+
+def _add_hipblaslt_fields(fields: dict[str, Any], options: _Options, notes: list[str]) -> None:
+    fields |= {f"trans_{name}": options.transpose(f"trans{name.upper()}") for name in "ab"}
+    precision = options.element_type("precision", "f16")
+    fields |= {f"{name}_type": options.element_type(f"{name}_type", precision) for name in "abcd"}
+    fields["compute_type"] = (
+        options["compute_type"].compute_type() if "compute_type" in options else "f32"
+    )
+    # Logs name a bias type even where there is no bias.
+    if "bias_vector" in options:
+        named = options.get("bias_type")
+        unset = not named or named.text in ("default", "non-supported")
+        fields["bias_type"] = fields["d_type"] if unset else options["bias_type"].element_type()
+    if "activation_type" in options:
+        fields["activation"] = options["activation_type"].choice(_ACTIVATIONS)
+    if options.integer("splitk", 0) or options.integer("wgm", 0):
+        notes.append("--splitk and --wgm are ignored: each solution runs with its own values")
+
+    for name, (rows, cols) in _shapes(fields).items():
+        given = options.integer(f"ld{name}", rows)
+        ld = fields[f"ld{name}"] = _at_least(rows, f"ld{name}", given, options, notes)
+        stride = options.stride(name, ld * cols)
+        if "any_stride" not in options and fields["batch"] > 1 and stride < ld * cols:
+            stride = ld * cols
+            notes.append(
+                f"--stride_{name} is raised to a whole matrix, as hipblaslt-bench does; "
+                "add --any_stride to keep it (0 then broadcasts)"
+            )
+        fields[f"stride_{name}"] = stride
+
+
+def _timing(options: _Options) -> Timing:
+    # A library's log prints 0 for these, which means that they are not set.
+    logged = options.integer("iters", 1) == 0
+    rotating_bytes = None
+    if "rotating" in options and not logged:
+        rotating_bytes = options.integer("rotating", 0) * MIB
+    if "flush_memory_size" in options:
+        rotating_bytes = options.integer("flush_memory_size", 0, most=LARGEST_STRIDE)
+    return Timing(
+        cold=Timing.cold if logged else options.integer("cold_iters", Timing.cold),
+        hot=options.integer("iters", 0) or Timing.hot,
+        rotating_bytes=rotating_bytes,
+        workspace_bytes=options.integer("workspace", Timing.workspace_bytes, most=LARGEST_STRIDE),
+        flush="flush" in options,
+    )

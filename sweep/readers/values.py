@@ -1,0 +1,92 @@
+"""Single values as files and options spell them. Every refusal names the value and the remedy."""
+
+import math
+import re
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from sweep.errors import InputError, suggest
+from sweep.workload.dtypes import COMPUTE_TYPES, ELEMENT_TYPES
+from sweep.workload.problem import LARGEST_EXTENT
+
+_LETTERS = {"h": "f16", "s": "f32", "d": "f64", "c": "f32_c", "z": "f64_c", "i": "i32"}
+_FAMILIAR = {
+    "fp16": "f16",
+    "fp32": "f32",
+    "fp64": "f64",
+    "fp8": "f8",
+    "half": "f16",
+    "float16": "f16",
+    "float32": "f32",
+    "float64": "f64",
+    "bfloat16": "bf16",
+    "int8": "i8",
+    "int32": "i32",
+}
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
+
+
+class Value(NamedTuple):
+    text: str
+    name: str  # the key or option that it was given for
+    place: str
+
+    def error(self, complaint: str) -> InputError:
+        shown = self.text if len(self.text) <= 60 else f"{self.text[:60]}..."
+        return InputError(self.place, f"{self.name} is {shown!r}, {complaint}")
+
+    def integer(self, least: int = 1, most: int = LARGEST_EXTENT) -> int:
+        if not re.fullmatch(r"[+-]?[0-9]{1,30}", self.text):
+            raise self.error("which is not a whole number; write digits only, such as 128")
+        number = int(self.text)
+        if not least <= number <= most:
+            raise self.error(f"which is out of range; use {least} to {most}")
+        return number
+
+    def number(self) -> float:
+        try:
+            number = float(self.text)
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number):
+            raise self.error("which is not a finite number; write one such as 1 or 0.5")
+        return number
+
+    def boolean(self) -> bool:
+        if self.text.lower() not in _BOOLEANS:
+            raise self.error("which is not a boolean; write true or false")
+        return _BOOLEANS[self.text.lower()]
+
+    def choice(self, choices: Collection[str]) -> str:
+        """One of the choices, in whatever letter case."""
+        for choice in choices:
+            if choice.lower() == self.text.lower():
+                return choice
+        raise self.error(f"which is not known; {suggest(self.text, choices)}")
+
+    def element_type(self) -> str:
+        return self._type(ELEMENT_TYPES, _LETTERS)
+
+    def compute_type(self) -> str:
+        return self._type(COMPUTE_TYPES, _LETTERS | {"x": "xf32", "tf32": "xf32"})
+
+    def _type(self, known: Collection[str], aliases: Mapping[str, str]) -> str:
+        # The ROCm libraries write f16_r and c_f32_fast_f16_r for our f16 and f32_f16.
+        name = self.text.lower().removesuffix("_r").removeprefix("c_").replace("_fast", "")
+        name = aliases.get(name) or _FAMILIAR.get(name, name)
+        if name not in known:
+            suffix = "_r" if self.text.lower().endswith("_r") else ""
+            spelled = [each if each.endswith("_c") else each + suffix for each in known]
+            raise self.error(f"which is not such a type; {suggest(self.text, spelled)}")
+        return name
+
+    def size(self) -> dict[str, int]:
+        parts = re.split(r" *[xX\u00d7] *", self.text.strip())
+        if len(parts) not in (3, 4):
+            raise self.error("which is not a size; write MxNxK or MxNxKxBATCH, such as 512x512x64")
+        return {
+            name: Value(part, f"{name} in {self.text}", self.place).integer()
+            for name, part in zip(("m", "n", "k", "batch"), parts, strict=False)
+        }

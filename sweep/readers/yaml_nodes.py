@@ -1,0 +1,100 @@
+"""YAML read as nodes, so that every value knows its line and `N` is never taken for false."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import yaml
+
+from sweep.errors import InputError, suggest
+from sweep.readers.values import Value
+
+
+@dataclass(frozen=True)
+class Node:
+    raw: yaml.Node
+    name: str
+    file: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.raw.start_mark.line + 1}"
+
+    @property
+    def is_empty(self) -> bool:
+        return self.raw.tag == "tag:yaml.org,2002:null"
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.raw, yaml.SequenceNode)
+
+    def _expect(self, kind: type[yaml.Node], remedy: str) -> None:
+        if not isinstance(self.raw, kind):
+            found = {yaml.SequenceNode: "a list", yaml.MappingNode: "a mapping"}.get(type(self.raw))
+            shown = found or ("empty" if self.is_empty else repr(self.raw.value))
+            raise InputError(self.place, f"{self.name} is {shown}; {remedy}")
+
+    def value(self) -> Value:
+        self._expect(yaml.ScalarNode, "write a single value")
+        return Value(self.raw.value.strip(), self.name, self.place)
+
+    def items(self) -> list["Node"]:
+        self._expect(yaml.SequenceNode, "write a list, and check its indentation")
+        if not self.raw.value:
+            raise InputError(self.place, f"{self.name} is an empty list; add an item")
+        return [Node(item, self.name, self.file) for item in self.raw.value]
+
+    def one_or_more(self) -> list["Node"]:
+        return self.items() if self.is_list else [self]
+
+    def names(self) -> list[str]:
+        self._expect(yaml.MappingNode, "write `key: value` lines, and check their indentation")
+        return [Node(key, "a key", self.file).value().text for key, _ in self.raw.value]
+
+    def fields(self, known: Collection[str], required: Collection[str] = ()) -> dict[str, "Node"]:
+        """A mapping's nodes, under the known keys' own spelling."""
+        self._expect(yaml.MappingNode, "write `key: value` lines, and check their indentation")
+        assert isinstance(self.raw, yaml.MappingNode)
+        spelling = {key.lower(): key for key in known}
+        found: dict[str, Node] = {}
+        for key_node, value_node in self.raw.value:
+            key = Node(key_node, "a key", self.file).value()
+            if key.text == "<<":
+                continue
+            name = spelling.get(key.text.lower())
+            if not name:
+                raise InputError(
+                    key.place,
+                    f"{key.text!r} is not a key of {self.name}; {suggest(key.text, known)}"
+                    " (or check the indentation)",
+                )
+            if name in found:
+                raise InputError(
+                    key.place, f"{name} is given twice; remove one, or check the indentation"
+                )
+            found[name] = Node(value_node, name, self.file)
+        for key_node, value_node in self.raw.value:
+            if key_node.value == "<<":
+                for merged in Node(value_node, self.name, self.file).one_or_more():
+                    found = merged.fields(known) | found
+        if missing := [name for name in required if name not in found]:
+            raise InputError(self.place, f"{self.name} lacks {', '.join(missing)}; add it here")
+        return found
+
+
+def parse_yaml(text: str, file: str) -> Node:
+    try:
+        documents = list(yaml.compose_all(text, yaml.SafeLoader))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(
+            f"{file}:{line}",
+            f"not valid YAML ({error.problem}); check the indentation (spaces, not tabs), "
+            "brackets and quotes here",
+        ) from error
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise InputError(f"{file}:{line}", "holds a control character; remove it") from error
+    nodes = [node for raw in documents if not (node := Node(raw, "the file", file)).is_empty]
+    if len(nodes) > 1:
+        raise InputError(nodes[1].place, "a second YAML document begins; give it a file of its own")
+    return nodes[0]

@@ -1,0 +1,1 @@
+"""What there is to tune: problems, their types, and how the input files want them timed."""

@@ -1,0 +1,115 @@
+"""Distinct problems with their call counts, and what the files say about timing them."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from sweep.units import MIB
+from sweep.workload.problem import Problem
+
+
+@dataclass(frozen=True)
+class Timing:
+    cold: int = 2
+    hot: int = 10
+    rotating_bytes: int | None = None  # None leaves it to the runtime, which knows its caches
+    workspace_bytes: int = 128 * MIB
+    flush: bool = False
+
+    def chosen(self) -> dict[str, Any]:
+        """The fields that are not at their default, so that ids survive the adding of a field."""
+        return {name: value for name, value in vars(self).items() if value != getattr(Timing, name)}
+
+    def covering(self, other: "Timing") -> "Timing":
+        """A timing that satisfies both, for a problem that is listed twice."""
+        sizes = [size for size in (self.rotating_bytes, other.rotating_bytes) if size is not None]
+        return Timing(
+            cold=max(self.cold, other.cold),
+            hot=max(self.hot, other.hot),
+            rotating_bytes=max(sizes, default=None),
+            workspace_bytes=min(self.workspace_bytes, other.workspace_bytes),
+            flush=self.flush or other.flush,
+        )
+
+
+@dataclass(frozen=True)
+class Entry:
+    problem: Problem
+    timing: Timing
+    calls: int = 1
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    problem: Problem | None  # None flushes the instruction cache
+    algo_index: int | None = None
+
+
+@dataclass(frozen=True)
+class LayerSequence:
+    """Layers that are timed together as one pass."""
+
+    name: str
+    layers: tuple[Layer, ...]
+    timing: Timing
+    use_graph: bool = False
+    print_kernel_info: bool = False
+
+    @cached_property
+    def id(self) -> str:
+        layers = [(layer.problem and layer.problem.id, layer.algo_index) for layer in self.layers]
+        described = json.dumps([layers, self.timing.chosen(), self.use_graph], sort_keys=True)
+        return hashlib.sha256(described.encode()).hexdigest()[:16]
+
+
+class Notes:
+    """Notes in order of first sight. A log repeats itself, so equal reasons are counted."""
+
+    def __init__(self) -> None:
+        self._first_place: dict[str, str] = {}
+        self._repeats: dict[str, int] = {}
+
+    def add(self, place: str, reason: str, repeats: int = 1) -> None:
+        self._first_place.setdefault(reason, place)
+        self._repeats[reason] = self._repeats.get(reason, 0) + repeats
+
+    def as_dicts(self) -> list[dict[str, str | int]]:
+        return [
+            {"place": place, "reason": reason, "count": self._repeats[reason]}
+            for reason, place in self._first_place.items()
+        ]
+
+    def lines(self) -> list[str]:
+        return [
+            f"{place}: {reason}" + (f" ({repeats:,} times)" if repeats > 1 else "")
+            for reason, place in self._first_place.items()
+            for repeats in [self._repeats[reason]]
+        ]
+
+
+@dataclass
+class Workload:
+    entries: dict[Problem, Entry] = field(default_factory=dict)
+    sequences: list[LayerSequence] = field(default_factory=list)
+    listed: int = 0  # GEMM entries in the files, repeats included
+    skipped: Notes = field(default_factory=Notes)
+    notes: Notes = field(default_factory=Notes)
+
+    def add(self, problem: Problem, timing: Timing, calls: int = 1, listed: int = 1) -> None:
+        self.listed += listed
+        if known := self.entries.get(problem):
+            timing, calls = known.timing.covering(timing), known.calls + calls
+        self.entries[problem] = Entry(problem, timing, calls)
+
+    def override_timing(self, **changes: int) -> None:
+        """Let command-line options outrank every file."""
+
+        def changed(timing: Timing) -> Timing:
+            return replace(timing, **changes)  # type: ignore[arg-type]
+
+        for problem, entry in self.entries.items():
+            self.entries[problem] = replace(entry, timing=changed(entry.timing))
+        self.sequences = [replace(each, timing=changed(each.timing)) for each in self.sequences]
