@@ -1,0 +1,192 @@
+"""What the engine needs from a device."""
+
+import ctypes
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.workload.dtypes import NUMPY_TYPES
+from sweep.workload.problem import Layout, Problem
+
+# Fills everything around an output. It is a finite number in every type, because adding to a
+# NaN leaves its bits unchanged and would hide the write.
+GUARD_BYTE = 0xA5
+
+
+def poison_byte(dtype: str) -> int:
+    """The byte that, repeated, is a NaN of this type."""
+    return 0x80 if dtype.endswith("fnuz") else 0xFF
+
+
+def host_bytes(address: int, size_bytes: int) -> NDArray[np.uint8]:
+    return np.frombuffer((ctypes.c_uint8 * size_bytes).from_address(address), np.uint8)
+
+
+@dataclass(frozen=True)
+class Device:
+    runtime: str
+    name: str
+    arch: str
+    compute_units: int
+    memory_bytes: int
+    bus_id: str = ""
+
+    @property
+    def model(self) -> str:
+        """Devices of one model share winners. A partitioned GPU is a model of its own."""
+        if self.runtime == "cpu":
+            return "cpu"
+        return f"{self.name} {self.arch} {self.compute_units}CU"
+
+
+class Span(NamedTuple):
+    address: int
+    size_bytes: int
+
+
+class Matrix(NamedTuple):
+    """A batch of matrices in the device's memory."""
+
+    address: int
+    layout: Layout
+
+    def array(self) -> NDArray[Any]:
+        """A writable (batch, rows, cols) view. Only for the CPU, where the address is ours."""
+        dtype, rows, cols, ld, stride, batch = self.layout
+        size = self.layout.element_bytes
+        return np.ndarray(
+            (batch, rows, cols),
+            NUMPY_TYPES[dtype],
+            host_bytes(self.address, self.layout.span_bytes),
+            strides=(stride * size, size, ld * size),
+        )
+
+
+class Operands(NamedTuple):
+    """What one launch reads and writes. When beta is 0, `c` may be `d` and must not be read."""
+
+    a: Matrix
+    b: Matrix
+    c: Matrix
+    d: Matrix
+    bias: Matrix | None
+    workspace: Span
+
+
+class Tolerance(NamedTuple):
+    """An element passes within `absolute + relative * |reference|`."""
+
+    absolute: float
+    relative: float
+
+
+class Findings(NamedTuple):
+    """What a comparison saw, in elements unless the name says bytes."""
+
+    unwritten: int
+    not_finite: int
+    inaccurate: int
+    first_bad: int  # column-major index into the packed output; meaningless if none is bad
+    worst_error: float  # as a multiple of the tolerance
+    stray_bytes: int
+
+
+class Burst(NamedTuple):
+    """Launches that are timed together."""
+
+    enqueue: Callable[[], None]
+    announce: Callable[[], None]  # called before the host issues them, and before it awaits them
+
+
+class Arithmetic(ABC):
+    """Filling and checking, done where the data lives."""
+
+    @abstractmethod
+    def fill(self, matrix: Matrix, amplitude: float, seed: int) -> None:
+        """Fill the whole span with uniform values within the amplitude, none subnormal."""
+
+    @abstractmethod
+    def reference(self, problem: Problem, operands: Operands, address: int) -> None:
+        """Write the exact result, packed and in float64."""
+
+    @abstractmethod
+    def poison(self, output: Matrix) -> None:
+        """Set every element, and none of the padding, to NaN."""
+
+    @abstractmethod
+    def compare(
+        self, output: Matrix, reference: int, tolerance: Tolerance, guarded: Sequence[Span]
+    ) -> Findings:
+        """Check every element and overwrite it with GUARD_BYTE; then all of `guarded` must be that."""
+
+    @abstractmethod
+    def checksum(self, span: Span) -> int:
+        """A digest of a span whose size is a multiple of eight."""
+
+
+class Runtime(ABC):
+    """One device, with one stream."""
+
+    name: ClassVar[str]
+    default_rotating_bytes: ClassVar[int]
+    # Rates that no honest GEMM falls below. Deadlines are derived from them.
+    slowest_flops_per_s: ClassVar[float]
+    slowest_elements_per_s: ClassVar[float]
+    # How many launches and events may be queued as one timed group.
+    queue_depth: ClassVar[int]
+    asynchronous: ClassVar[bool]  # whether a launch returns before it has run
+
+    device: Device
+    versions: dict[str, str]
+    arithmetic: Arithmetic
+    stream: int = 0
+    flush_notice: str = ""  # set where `flush_instruction_cache` cannot do what AMD's does
+    launch_cost_leaked = False  # whether some group's times include waiting for the host
+
+    @classmethod
+    @abstractmethod
+    def device_count(cls) -> int:
+        """Visible devices. Raises SweepError where the vendor's software is broken or absent."""
+
+    @abstractmethod
+    def allocate(self, size_bytes: int) -> int:
+        """An address aligned to 256 bytes. Raises OutOfMemory."""
+
+    @abstractmethod
+    def free(self, address: int) -> None: ...
+
+    @abstractmethod
+    def free_bytes(self) -> int: ...
+
+    @abstractmethod
+    def set_bytes(self, span: Span, value: int) -> None: ...
+
+    @abstractmethod
+    def copy(self, target: int, source: Span) -> None: ...
+
+    @abstractmethod
+    def read(self, span: Span) -> NDArray[np.uint8]:
+        """Wait for the stream, and return a copy of the bytes."""
+
+    @abstractmethod
+    def synchronize(self) -> None: ...
+
+    @abstractmethod
+    def time_us(self, bursts: Sequence[Burst]) -> list[float]:
+        """Run the bursts back to back, and return how long the device spent on each."""
+
+    @abstractmethod
+    def flush_instruction_cache(self) -> None: ...
+
+    @abstractmethod
+    def capture(self, enqueue: Callable[[], None]) -> "Graph":
+        """Record what `enqueue` launches, without running it. Raises Unsupported."""
+
+
+class Graph(NamedTuple):
+    launch: Callable[[], None]
+    destroy: Callable[[], None]

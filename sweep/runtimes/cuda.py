@@ -1,0 +1,167 @@
+"""Bindings for NVIDIA GPUs: the driver API and NVRTC, through cuda-bindings."""
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from cuda.bindings import driver, nvrtc
+from numpy.typing import NDArray
+
+from sweep.errors import DeviceError, OutOfMemory, SweepError
+from sweep.runtimes.base import Device, Graph, Span
+from sweep.runtimes.gpu import GpuRuntime
+from sweep.units import format_bytes
+
+
+def _checked(result: tuple[Any, ...]) -> Any:
+    if result[0]:
+        raise DeviceError(result[0].name)
+    return result[1] if len(result) == 2 else result[1:]
+
+
+class CudaRuntime(GpuRuntime):
+    name = "cuda"
+    flush_notice = (
+        "NVIDIA GPUs cannot invalidate their instruction cache, "
+        "so a flush launches an empty kernel of the same size"
+    )
+
+    @classmethod
+    def device_count(cls) -> int:
+        try:
+            (status,) = driver.cuInit(0)
+            if status == driver.CUresult.CUDA_ERROR_NO_DEVICE:
+                return 0
+            _checked((status,))
+            return int(_checked(driver.cuDeviceGetCount()))
+        except (RuntimeError, DeviceError) as error:
+            cause = str(error).splitlines()[0]
+            raise SweepError(
+                f"the CUDA driver does not start ({cause}); "
+                "check that nvidia-smi works and shows CUDA 13 or later"
+            ) from error
+
+    def __init__(self) -> None:
+        _checked(driver.cuInit(0))
+        device = _checked(driver.cuDeviceGet(0))
+        _checked(driver.cuCtxSetCurrent(_checked(driver.cuDevicePrimaryCtxRetain(device))))
+
+        def attribute(name: str) -> int:
+            which = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+            return int(_checked(driver.cuDeviceGetAttribute(which, device)))
+
+        self.device = Device(
+            runtime=self.name,
+            name=_checked(driver.cuDeviceGetName(256, device)).split(b"\0")[0].decode(),
+            arch=f"sm_{attribute('COMPUTE_CAPABILITY_MAJOR')}{attribute('COMPUTE_CAPABILITY_MINOR')}",
+            compute_units=attribute("MULTIPROCESSOR_COUNT"),
+            memory_bytes=_checked(driver.cuDeviceTotalMem(device)),
+            bus_id=_checked(driver.cuDeviceGetPCIBusId(32, device))
+            .split(b"\0")[0]
+            .decode()
+            .lower(),
+        )
+        self.versions = {"cuda driver": str(_checked(driver.cuDriverGetVersion()))}
+        non_blocking = driver.CUstream_flags.CU_STREAM_NON_BLOCKING.value
+        self._stream = _checked(driver.cuStreamCreate(non_blocking))
+        self.stream = int(self._stream)
+        super().__init__()
+
+    def allocate(self, size_bytes: int) -> int:
+        result = driver.cuMemAlloc(size_bytes)
+        if result[0] == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+            raise OutOfMemory(f"cannot allocate {format_bytes(size_bytes)}")
+        return int(_checked(result))
+
+    def free(self, address: int) -> None:
+        _checked(driver.cuMemFree(address))
+
+    def free_bytes(self) -> int:
+        return int(_checked(driver.cuMemGetInfo())[0])
+
+    def set_bytes(self, span: Span, value: int) -> None:
+        _checked(driver.cuMemsetD8Async(span.address, value, span.size_bytes, self._stream))
+
+    def copy(self, target: int, source: Span) -> None:
+        _checked(driver.cuMemcpyDtoDAsync(target, *source, self._stream))
+
+    def read(self, span: Span) -> NDArray[np.uint8]:
+        host = np.empty(span.size_bytes, np.uint8)
+        _checked(driver.cuMemcpyDtoHAsync(host.ctypes.data, *span, self._stream))
+        self.synchronize()
+        return host
+
+    def synchronize(self) -> None:
+        _checked(driver.cuStreamSynchronize(self._stream))
+
+    def compile(self, source: str) -> bytes:
+        try:
+            program = _checked(nvrtc.nvrtcCreateProgram(source.encode(), b"sweep.cu", 0, [], []))
+        except RuntimeError as error:
+            raise SweepError(
+                "NVRTC cannot be loaded; run pip install 'nvidia-cuda-nvrtc>=13,<14'"
+            ) from error
+        try:
+            options = [f"--gpu-architecture={self.device.arch}".encode()]
+            if nvrtc.nvrtcCompileProgram(program, len(options), options)[0]:
+                log = bytes(_checked(nvrtc.nvrtcGetProgramLogSize(program)))
+                _checked(nvrtc.nvrtcGetProgramLog(program, log))
+                raise SweepError(f"NVRTC failed for {self.device.arch}: {log[:-1].decode()}")
+            code = bytes(_checked(nvrtc.nvrtcGetCUBINSize(program)))
+            _checked(nvrtc.nvrtcGetCUBIN(program, code))
+            return code
+        finally:
+            nvrtc.nvrtcDestroyProgram(program)
+
+    def load(self, code: bytes) -> Any:
+        return _checked(driver.cuModuleLoadData(code))
+
+    def function(self, module: Any, name: str) -> Any:
+        return _checked(driver.cuModuleGetFunction(module, name.encode()))
+
+    def launch(self, function: Any, blocks: int, threads: int, arguments: Sequence[Any]) -> None:
+        pointers = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
+        _checked(
+            driver.cuLaunchKernel(
+                function,
+                blocks,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                0,
+                self._stream,
+                ctypes.addressof(pointers),
+                0,
+            )
+        )
+
+    def _allocate_mapped(self, size_bytes: int) -> tuple[int, int]:
+        host = int(_checked(driver.cuMemHostAlloc(size_bytes, driver.CU_MEMHOSTALLOC_DEVICEMAP)))
+        return host, int(_checked(driver.cuMemHostGetDevicePointer(host, 0)))
+
+    def _create_event(self) -> Any:
+        return _checked(driver.cuEventCreate(0))
+
+    def _record(self, event: Any) -> None:
+        _checked(driver.cuEventRecord(event, self._stream))
+
+    def _await_elapsed_ms(self, start: Any, stop: Any) -> float:
+        _checked(driver.cuEventSynchronize(stop))
+        return float(_checked(driver.cuEventElapsedTime(start, stop)))
+
+    def _begin_capture(self) -> None:
+        relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        _checked(driver.cuStreamBeginCapture(self._stream, relaxed))
+
+    def _end_capture(self) -> Graph:
+        graph = _checked(driver.cuStreamEndCapture(self._stream))
+        runnable = _checked(driver.cuGraphInstantiate(graph, 0))
+        _checked(driver.cuGraphDestroy(graph))
+        _checked(driver.cuGraphUpload(runnable, self._stream))
+        return Graph(
+            launch=lambda: _checked(driver.cuGraphLaunch(runnable, self._stream)),
+            destroy=lambda: _checked(driver.cuGraphExecDestroy(runnable)),
+        )

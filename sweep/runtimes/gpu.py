@@ -1,0 +1,119 @@
+"""What HIP and CUDA share: the timer and our own kernels. Vendors add only their bindings."""
+
+import ctypes
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from importlib import resources
+from typing import Any
+
+from sweep.runtimes.base import Burst, Graph, Runtime
+from sweep.runtimes.gpu_arithmetic import GpuArithmetic
+from sweep.units import MIB
+
+# Queueing a group takes a few milliseconds. The limit matters when a launch waits for the device,
+# as loading code can: the gate and the launch would otherwise wait for each other.
+_GATE_LIMIT_NS = 100_000_000
+_GATE_ATTEMPTS = 3
+
+
+def kernel_source(*file_names: str) -> str:
+    folder = resources.files("sweep.runtimes") / "kernels"
+    return "".join((folder / name).read_text("utf-8") for name in ("portable.hip", *file_names))
+
+
+class GpuRuntime(Runtime):
+    default_rotating_bytes = 512 * MIB  # twice the last-level cache of MI300 and MI355
+    slowest_flops_per_s = 2e10
+    slowest_elements_per_s = 1e8
+    queue_depth = 200  # a full queue blocks the host, which then cannot open the gate
+    asynchronous = True
+
+    def __init__(self) -> None:
+        """Call once the vendor's class has set `device` and `stream`."""
+        self._module = self.load(self.compile(kernel_source("timing.hip", "arithmetic.hip")))
+        self._kernels: dict[str, Any] = {}
+        self._events = [self._create_event() for _ in range(self.queue_depth + 1)]
+        host_address, self._gate_address = self._allocate_mapped(8)
+        self._gate_words = (ctypes.c_uint32 * 2).from_address(host_address)
+        self.arithmetic = GpuArithmetic(self)
+        self.flush_instruction_cache()  # loads its code, which must not happen behind the gate
+
+    def run_kernel(self, name: str, blocks: int, threads: int, *arguments: Any) -> None:
+        """Launch one of our own kernels, with ctypes arguments."""
+        if name not in self._kernels:
+            self._kernels[name] = self.function(self._module, name)
+        self.launch(self._kernels[name], blocks, threads, arguments)
+
+    def flush_instruction_cache(self) -> None:
+        # The grid of hipBLASLt's own benchmarks, whose times include it.
+        blocks = 60 * self.device.compute_units
+        self.run_kernel("flush_instruction_cache", blocks, 64, ctypes.c_uint32())
+
+    def time_us(self, bursts: Sequence[Burst]) -> list[float]:
+        for _ in range(_GATE_ATTEMPTS):
+            times_us = self._time_behind_gate(bursts)
+            if not self._gate_words[1]:
+                return times_us
+        self.launch_cost_leaked = True
+        return times_us
+
+    def _time_behind_gate(self, bursts: Sequence[Burst]) -> list[float]:
+        events = self._events
+        self._gate_words[0] = self._gate_words[1] = 0
+        limit = ctypes.c_uint64(_GATE_LIMIT_NS)
+        self.run_kernel("gate", 1, 1, ctypes.c_void_p(self._gate_address), limit)
+        try:
+            self._record(events[0])
+            for position, burst in enumerate(bursts):
+                burst.announce()
+                burst.enqueue()
+                self._record(events[position + 1])
+        finally:
+            self._gate_words[0] = 1
+        times_us = []
+        for position, burst in enumerate(bursts):
+            burst.announce()
+            times_us.append(1e3 * self._await_elapsed_ms(events[position], events[position + 1]))
+        return times_us
+
+    def capture(self, enqueue: Callable[[], None]) -> Graph:
+        self._begin_capture()
+        try:
+            enqueue()
+        finally:
+            graph = self._end_capture()
+        return graph
+
+    @abstractmethod
+    def compile(self, source: str) -> bytes:
+        """A code object for this device. Raises SweepError with the compiler's log."""
+
+    @abstractmethod
+    def load(self, code: bytes) -> Any: ...
+
+    @abstractmethod
+    def function(self, module: Any, name: str) -> Any: ...
+
+    @abstractmethod
+    def launch(
+        self, function: Any, blocks: int, threads: int, arguments: Sequence[Any]
+    ) -> None: ...
+
+    @abstractmethod
+    def _allocate_mapped(self, size_bytes: int) -> tuple[int, int]:
+        """Host memory that a running kernel sees change: its host and device addresses."""
+
+    @abstractmethod
+    def _create_event(self) -> Any: ...
+
+    @abstractmethod
+    def _record(self, event: Any) -> None: ...
+
+    @abstractmethod
+    def _await_elapsed_ms(self, start: Any, stop: Any) -> float: ...
+
+    @abstractmethod
+    def _begin_capture(self) -> None: ...
+
+    @abstractmethod
+    def _end_capture(self) -> Graph: ...

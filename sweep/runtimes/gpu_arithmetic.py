@@ -1,0 +1,129 @@
+"""Filling and checking on a GPU: the host side of kernels/arithmetic.hip."""
+
+from collections.abc import Sequence
+from ctypes import Structure, c_double, c_int, c_int64, c_uint32, c_uint64, c_void_p
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sweep.runtimes.base import (
+    GUARD_BYTE,
+    Arithmetic,
+    Findings,
+    Matrix,
+    Operands,
+    Span,
+    Tolerance,
+    poison_byte,
+)
+from sweep.workload.dtypes import limits
+from sweep.workload.problem import ACTIVATIONS, Problem
+
+if TYPE_CHECKING:
+    from sweep.runtimes.gpu import GpuRuntime
+
+_THREADS = 256
+_REFERENCE_TILE = 64
+_NAN_RULES = {"f8_ocp": 1, "f8_fnuz": 2, "bf8_fnuz": 2}
+
+
+class _Format(Structure):
+    _fields_ = tuple(
+        (name, c_int) for name in ("bytes", "exponent_bits", "mantissa_bits", "bias", "nan_rule")
+    )
+
+
+class _View(Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        *((name, c_int64) for name in ("rows", "cols", "batch")),
+        *((name, c_int64) for name in ("row_step", "col_step", "batch_step")),
+        ("format", _Format),
+    )
+
+
+@cache
+def _format(dtype: str) -> _Format:
+    info = limits(dtype)
+    return _Format(info.bits // 8, info.nexp, info.nmant, 1 - info.minexp, _NAN_RULES.get(dtype, 0))
+
+
+def _view(matrix: Matrix, transposed: bool = False) -> _View:
+    dtype, rows, cols, ld, stride, batch = matrix.layout
+    if transposed:
+        return _View(matrix.address, cols, rows, batch, ld, 1, stride, _format(dtype))
+    return _View(matrix.address, rows, cols, batch, 1, ld, stride, _format(dtype))
+
+
+def _elements(matrix: Matrix) -> int:
+    return matrix.layout.rows * matrix.layout.cols * matrix.layout.batch
+
+
+class GpuArithmetic(Arithmetic):
+    def __init__(self, runtime: "GpuRuntime") -> None:
+        self._runtime = runtime
+        self._results = Span(runtime.allocate(8 * _THREADS), 8 * _THREADS)
+
+    def _run(self, kernel: str, threads: int, *arguments: Any) -> None:
+        """Every kernel loops over its work, so the grid need only fill the device."""
+        blocks = min(-(-threads // _THREADS), 8 * self._runtime.device.compute_units)
+        self._runtime.run_kernel(kernel, blocks, _THREADS, c_int64(blocks), *arguments)
+
+    def fill(self, matrix: Matrix, amplitude: float, seed: int) -> None:
+        count = matrix.layout.span
+        self._run("fill", count, _view(matrix), c_int64(count), c_double(amplitude), c_uint64(seed))
+
+    def reference(self, problem: Problem, operands: Operands, address: int) -> None:
+        tiles = -(-problem.m // _REFERENCE_TILE) * -(-problem.n // _REFERENCE_TILE) * problem.batch
+        self._run(
+            "reference",
+            tiles * _THREADS,
+            _view(operands.a, transposed=problem.trans_a != "N"),
+            _view(operands.b, transposed=problem.trans_b == "N"),
+            _view(operands.c) if problem.beta else _View(),
+            _view(operands.bias) if operands.bias else _View(),
+            c_double(problem.alpha),
+            c_double(problem.beta),
+            c_int(ACTIVATIONS.index(problem.activation)),
+            c_void_p(address),
+        )
+
+    def poison(self, output: Matrix) -> None:
+        byte = c_uint32(poison_byte(output.layout.dtype))
+        self._run("poison", _elements(output), _view(output), byte)
+
+    def compare(
+        self, output: Matrix, reference: int, tolerance: Tolerance, guarded: Sequence[Span]
+    ) -> Findings:
+        results, guard = c_void_p(self._results.address), c_uint32(GUARD_BYTE)
+        self._runtime.set_bytes(self._results, 0)
+        self._run(
+            "compare",
+            _elements(output),
+            _view(output),
+            c_void_p(reference),
+            c_double(tolerance.absolute),
+            c_double(tolerance.relative),
+            c_uint32(poison_byte(output.layout.dtype)),
+            guard,
+            results,
+        )
+        for address, size_bytes in guarded:
+            words = size_bytes // 8
+            self._run("count_strays", words, c_void_p(address), c_int64(words), guard, results)
+        found = self._runtime.read(self._results).view(np.uint64)
+        return Findings(
+            unwritten=int(found[0]),
+            not_finite=int(found[1]),
+            inaccurate=int(found[2]),
+            first_bad=int(~found[3]),
+            worst_error=float(found.view(np.float64)[4]),
+            stray_bytes=int(found[5]),
+        )
+
+    def checksum(self, span: Span) -> int:
+        words, results = span.size_bytes // 8, c_void_p(self._results.address)
+        self._runtime.set_bytes(self._results, 0)
+        self._run("checksum", words, c_void_p(span.address), c_int64(words), results)
+        return int(self._runtime.read(self._results).view(np.uint64).sum())
