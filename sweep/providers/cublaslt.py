@@ -1,0 +1,163 @@
+"""cuBLASLt, the twin through which the shared Lt code meets a real GPU."""
+
+import ctypes
+from collections.abc import Callable, Iterator, Sequence
+from ctypes import addressof, c_int, c_void_p
+from typing import Any, ClassVar
+
+from sweep.errors import Unsupported
+from sweep.providers.base import Solution
+from sweep.providers.cublaslt_algos import REDUCE_IN_COMPUTE_TYPE, Algo, Config
+from sweep.providers.cublaslt_library import HeuristicResult, check, load_library
+from sweep.providers.lt import DATA_TYPES, LtProvider
+from sweep.runtimes.base import Runtime
+from sweep.workload.problem import Problem
+
+_PREFERENCE_REDUCTION_MASK = 3
+_SPLITS = (2, 3, 4, 6, 8, 12, 16, 32)
+_LEAST_DEPTH_PER_SPLIT = 512
+_MOST_WAVES_AFTER_SPLIT = 1.25
+# What decides which settings exist. Sizes and alignment only rule some of them out.
+_KIND = ("trans_a", "trans_b", "a_type", "b_type", "c_type", "d_type", "compute_type")
+_KIND_OF_EPILOGUE = ("bias_type", "activation")
+
+
+class CublasLt(LtProvider):
+    name = "cublaslt"
+    data_types = DATA_TYPES
+    compute_types: ClassVar = {
+        "f16": 64,
+        "f32": 68,
+        "f64": 70,
+        "f32_f16": 74,
+        "f32_bf16": 75,
+        "xf32": 77,
+    }
+    operations: ClassVar = {"N": 0, "T": 1}
+    attributes: ClassVar = {
+        "batch_count": 5,
+        "batch_stride": 6,
+        "trans_a": 3,
+        "trans_b": 4,
+        "epilogue": 7,
+        "bias_pointer": 8,
+        "bias_type": 26,
+    }
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._library = load_library()
+        self._handle = self._create("")
+        self._catalogs: dict[Problem, list[tuple[Solution, Config | None]]] = {}
+
+    def build(self) -> str:
+        return str(self._library.cublasLtGetVersion())
+
+    def _create(self, kind: str, *arguments: int) -> int:
+        created = c_void_p()
+        check(getattr(self._library, f"cublasLt{kind}Create")(addressof(created), *arguments))
+        return created.value or 0
+
+    def _set(self, kind: str, target: int, attribute: int, value: Any) -> None:
+        setter = getattr(self._library, f"cublasLt{kind}SetAttribute")
+        check(setter(target, attribute, addressof(value), ctypes.sizeof(value)))
+
+    def _destroy(self, kind: str, target: int) -> None:
+        getattr(self._library, f"cublasLt{kind}Destroy")(target)
+
+    def _matmul_function(self) -> Callable[..., None]:
+        matmul = self._library.cublasLtMatmul
+        return lambda *arguments: check(matmul(*arguments))
+
+    def _solution(self, algo: Algo) -> Solution:
+        return Solution(algo.config().name, handle=bytes(algo))
+
+    def _heuristic(self, problem: Problem, workspace_bytes: int, wanted: int) -> list[Solution]:
+        matmul = self._matmul(problem)
+        preference = self._preference(matmul, workspace_bytes)
+        # Other schemes add partial sums in the output's type, below the problem's compute type.
+        mask = ctypes.c_uint32(REDUCE_IN_COMPUTE_TYPE)
+        self._set("MatmulPreference", preference, _PREFERENCE_REDUCTION_MASK, mask)
+        results, found = (HeuristicResult * wanted)(), c_int()
+        check(
+            self._library.cublasLtMatmulAlgoGetHeuristic(
+                self._handle, matmul.descriptor, *matmul.layouts, preference,
+                wanted, addressof(results), addressof(found),
+            )
+        )  # fmt: skip
+        return [self._solution(Algo(self._library, bytes(r.algo))) for r in results[: found.value]]
+
+    def default(self, problem: Problem, workspace_bytes: int) -> Solution | None:
+        return next(iter(self._heuristic(problem, workspace_bytes, 1)), None)
+
+    def _checker(self, problem: Problem) -> Callable[[Any], HeuristicResult | None]:
+        matmul, result = self._matmul(problem), HeuristicResult()
+        fixed = [c_void_p(each) for each in (self._handle, matmul.descriptor, *matmul.layouts)]
+        algo_check, result_address = self._library.cublasLtMatmulAlgoCheck, addressof(result)
+        return lambda algo: None if algo_check(*fixed, algo, result_address) else result
+
+    def _algos(self, problem: Problem) -> Iterator[Algo]:
+        types = (*self._compute_codes(problem), *map(self._type_code, problem.types))
+        ids, found = (c_int * 256)(), c_int()
+        check(
+            self._library.cublasLtMatmulAlgoGetIds(
+                self._handle, *types, len(ids), ids, addressof(found)
+            )
+        )
+        for algo_id in sorted(ids[: found.value]):
+            algo = Algo(self._library, bytes(64))
+            if not self._library.cublasLtMatmulAlgoInit(
+                self._handle, *types, algo_id, algo.address
+            ):
+                yield algo
+
+    def _catalog(self, problem: Problem) -> list[tuple[Solution, Config | None]]:
+        """The settings for problems of this kind, with the config of each that can split K."""
+        shared = {name: getattr(problem, name) for name in _KIND + _KIND_OF_EPILOGUE}
+        kind = Problem.create(1024, 1024, 1024, **shared)
+        if kind not in self._catalogs:
+            self._catalogs[kind] = [
+                (Solution(config.name, handle=bytes(algo)), config if can_split else None)
+                for algo in self._algos(kind)
+                for can_split in [algo.can_split_k()]
+                for _ in algo.settings(self._checker(kind))
+                for config in [algo.config()]
+            ]
+        return self._catalogs[kind]
+
+    def _splits(
+        self, problem: Problem, base: Solution, config: Config, waves: float
+    ) -> Iterator[Solution]:
+        """Any count of splits is legal. Offered are those that help a fitting tile fill the GPU."""
+        for split in _SPLITS:
+            if (
+                problem.k < split * _LEAST_DEPTH_PER_SPLIT
+                or split * waves > _MOST_WAVES_AFTER_SPLIT
+            ):
+                return
+            rows, cols = config.tile_shape
+            if config.cluster and (rows > max(2 * problem.m, 64) or cols > max(2 * problem.n, 16)):
+                return
+            algo = Algo(self._library, base.handle)
+            algo.set("split_k", split)
+            algo.set("reduction", REDUCE_IN_COMPUTE_TYPE)
+            name = config._replace(split_k=split, reduction=REDUCE_IN_COMPUTE_TYPE).name
+            yield Solution(name, handle=bytes(algo))
+
+    def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
+        found = {each.name: each for each in self._heuristic(problem, workspace_bytes, 8)}
+        fits = self._checker(problem)
+
+        def keep(solution: Solution) -> HeuristicResult | None:
+            result = fits(solution.handle)
+            if result and result.workspace_bytes <= workspace_bytes:
+                found.setdefault(solution.name, solution)
+            return result
+
+        for solution, splittable in self._catalog(problem):
+            if (result := keep(solution)) and splittable:
+                for variant in self._splits(problem, solution, splittable, result.waves):
+                    keep(variant)
+        if not found:
+            raise Unsupported("no algorithm fits these types, transposes and alignments")
+        return list(found.values())

@@ -1,0 +1,159 @@
+"""cuBLASLt has no list of its algorithms, so they are spelled out from each one's capabilities."""
+
+import ctypes
+import math
+from collections.abc import Callable, Iterator, Sequence
+from ctypes import addressof, c_size_t, c_uint16, c_uint32
+from itertools import product
+from typing import NamedTuple
+
+from sweep.providers.cublaslt_library import check
+
+REDUCE_IN_COMPUTE_TYPE = 2
+
+_CAN_SPLIT_K, _REDUCTIONS, _CAN_SWIZZLE, _TILES, _CUSTOM_MAX, _STAGES = 0, 1, 2, 6, 7, 13
+_NO_CLUSTER, _CLUSTER_SHAPES = 0, range(2, 52)
+# An algorithm with more combinations than this is first surveyed on a few tiles.
+_MOST_COMBINATIONS = 2000
+_SURVEY_TILES = ("64x64", "128x128", "256x128")
+
+
+def _tile_shapes() -> list[str]:
+    """cublasLtMatmulTile_t: an irregular start, two grids, and an irregular end."""
+    start = (
+        "0x0 8x8 8x16 16x8 8x32 16x16 32x8 8x64 16x32 32x16 64x8 32x32 32x64 64x32 32x128 64x64 "
+        "128x32 64x128 128x64 64x256 128x128 256x64 64x512 128x256 256x128 512x64 64x96 96x64 "
+        "96x128 128x160 160x128 192x128 128x192 128x96 32x256 256x32"
+    )
+    grids = [
+        f"{m}x{n}"
+        for m_step, n_step, largest_area in [(8, 64, 49152), (64, 8, 65536)]
+        for m, n in product(range(m_step, 769, m_step), range(n_step, 769, n_step))
+        if m * n <= largest_area
+    ]
+    return [*dict.fromkeys(start.split() + grids), "256x512", "256x1024", "512x512", "512x1024"]
+
+
+_TILE_SHAPES = _tile_shapes()
+
+
+class Config(NamedTuple):
+    """In the order of cublasLtMatmulAlgoConfigAttributes_t."""
+
+    algo: int
+    tile: int = 0
+    split_k: int = 1
+    reduction: int = 0
+    swizzle: int = 0
+    custom: int = 0
+    stages: int = 0
+    inner_shape: int = 0
+    cluster: int = 0
+
+    @property
+    def tile_shape(self) -> tuple[int, int]:
+        """Zeros where the algorithm has no tile, or one newer than our table."""
+        rows, cols = _TILE_SHAPES[self.tile if self.tile < len(_TILE_SHAPES) else 0].split("x")
+        return int(rows), int(cols)
+
+    @property
+    def name(self) -> str:
+        known = self.tile < len(_TILE_SHAPES)
+        return (
+            f"algo{self.algo}_tile{_TILE_SHAPES[self.tile] if known else self.tile}"
+            f"_stages{self.stages}_cluster{self.cluster}_custom{self.custom}"
+            f"_swizzle{self.swizzle}_splitk{self.split_k}_reduce{self.reduction}"
+        ) + (f"_inner{self.inner_shape}" if self.inner_shape else "")
+
+
+_FIELD_TYPES = (ctypes.c_int32, c_uint32, ctypes.c_int32, *[c_uint32] * 4, c_uint16, c_uint16)
+
+
+class Algo:
+    """A mutable algorithm struct."""
+
+    def __init__(self, library: ctypes.CDLL, data: bytes) -> None:
+        self._library = library
+        self._buffer = ctypes.create_string_buffer(data, len(data))
+        self.address = addressof(self._buffer)
+
+    def __bytes__(self) -> bytes:
+        return self._buffer.raw
+
+    def config(self) -> Config:
+        values = []
+        for attribute, field_type in enumerate(_FIELD_TYPES):
+            value, written = field_type(), c_size_t()
+            check(
+                self._library.cublasLtMatmulAlgoConfigGetAttribute(
+                    self.address,
+                    attribute,
+                    addressof(value),
+                    ctypes.sizeof(value),
+                    addressof(written),
+                )
+            )
+            values.append(value.value)
+        return Config(*values)
+
+    def set(self, field: str, number: int) -> None:
+        attribute = Config._fields.index(field)
+        value = _FIELD_TYPES[attribute](number)
+        check(
+            self._library.cublasLtMatmulAlgoConfigSetAttribute(
+                self.address, attribute, addressof(value), ctypes.sizeof(value)
+            )
+        )
+
+    def _capability(self, attribute: int) -> Sequence[int]:
+        get, size = self._library.cublasLtMatmulAlgoCapGetAttribute, c_size_t()
+        check(get(self.address, attribute, None, 0, addressof(size)))
+        values = (c_uint32 * (size.value // 4))()
+        if size.value:
+            check(get(self.address, attribute, addressof(values), size.value, addressof(size)))
+        return list(values) or [0]
+
+    def can_split_k(self) -> bool:
+        reductions = self._capability(_REDUCTIONS)[0]
+        return bool(self._capability(_CAN_SPLIT_K)[0] and reductions & REDUCE_IN_COMPUTE_TYPE)
+
+    def settings(self, fits: Callable[[int], object]) -> Iterator[None]:
+        """Step through the settings worth offering to a problem, split-K aside, pausing at each.
+
+        `fits` judges this struct, by its address, on a large and well-aligned problem.
+        """
+        axes: dict[str, Sequence[int]] = {
+            "tile": self._capability(_TILES),
+            "stages": self._capability(_STAGES),
+            "custom": range(self._capability(_CUSTOM_MAX)[0] + 1),
+            "swizzle": range(min(self._capability(_CAN_SWIZZLE)[0], 1) + 1),
+        }
+        clusters: Sequence[int] = _CLUSTER_SHAPES
+        few = math.prod(map(len, axes.values())) <= _MOST_COMBINATIONS
+        if not few:
+            # Millions of combinations, of which thousands exist: keep the values that ever do.
+            tiles = [
+                tile for tile in map(_TILE_SHAPES.index, _SURVEY_TILES) if tile in axes["tile"]
+            ]
+            survey = axes | {"tile": tiles or axes["tile"][:1], "cluster": [_NO_CLUSTER, *clusters]}
+            seen = [self.config() for _ in self._walk(list(survey.items())) if fits(self.address)]
+            for field in ("stages", "custom", "swizzle"):
+                axes[field] = sorted({getattr(config, field) for config in seen})
+            clusters = sorted({config.cluster for config in seen} - {_NO_CLUSTER})
+        for _ in self._walk(list(axes.items())):
+            self.set("cluster", _NO_CLUSTER)
+            # Some fit only thin problems, so where there are few, each problem is asked itself.
+            if (plain_fits := fits(self.address)) or few:
+                yield
+            self.set("cluster", _CLUSTER_SHAPES[-1])
+            if not (plain_fits and fits(self.address)):  # or it ignores the shape altogether
+                yield from (None for _ in self._walk([("cluster", clusters)]) if fits(self.address))
+
+    def _walk(self, axes: Sequence[tuple[str, Sequence[int]]]) -> Iterator[None]:
+        (field, numbers), inner = axes[0], axes[1:]
+        for number in numbers:
+            self.set(field, number)
+            if inner:
+                yield from self._walk(inner)
+            else:
+                yield

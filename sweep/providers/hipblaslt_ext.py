@@ -1,0 +1,89 @@
+"""The C++ half of hipBLASLt, which hip-python does not bind: all solutions, and their names.
+
+The functions are reached by their mangled names, with libstdc++'s layouts spelled out.
+"""
+
+import ctypes
+from ctypes import addressof, c_int, c_size_t, c_void_p
+from typing import Any
+
+from rocm.bindings.util.paths import get_library_path
+
+from sweep.providers.lt import Matmul
+
+ALGO_BYTES = 24
+RESULT_BYTES = 56  # hipblasLtMatmulHeuristicResult_t, which begins with the algorithm
+_PLAIN_GEMM = 1
+
+_GET_ALL_ALGOS = (
+    "_ZN13hipblaslt_ext11getAllAlgosEPvNS_8GemmTypeE18hipblasOperation_tS2_11hipDataTypeS3_S3_S3_"
+    "20hipblasComputeType_tRSt6vectorI33_hipblasLtMatmulHeuristicResult_tSaIS6_EE"
+)
+_IS_ALGO_SUPPORTED = (
+    "_ZN13hipblaslt_ext21matmulIsAlgoSupportedEPvP27hipblasLtMatmulDescOpaque_tPKvP"
+    "29hipblasLtMatrixLayoutOpaque_tS6_S4_S6_S6_R22_hipblasLtMatmulAlgo_tRm"
+)
+_GET_SOLUTION_NAME = (
+    "_ZN13hipblaslt_ext23getSolutionNameFromAlgoB5cxx11EPvR22_hipblasLtMatmulAlgo_t"
+)
+
+
+class _Vector(ctypes.Structure):
+    _fields_ = (("begin", c_size_t), ("end", c_size_t), ("capacity", c_size_t))
+
+
+class _String(ctypes.Structure):
+    _fields_ = (("data", c_size_t), ("length", c_size_t), ("inline", ctypes.c_char * 16))
+
+
+def split_results(results: bytes) -> list[bytes]:
+    return [results[at : at + ALGO_BYTES] for at in range(0, len(results), RESULT_BYTES)]
+
+
+def _function(library: ctypes.CDLL, symbol: str, *argument_types: Any) -> Any:
+    function = getattr(library, symbol, None)
+    if function:
+        function.argtypes = argument_types
+    return function
+
+
+class Extensions:
+    def __init__(self, handle: int) -> None:
+        library = ctypes.CDLL(get_library_path("hipblaslt"))  # the one hip-python has loaded
+        self._handle = handle
+        self._get_all = _function(library, _GET_ALL_ALGOS, c_void_p, *[c_int] * 8, c_void_p)
+        self._is_supported = _function(library, _IS_ALGO_SUPPORTED, *[c_void_p] * 10)
+        self._get_name = _function(library, _GET_SOLUTION_NAME, *[c_void_p] * 3)
+        self._delete = _function(ctypes.CDLL("libstdc++.so.6"), "_ZdlPv", c_void_p)
+        self.can_list = bool(self._get_all and self._is_supported)
+
+    def all_algos(self, *operations_and_types: int) -> list[bytes]:
+        """Every algorithm for two transposes, four types and a compute type, whatever the size."""
+        results = _Vector()
+        status = self._get_all(self._handle, _PLAIN_GEMM, *operations_and_types, addressof(results))
+        data = (
+            ctypes.string_at(results.begin, results.end - results.begin) if results.begin else b""
+        )
+        self._delete(results.begin)
+        return [] if status else split_results(data)
+
+    def workspace_bytes(self, matmul: Matmul, algo: bytes) -> int | None:
+        """What the algorithm needs for this problem, or None if it does not support it."""
+        a, b, c, d = matmul.layouts
+        copy, needed = ctypes.create_string_buffer(algo), c_size_t()
+        status = self._is_supported(
+            self._handle, matmul.descriptor, matmul.alpha_address, a, b,
+            matmul.beta_address, c, d, addressof(copy), addressof(needed),
+        )  # fmt: skip
+        return None if status else needed.value
+
+    def solution_name(self, algo: bytes) -> str:
+        """Empty where the library was built with the old string ABI."""
+        if not self._get_name:
+            return ""
+        name = _String()
+        self._get_name(addressof(name), self._handle, algo)  # the result's address goes first
+        text = ctypes.string_at(name.data, name.length).decode()
+        if name.data != addressof(name) + _String.inline.offset:
+            self._delete(name.data)
+        return text
