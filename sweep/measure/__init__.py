@@ -1,0 +1,1 @@
+"""Everything that happens beside one device: operands, timing, validation and the race."""

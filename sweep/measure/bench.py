@@ -1,0 +1,240 @@
+"""One problem set up on one device, ready to have any of its solutions checked or timed."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from itertools import cycle, islice
+from statistics import median
+
+from sweep.errors import DeviceError, Unsupported, describe
+from sweep.measure.buffers import Buffers, copies_wanted, require_measurable
+from sweep.measure.lineup import Lineup
+from sweep.measure.station import Station
+from sweep.measure.validator import Validator
+from sweep.providers.base import Launch
+from sweep.runtimes.base import Burst, Operands
+from sweep.trials import Failure
+from sweep.workload.problem import Problem
+from sweep.workload.workload import Timing
+
+# How much slower an honest launch may be than its own last time, or than the default's.
+_SLOWDOWN_OF_ITSELF, _SLOWDOWN_OF_DEFAULT = 20, 100
+# The first launch of all also starts the library.
+_FIRST_LAUNCH_TIMEOUTS = 3
+# Up to about this size a GEMM lasts microseconds. A cold instruction cache and the gap between
+# two launches are then a large part of its time, and timing takes care to leave both out.
+_BRIEF_FLOPS, _BRIEF_ELEMENTS = 2**32, 12_000_000
+_LEAST_LAUNCHES_PER_GRAPH = 8
+
+Turn = tuple[str, int]  # a solution's key, and how many launches to time together
+
+
+class Bench:
+    """Raises Unsupported or OutOfMemory if the problem cannot run here at all."""
+
+    def __init__(
+        self, station: Station, problem: Problem, timing: Timing, copies: int | None = None
+    ) -> None:
+        self._station, self._runtime, self.timing = station, station.runtime, timing
+        self.problem = problem = problem.for_arch(station.runtime.device.arch)
+        self.failures: dict[str, Failure] = {}
+        self.careful = False  # after a fault, solutions run one at a time so that blame is exact
+        self.yardstick: str | None = None  # a solution known to work
+        self._launches: dict[str, Launch] = {}
+        self._latest_us: dict[str, float] = {}
+        self._launched: set[str] = set()
+        self._slowest_s = station.slowest_launch_s(problem)
+        self._flush_us = 0.0
+        small = problem.flops <= _BRIEF_FLOPS and problem.elements <= _BRIEF_ELEMENTS
+        self._brief = small and self._runtime.asynchronous and not timing.flush
+        require_measurable(problem)
+        station.expect_set_up(problem)
+        with ExitStack() as cleanup:
+            for provider in station.providers:
+                cleanup.callback(provider.release, problem)
+            deny = station.settings.deny
+            self.lineup = Lineup(station.providers, problem, timing.workspace_bytes, deny)
+            self.buffers = self._allocate(copies)
+            cleanup.callback(self.buffers.close)
+            self.validator = None
+            if station.settings.validate != "off":
+                self.validator = Validator(self._runtime, problem, self.buffers)
+            self._runtime.synchronize()
+            self._cleanup = cleanup.pop_all()
+        self._rotation = map(self.buffers.operands, cycle(range(self.buffers.copies)))
+        if timing.flush:
+            self._flush_us = self._time_flush_us()
+
+    def _allocate(self, copies: int | None) -> Buffers:
+        footprint = self._station.footprint(self.problem, self.timing)
+        if copies is None:
+            rotating_bytes = self.timing.rotating_bytes
+            if rotating_bytes is None:
+                rotating_bytes = self._runtime.default_rotating_bytes
+            wanted = copies_wanted([footprint], rotating_bytes)
+            copies = self._station.fit_copies([footprint], wanted, self.problem)
+        return Buffers(self._runtime, self.problem, footprint, copies, self._station.settings.seed)
+
+    def _time_flush_us(self) -> float:
+        if self._runtime.flush_notice:
+            self._station.notices.append(self._runtime.flush_notice)
+
+        def flush_ten_times() -> None:
+            for _ in range(10):
+                self._runtime.flush_instruction_cache()
+
+        return median(self._runtime.time_us([Burst(flush_ten_times, lambda: None)] * 9)) / 10
+
+    def close(self) -> None:
+        self._station.expect_set_up(self.problem)
+        self._cleanup.close()
+
+    def announce(self, key: str, launches: int = 1, alone: bool = True) -> None:
+        """Tell the watch what is about to run, and how long it may honestly take."""
+        allowance_s = self._station.settings.launch_timeout_s
+        if key in self._latest_us:
+            launch_s = _SLOWDOWN_OF_ITSELF * self._latest_us[key] / 1e6
+        else:
+            default_s = self._latest_us.get(self.yardstick or "", 0) / 1e6
+            launch_s = max(self._slowest_s, _SLOWDOWN_OF_DEFAULT * default_s)
+            allowance_s *= 1 if self._launched else _FIRST_LAUNCH_TIMEOUTS
+        self._station.watch.expect(key, allowance_s + launches * launch_s, alone)
+
+    def launcher(self, key: str) -> Launch:
+        if key not in self._launches:
+            if key not in self.lineup.solutions:
+                raise Unsupported("this device does not offer it")
+            provider, solution = self.lineup.solutions[key]
+            self._launches[key] = provider.prepare(self.problem, solution)
+        return self._launches[key]
+
+    def step(self, key: str) -> Callable[[], None]:
+        """A function that launches the solution once, on the next copy of the operands."""
+        launch = self.launcher(key)
+        return lambda: launch(next(self._rotation))
+
+    def _enqueue(self, key: str, operands: Iterable[Operands], flush: bool = False) -> None:
+        """Launch once per set of operands, and record a failure that spares the process."""
+        if key in self.failures:
+            return
+        try:
+            launch = self.launcher(key)
+            for each in operands:
+                if flush:
+                    self._runtime.flush_instruction_cache()
+                launch(each)
+        except Unsupported as refusal:
+            self.failures[key] = Failure("unsupported", str(refusal))
+        except Exception as error:
+            # A poisoned context fails whatever comes next, so look whether the device still works.
+            if key == self.yardstick:
+                raise
+            self._prove_healthy(error)
+            self.failures[key] = Failure("crashed", describe(error))
+        self._launched.add(key)
+
+    def _prove_healthy(self, cause: Exception | None = None) -> None:
+        try:
+            if self.yardstick:
+                self.launcher(self.yardstick)(next(self._rotation))
+            self._runtime.synchronize()
+        except Exception as error:
+            raise DeviceError(describe(cause or error)) from error
+
+    def check(self, keys: Iterable[str]) -> None:
+        """Validate solutions one at a time. Without validation, only load them."""
+        if not self.validator:
+            self.load(keys)
+            return
+        self._station.expect_set_up(self.problem)
+        self.validator.repair()
+        for key in keys:
+            self.announce(key)
+            if fault := self.validator.fault(lambda operands: self._enqueue(key, [operands])):  # noqa: B023
+                self.failures.setdefault(key, Failure("wrong", fault))
+            if self.careful and key != self.yardstick:
+                self._prove_healthy()
+                self.validator.repair()
+
+    def load(self, keys: Iterable[str]) -> None:
+        """Launch, untimed, those whose code may not be loaded: a first launch is no measure."""
+        problem, loaded = self.problem, self._station.loaded
+        kind = (*problem.types, problem.compute_type, problem.trans_a, problem.trans_b)
+        kind += (problem.bias_type or "", problem.activation)
+        for key in keys:
+            if key in self._launched or (key, kind) in loaded:
+                continue
+            self.warm(key, 1)
+            if key in self.lineup.solutions and self.lineup.solutions[key][0].keeps_code_loaded:
+                loaded.add((key, kind))
+
+    def warm(self, key: str, launches: int) -> None:
+        # In steps, so that a solution which hangs does not get the allowance of all its launches.
+        for step in _steps(launches, 32):
+            self.announce(key, step)
+            self._enqueue(key, islice(self._rotation, step))
+            self._runtime.synchronize()
+        if self.careful and key != self.yardstick:
+            self._prove_healthy()
+
+    def time_us(self, turns: Sequence[Turn]) -> list[float]:
+        """Microseconds per launch for each turn. Those of `failures` mean nothing."""
+        totals_us = [0.0] * len(turns)
+        for group in self._groups(turns):
+            alone = len(group) == 1 or not self._runtime.asynchronous
+            with ExitStack() as graphs:
+                bursts = [b for _, key, n in group for b in self._bursts(key, n, alone, graphs)]
+                times_us = self._runtime.time_us(bursts)
+            timed_us = times_us[1::2] if self._brief else times_us
+            for (turn, key, launches), burst_us in zip(group, timed_us, strict=True):
+                totals_us[turn] += burst_us
+                self._latest_us[key] = burst_us / launches
+            if self.careful:
+                self._prove_healthy()
+        return [
+            # The flush is measured apart and subtracted, as hipblaslt-bench does.
+            max(total_us / launches - self._flush_us, total_us / launches / 100, 1e-3)
+            for total_us, (_, launches) in zip(totals_us, turns, strict=True)
+        ]
+
+    def _bursts(self, key: str, launches: int, alone: bool, graphs: ExitStack) -> list[Burst]:
+        """The timed burst and, for a brief GEMM, one launch before it to bring its code in."""
+
+        def enqueue(count: int = launches) -> None:
+            self._enqueue(key, islice(self._rotation, count), self.timing.flush)
+
+        announce = partial(self.announce, key, launches, alone)
+        if not self._brief:
+            return [Burst(enqueue, announce)]
+        lead_in = Burst(partial(enqueue, 1), announce)
+        if launches < _LEAST_LAUNCHES_PER_GRAPH or not self.lineup.solutions[key][0].capturable:
+            return [lead_in, Burst(enqueue, announce)]
+        # A new graph for every turn: replaying one would reuse its operands, and so the caches.
+        announce()
+        graph = self._runtime.capture(enqueue)
+        graphs.callback(graph.destroy)
+        return [lead_in, Burst(graph.launch, announce)]
+
+    def _groups(self, turns: Sequence[Turn]) -> Iterator[list[tuple[int, str, int]]]:
+        """Cut the turns into groups that fit the device's queue."""
+        entries_per_launch = 2 if self.timing.flush else 1
+        depth, entries_per_turn = self._runtime.queue_depth, 3 if self._brief else 1
+        group: list[tuple[int, str, int]] = []
+        entries = 0
+        for turn, (key, launches) in enumerate(turns):
+            for step in _steps(launches, (depth - entries_per_turn) // entries_per_launch):
+                needed = step * entries_per_launch + entries_per_turn
+                if group and (self.careful or entries + needed > depth):
+                    yield group
+                    group, entries = [], 0
+                group.append((turn, key, step))
+                entries += needed
+        if group:
+            yield group
+
+    def working(self, keys: Collection[str]) -> list[str]:
+        return [key for key in keys if key not in self.failures]
+
+
+def _steps(total: int, largest: int) -> list[int]:
+    return [min(largest, total - done) for done in range(0, total, largest)]

@@ -1,0 +1,90 @@
+"""The final: fresh samples of one challenger and the default, and what they prove.
+
+The challenger was chosen on earlier samples. Those favour whoever was lucky, so none is reused.
+"""
+
+import math
+import random
+from collections.abc import Sequence
+from statistics import median
+
+from sweep.measure.bench import Bench
+from sweep.measure.bracket import Final, launches_per_burst
+from sweep.trials import Trial, Verdict
+
+CONFIDENCE = 0.99
+# Below this a gain is a near tie, however sure: it would come and go from run to run.
+LEAST_GAIN = 1.005
+# Twelve is the fewest rounds at which the interval survives one disturbed round.
+_LEAST_ROUNDS, _MOST_ROUNDS = 12, 21
+_BUDGET_US, _BURST_US, _MOST_LAUNCHES = 150_000, 1000, 32
+
+
+def run_final(bench: Bench, final: Final, shuffler: random.Random) -> list[Trial]:
+    """The finalists' trials or, if one of them fails, that failure alone."""
+    entrants = [trial for trial in final if trial]
+    keys = [trial.key for trial in entrants]
+    launches = launches_per_burst(min(t.time_us for t in entrants), _BURST_US, _MOST_LAUNCHES)
+    round_us = launches * sum(trial.time_us for trial in entrants)
+    rounds = min(max(int(_BUDGET_US / round_us), _LEAST_ROUNDS), _MOST_ROUNDS)
+    launches = max(launches, math.ceil(bench.timing.hot / rounds))
+
+    for key in keys:
+        bench.warm(key, max(bench.timing.cold, 1))
+    order = [key for _ in range(rounds) for key in shuffler.sample(keys, len(keys))]
+    times_us = bench.time_us([(key, launches) for key in order])
+    # Checked again after many launches, which catches a result that depends on leftover state.
+    bench.check(keys)
+
+    if failed := [key for key in keys if key in bench.failures]:
+        return [Trial(k, "final", *bench.failures[k], index=bench.lineup.index(k)) for k in failed]
+    return [
+        Trial(
+            key,
+            "final",
+            samples_us=tuple(us for each, us in zip(order, times_us, strict=True) if each == key),
+            launches=launches,
+            validated=bool(bench.validator),
+            index=bench.lineup.index(key),
+        )
+        for key in keys
+    ]
+
+
+def median_interval(values: Sequence[float]) -> tuple[float, float]:
+    """A confidence interval for the median, which assumes nothing about the noise's shape."""
+    size, ordered = len(values), sorted(values)
+    allowed_ways, ways, cut = (1 - CONFIDENCE) / 2 * 2**size, 1, 0
+    while (ways := ways + math.comb(size, cut + 1)) <= allowed_ways:
+        cut += 1
+    return ordered[cut], ordered[-1 - cut]
+
+
+def judge(challenger: Trial | None, default: Trial | None) -> Verdict:
+    """The default stays unless the rounds, taken as pairs, show the challenger to be faster."""
+    winner, low, speedup, high = default or challenger, 1.0, 1.0, 1.0
+    assert winner
+    if challenger and default:
+        ratios = [d / c for d, c in zip(default.samples_us, challenger.samples_us, strict=True)]
+        interval, gain = median_interval(ratios), default.time_us / challenger.time_us
+        if interval[0] > 1 and min(gain, median(ratios)) >= LEAST_GAIN:
+            winner, low, speedup, high = (
+                challenger,
+                min(interval[0], gain),
+                gain,
+                max(interval[1], gain),
+            )
+    if not default:
+        return Verdict(winner.key, winner.index, winner.time_us, validated=winner.validated)
+    return Verdict(
+        winner.key,
+        winner.index,
+        winner.time_us,
+        default.key,
+        default.index,
+        default.time_us,
+        speedup,
+        low,
+        high,
+        winner.validated,
+    )

@@ -1,0 +1,192 @@
+"""Times a layer sequence as one pass: as its file has it, and again with the winners."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from statistics import median
+
+from sweep.errors import OutOfMemory, Unsupported
+from sweep.measure.bench import Bench
+from sweep.measure.buffers import copies_wanted
+from sweep.measure.station import Station
+from sweep.runtimes.base import Burst
+from sweep.trials import LayerTimes, PassTimes, Verdict, split_key
+from sweep.workload.workload import Layer, LayerSequence
+
+# Upstream times one set of passes. We repeat it while that is cheap, and report the median.
+_MOST_ROUNDS, _BUDGET_US = 9, 500_000
+
+Step = Callable[[], None]
+
+
+class PassTimer:
+    """`verdicts` are by problem id."""
+
+    def __init__(
+        self,
+        station: Station,
+        sequence: LayerSequence,
+        verdicts: Mapping[str, Verdict],
+    ) -> None:
+        self._station, self._runtime, self._sequence = station, station.runtime, sequence
+        self._verdicts = verdicts
+        self._allowance_s = 0.0  # for one pass
+
+    def run(self) -> PassTimes:
+        try:
+            with ExitStack() as cleanup:
+                return self._run(cleanup)
+        except OutOfMemory as error:
+            return PassTimes(reason=f"its layers do not fit in memory together: {error}")
+
+    def _notice(self, text: str) -> None:
+        self._station.notices.append(f"{self._sequence.name}: {text}")
+
+    def _copies(self) -> int:
+        timing, arch = self._sequence.timing, self._runtime.device.arch
+        footprints = [
+            self._station.footprint(layer.problem.for_arch(arch), timing)
+            for layer in self._sequence.layers
+            if layer.problem and self._verdicts[layer.problem.id].winner
+        ]
+        if not footprints:
+            return 1
+        wanted = min(
+            copies_wanted(footprints, timing.rotating_bytes or 0), max(timing.cold, timing.hot)
+        )
+        return self._station.fit_copies(footprints, wanted, self._sequence.name)
+
+    def _run(self, cleanup: ExitStack) -> PassTimes:
+        copies = self._copies()
+        layers: list[LayerTimes] = []
+        filed: list[Step] = []
+        tuned: list[Step] = []
+        for layer in self._sequence.layers:
+            if not layer.problem:
+                layers.append(self._time_flush(layer))
+                filed.append(self._runtime.flush_instruction_cache)
+                tuned.append(self._runtime.flush_instruction_cache)
+                continue
+            verdict = self._verdicts[layer.problem.id]
+            if not verdict.winner:
+                layers.append(LayerTimes(layer.name, layer.problem.id, reason=verdict.reason))
+                continue
+            bench = Bench(self._station, layer.problem, self._sequence.timing, copies)
+            cleanup.callback(bench.close)
+            layers.append(self._time_layer(layer, bench, verdict))
+            self._allowance_s += self._station.slowest_launch_s(layer.problem)
+            if layers[-1].solution and layers[-1].tuned_solution:
+                filed.append(bench.step(layers[-1].solution))
+                tuned.append(bench.step(layers[-1].tuned_solution))
+        if missing := [each.name for each in layers if each.time_us is None]:
+            return PassTimes(tuple(layers), reason=f"{', '.join(missing)} cannot run")
+        return self._time_passes(tuple(layers), filed, tuned)
+
+    def _time_flush(self, layer: Layer) -> LayerTimes:
+        if self._runtime.flush_notice:
+            self._notice(self._runtime.flush_notice)
+        flushes = [self._runtime.flush_instruction_cache] * 10
+        time_us = median(self._time_steps_us(flushes) / len(flushes) for _ in range(3))
+        return LayerTimes(layer.name, None, time_us=time_us, tuned_time_us=time_us)
+
+    def _filed_solution(
+        self, layer: Layer, bench: Bench, verdict: Verdict
+    ) -> tuple[str | None, str]:
+        """The solution that the file asks for or its stand-in, and why it stands in."""
+        failed, reason = verdict.convicted, ""
+        if layer.algo_index is not None:
+            key = bench.lineup.key_of_index(layer.algo_index)
+            if key and key not in failed:
+                bench.check([key])
+            if key and key not in failed and key not in bench.failures:
+                return key, ""
+            fault = "fails on this layer" if key else "does not fit this library build"
+            reason = f"AlgoIndex {layer.algo_index} {fault}"
+        if verdict.default_time_us is None:
+            return (
+                verdict.winner,
+                f"{reason or 'there is no usable default'}, so the winner stands in",
+            )
+        return verdict.default, reason and f"{reason}, so the default stands in"
+
+    def _time_layer(self, layer: Layer, bench: Bench, verdict: Verdict) -> LayerTimes:
+        assert layer.problem
+        filed, reason = self._filed_solution(layer, bench, verdict)
+        assert filed and verdict.winner
+        if reason:
+            self._notice(f"{layer.name}: {reason}")
+        keys = list(dict.fromkeys([filed, verdict.winner]))
+        bench.check(keys)
+        launches = self._sequence.timing.hot
+        turns = [(key, launches) for key in keys] * _rounds(2 * launches * (verdict.time_us or 1))
+        times_us = bench.time_us(turns)
+        for key in set(keys) & set(bench.failures):
+            failure = f"{split_key(key)[1]} failed: {bench.failures[key].reason}"
+            return LayerTimes(layer.name, layer.problem.id, reason=failure)
+        filed_us, tuned_us = (
+            median(times_us[:: len(keys)]),
+            median(times_us[len(keys) - 1 :: len(keys)]),
+        )
+        return LayerTimes(
+            layer.name, layer.problem.id, filed, filed_us, verdict.winner, tuned_us, reason
+        )
+
+    def _time_passes(
+        self, layers: tuple[LayerTimes, ...], filed: list[Step], tuned: list[Step]
+    ) -> PassTimes:
+        timing = self._sequence.timing
+        # Timing the same launches twice would pass noise off as a gain.
+        differ = any(layer.solution != layer.tuned_solution for layer in layers)
+        variants = [filed, tuned] if differ else [filed]
+        for steps in variants:
+            warm_up = [step for step, layer in zip(steps, layers, strict=True) if layer.problem_id]
+            for _ in range(timing.cold):
+                self._expect(passes=1)
+                _run_all(warm_up)
+                self._runtime.synchronize()
+
+        time_us, method = self._time_steps_us, "launches"
+        if self._sequence.use_graph:
+            try:
+                self._runtime.capture(partial(_run_all, filed)).destroy()
+                time_us, method = self._time_graph_us, "graph"
+            except Unsupported as refusal:
+                self._notice(f"{refusal}, so UseGraphMode is ignored")
+        pass_us = sum(layer.time_us or 0 for layer in layers)
+        samples_us = [
+            [time_us(steps * timing.hot) / timing.hot for steps in variants]
+            for _ in range(_rounds(2 * timing.hot * pass_us))
+        ]
+        medians_us = [median(column) for column in zip(*samples_us, strict=True)]
+        return PassTimes(layers, medians_us[0], medians_us[-1], method)
+
+    def _expect(self, passes: int) -> None:
+        floor_s = self._station.settings.launch_timeout_s
+        self._station.watch.expect(None, floor_s + passes * self._allowance_s)
+
+    def _time_steps_us(self, steps: Sequence[Step]) -> float:
+        depth, announce = (
+            self._runtime.queue_depth - 1,
+            partial(self._expect, self._sequence.timing.hot),
+        )
+        return sum(
+            self._runtime.time_us([Burst(partial(_run_all, steps[at : at + depth]), announce)])[0]
+            for at in range(0, len(steps), depth)
+        )
+
+    def _time_graph_us(self, steps: Sequence[Step]) -> float:
+        # A new graph each time, since a graph is bound to the copies that it captured.
+        graph = self._runtime.capture(partial(_run_all, steps))
+        try:
+            return self._time_steps_us([graph.launch])
+        finally:
+            graph.destroy()
+
+
+def _run_all(steps: Sequence[Step]) -> None:
+    for step in steps:
+        step()
+
+
+def _rounds(round_us: float) -> int:
+    return min(max(int(_BUDGET_US / round_us), 1), _MOST_ROUNDS)

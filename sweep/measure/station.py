@@ -1,0 +1,51 @@
+"""One device with its providers, and what is known about it from problem to problem."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+from sweep.measure.buffers import Footprint, copies_that_fit
+from sweep.measure.watch import Watch
+from sweep.providers.base import Provider
+from sweep.runtimes.base import Runtime
+from sweep.settings import Settings
+from sweep.workload.problem import Problem
+from sweep.workload.workload import Timing
+
+# Libraries allocate too, for their code and their own scratch space.
+_USABLE_SHARE = 0.9
+# Listing solutions and computing a reference may load gigabytes of code from a slow disk.
+_SET_UP_TIMEOUTS = 30
+
+
+@dataclass
+class Station:
+    runtime: Runtime
+    providers: Sequence[Provider]
+    settings: Settings
+    watch: Watch = field(default_factory=Watch)
+    sharers: int = 1  # processes that draw on this device's memory
+    loaded: set[Hashable] = field(default_factory=set)
+    notices: list[str] = field(default_factory=list)
+
+    def footprint(self, problem: Problem, timing: Timing) -> Footprint:
+        return Footprint(problem, timing.workspace_bytes, self.settings.validate != "off")
+
+    def fit_copies(self, footprints: Sequence[Footprint], wanted: int, subject: object) -> int:
+        free_bytes = int(self.runtime.free_bytes() * _USABLE_SHARE / self.sharers)
+        copies = copies_that_fit(footprints, wanted, free_bytes)
+        if copies < wanted:
+            self.notices.append(
+                f"{subject}: memory is short, so {copies} of {wanted} rotating copies are used "
+                "and caches may flatter the times"
+            )
+        return copies
+
+    def slowest_launch_s(self, problem: Problem) -> float:
+        return (
+            problem.flops / self.runtime.slowest_flops_per_s
+            + problem.elements / self.runtime.slowest_elements_per_s
+        )
+
+    def expect_set_up(self, problem: Problem) -> None:
+        allowance_s = _SET_UP_TIMEOUTS * self.settings.launch_timeout_s
+        self.watch.expect(None, allowance_s + 4 * self.slowest_launch_s(problem))

@@ -1,0 +1,101 @@
+"""What the driver asks of a worker, and what comes back. A task lasts a second or two."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from sweep.measure.bracket import Heat
+from sweep.runtimes.base import Device
+from sweep.settings import Settings
+from sweep.trials import PassTimes, Status, Verdict
+from sweep.workload.workload import Entry, LayerSequence
+
+
+@dataclass(frozen=True)
+class ProblemTask:
+    entry: Entry
+    convicted: frozenset[str] = frozenset()  # solutions that must not be launched again
+    careful: bool = False  # run solutions one at a time
+
+
+@dataclass(frozen=True)
+class Advance(ProblemTask):
+    """Take a problem's race as far as time allows, often from start to verdict."""
+
+    history: tuple[pa.RecordBatch, ...] = ()
+
+
+@dataclass(frozen=True)
+class RunHeat(ProblemTask):
+    """Time one share of a stage that is too long for a single task."""
+
+    heat: Heat = field(kw_only=True)
+
+
+@dataclass(frozen=True)
+class Probe(ProblemTask):
+    """Give a suspect its second try. Without one, set the problem up and check any solution."""
+
+    suspect: str | None = None
+
+
+@dataclass(frozen=True)
+class TimePass:
+    sequence: LayerSequence
+    verdicts: Mapping[str, Verdict]  # by problem id
+
+
+Task = Advance | RunHeat | Probe | TimePass
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How to start a measuring process."""
+
+    runtime: str  # or "auto", for whichever GPU the process finds
+    settings: Settings
+    folder: str = ""  # where users' provider modules may lie
+    sharers: int = 1
+
+
+@dataclass(frozen=True)
+class Ready:
+    """A measuring process has started."""
+
+    device: Device
+    builds: Mapping[str, str]  # by provider
+    versions: Mapping[str, str]  # of the runtime
+
+
+@dataclass(frozen=True)
+class Report:
+    trials: pa.RecordBatch | None = None
+    pending: Heat | None = None  # what is left of the stage, for any GPU to take
+    outcome: Verdict | PassTimes | None = None
+    solutions: int = 0  # how many the problem has
+    busy_s: float = 0.0  # spent measuring, set-up aside
+    notices: tuple[str, ...] = ()
+    denied: frozenset[str] = frozenset()  # the --deny patterns that matched a solution
+
+
+@dataclass(frozen=True)
+class Fault:
+    """The task cost its process. `exact` says that nothing but the suspect was running."""
+
+    status: Status
+    reason: str
+    suspect: str | None = None
+    exact: bool = False
+    from_outside: bool = False  # someone else killed it, which is no solution's fault
+
+
+@dataclass(frozen=True)
+class Broken:
+    """No measuring process can be started on this device."""
+
+    reason: str
+    users_mistake: bool = False  # so it would fail on every device alike
+
+
+Result = Report | Fault | Broken

@@ -1,0 +1,84 @@
+"""What was measured: trials, and the verdict on a problem."""
+
+from dataclasses import dataclass
+from statistics import median_low
+from typing import Literal, NamedTuple
+
+Status = Literal["ok", "unsupported", "wrong", "compile_failed", "crashed", "timed_out"]
+
+
+def solution_key(provider: str, name: str) -> str:
+    return f"{provider}:{name}"
+
+
+def split_key(key: str) -> tuple[str, str]:
+    provider, _, name = key.partition(":")
+    return provider, name
+
+
+class Failure(NamedTuple):
+    status: Status
+    reason: str
+
+
+class Trial(NamedTuple):
+    """One solution in one stage. Each sample is the mean of `launches` launches."""
+
+    key: str
+    stage: str
+    status: Status = "ok"
+    reason: str = ""
+    samples_us: tuple[float, ...] = ()
+    launches: int = 0
+    yardstick_us: float | None = None  # the default's time on the same device at the same moment
+    validated: bool = False
+    index: int | None = None
+
+    @property
+    def time_us(self) -> float:
+        # Disturbances only ever add time, so of two middle samples the lower is the better guess.
+        return self.samples_us[0] if len(self.samples_us) == 1 else median_low(self.samples_us)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How a problem ended on one device model. Without a winner, `reason` says why."""
+
+    winner: str | None = None
+    winner_index: int | None = None
+    time_us: float | None = None
+    default: str | None = None
+    default_index: int | None = None
+    default_time_us: float | None = None
+    speedup: float | None = None
+    speedup_low: float | None = None
+    speedup_high: float | None = None
+    validated: bool = False
+    solutions: int = 0
+    tried: int = 0
+    convicted: tuple[str, ...] = ()  # solutions that took their process down
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class LayerTimes:
+    """One layer of a sequence, timed alone: as the file has it, and with its winner."""
+
+    name: str
+    problem_id: str | None  # None for a flush
+    solution: str | None = None
+    time_us: float | None = None
+    tuned_solution: str | None = None
+    tuned_time_us: float | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class PassTimes:
+    """A whole sequence. Without times, `reason` says why."""
+
+    layers: tuple[LayerTimes, ...] = ()
+    time_us: float | None = None
+    tuned_time_us: float | None = None
+    method: str = ""
+    reason: str = ""
