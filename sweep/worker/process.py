@@ -1,0 +1,76 @@
+"""The measuring process: `python -m sweep.worker.process CONNECTION_FD WATCH_FD`."""
+
+import ctypes
+import gc
+import os
+import resource
+import signal
+import sys
+import traceback
+from multiprocessing.connection import Connection
+
+from sweep.errors import InputError, SweepError, describe
+from sweep.measure.station import Station
+from sweep.measure.tuner import Tuner
+from sweep.measure.watch import Watch
+from sweep.providers import load_providers
+from sweep.runtimes import runtime_class
+from sweep.runtimes.discovery import find_devices
+from sweep.tasks import Broken, Fault, Ready, Setup
+from sweep.worker.pinning import cores_near, run_on
+
+_PR_SET_PDEATHSIG = 1
+
+
+def _open_station(setup: Setup, watch: Watch) -> Station:
+    name, devices = find_devices(setup.runtime)
+    if name == "cpu" and setup.runtime != "cpu":
+        raise SweepError("Ray gave this worker a GPU, but neither HIP nor CUDA sees one")
+    if devices != 1:
+        raise SweepError(f"this worker was given one GPU but sees {devices}")
+    runtime = runtime_class(name)()
+    if runtime.device.bus_id:
+        run_on(cores_near(runtime.device.bus_id))
+    providers = load_providers(setup.settings.providers, runtime, setup.folder)
+    return Station(runtime, providers, setup.settings, watch, setup.sharers)
+
+
+def _serve(connection: Connection, watch: Watch) -> None:
+    try:
+        station = _open_station(connection.recv(), watch)
+        builds = {provider.name: str(provider.build()) for provider in station.providers}
+    except Exception as error:
+        connection.send(Broken(describe(error), users_mistake=isinstance(error, InputError)))
+        return
+    connection.send(Ready(station.runtime.device, builds, station.runtime.versions))
+    gc.freeze()  # imported modules are no garbage, and need not be searched between tasks
+    tuner = Tuner(station)
+    while True:
+        task, worker = connection.recv()
+        try:
+            result = tuner.perform(task, worker)
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            seen = watch.read()
+            where = "" if seen.key else f" (at {frame.filename}:{frame.lineno})"
+            result = Fault("crashed", describe(error) + where, seen.key, seen.alone)
+        connection.send(result)
+        if isinstance(result, Fault):
+            return
+
+
+def main() -> None:
+    if sys.platform == "linux":
+        # Only the kernel can end a process that is stuck in a driver call when its parent dies.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # Dumping a GPU's memory after a fault would take minutes, and fill the disk.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    try:
+        _serve(Connection(int(sys.argv[1])), Watch(int(sys.argv[2])))
+    except EOFError:
+        pass  # the supervisor has gone
+    os._exit(0)  # orderly teardown of a faulted GPU context can hang
+
+
+if __name__ == "__main__":
+    main()
