@@ -1,0 +1,38 @@
+"""Opens a run folder for writing: a new one, or one that holds the same sweep."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from sweep.errors import SweepError
+from sweep.store import journal, manifest
+from sweep.store.files import Files
+from sweep.store.journal import Contents, read_journal
+from sweep.store.lock import Guard, claim
+from sweep.store.manifest import Manifest
+from sweep.store.merge import DERIVED
+
+
+class Folder(NamedTuple):
+    files: Files
+    manifest: Manifest
+    contents: Contents
+    guard: Guard
+
+
+@contextmanager
+def open_folder(location: str, described: dict[str, Any]) -> Iterator[Folder]:
+    files = Files(location)
+    files.make_folder()
+    names = files.names()
+    if manifest.NAME not in names and (ours := set(names) & {journal.FOLDER, *DERIVED}):
+        raise SweepError(
+            f"{files.location} has {min(ours)} but no {manifest.NAME}, so it is not ours to "
+            "overwrite; choose another -o"
+        )
+    with claim(files) as guard:
+        adopted = Manifest(files, described)
+        if not adopted.resumed:
+            adopted.save()
+        files.make_folder(journal.FOLDER)
+        yield Folder(files, adopted, read_journal(files), guard)

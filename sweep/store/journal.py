@@ -1,0 +1,186 @@
+"""trials/: numbered Arrow IPC files, each written once.
+
+A file holds the trials that arrived within a second and, in its schema's metadata, the outcomes
+that they led to. The two are therefore stored together or not at all.
+"""
+
+import json
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sweep.store.files import Files
+from sweep.store.lock import Guard
+from sweep.store.tables import TRIALS
+from sweep.trials import LayerTimes, PassTimes, Verdict
+
+FOLDER = "trials"
+_SEGMENT_NAME = re.compile(r"(\d+)\.arrow")
+_FLUSH_S = 1.0
+_MOST_WAITING_ROWS = 500_000  # beyond this the driver waits for the disk, and so bounds its memory
+
+Outcome = Verdict | PassTimes
+Outcomes = dict[str, dict[str, Outcome]]  # by device model, then by problem or sequence id
+
+
+def _decode(record: dict[str, Any]) -> Outcome:
+    if verdict := record.get("verdict"):
+        return Verdict(**verdict | {"convicted": tuple(verdict["convicted"])})
+    layers = tuple(LayerTimes(**layer) for layer in record["pass"]["layers"])
+    return PassTimes(**record["pass"] | {"layers": layers})
+
+
+def _encode(model: str, job_id: str, outcome: Outcome) -> dict[str, Any]:
+    kind = "verdict" if isinstance(outcome, Verdict) else "pass"
+    return {"device": model, "id": job_id, kind: asdict(outcome)}
+
+
+@dataclass
+class Contents:
+    """What a journal holds. The rows themselves stay on disk."""
+
+    files: Files
+    segments: list[str] = field(default_factory=list)
+    torn: list[str] = field(default_factory=list)
+    outcomes: Outcomes = field(default_factory=lambda: defaultdict(dict))
+    problem_ids: dict[str, set[tuple[str, str]]] = field(default_factory=dict)  # by segment
+    wrong: dict[str, str] = field(default_factory=dict)  # `row_keys` -> reason
+
+    def note(self, name: str, table: pa.Table) -> None:
+        self.segments.append(name)
+        for record in json.loads(table.schema.metadata[b"outcomes"]):
+            self.outcomes[record["device"]][record["id"]] = _decode(record)
+        pairs = table.group_by(["device", "problem_id"], use_threads=False).aggregate([])
+        self.problem_ids[name] = {(row["device"], row["problem_id"]) for row in pairs.to_pylist()}
+        wrong = table.filter(pc.equal(table["status"], "wrong"))
+        self.wrong.update(
+            zip(row_keys(wrong).to_pylist(), wrong["reason"].to_pylist(), strict=True)
+        )
+
+    def table(self, name: str) -> pa.Table:
+        return pa.ipc.open_file(pa.py_buffer(self.files.read(f"{FOLDER}/{name}") or b"")).read_all()
+
+    def tables(self) -> Iterator[pa.Table]:
+        for name in self.segments:
+            yield self.table(name).replace_schema_metadata()
+
+    def settled(self) -> Outcomes:
+        """Outcomes that need no second look. Failures get one, since their cause may be mended."""
+        return {
+            model: {id: each for id, each in outcomes.items() if each.time_us is not None}
+            for model, outcomes in self.outcomes.items()
+        }
+
+    def histories(self) -> dict[str, dict[str, list[pa.RecordBatch]]]:
+        """The stored trials of problems that are not settled, by device model and id."""
+        settled = self.settled()
+        found: dict[str, dict[str, list[pa.RecordBatch]]] = defaultdict(lambda: defaultdict(list))
+        for name, pairs in self.problem_ids.items():
+            if unsettled := [
+                (model, id) for model, id in pairs if id not in settled.get(model, ())
+            ]:
+                table = self.table(name)
+                for model, id in unsettled:
+                    rows = table.filter(
+                        (pc.field("device") == model) & (pc.field("problem_id") == id)
+                    )
+                    found[model][id] += rows.to_batches()
+        return found
+
+
+def row_keys(table: pa.Table) -> pa.ChunkedArray:
+    """One string per row that names its solution on its problem and device model."""
+    columns = [table[name] for name in ("device", "problem_id", "provider", "solution")]
+    return pc.binary_join_element_wise(*columns, "\n")
+
+
+def read_journal(files: Files) -> Contents:
+    contents = Contents(files)
+    for name in filter(_SEGMENT_NAME.fullmatch, files.names(FOLDER)):
+        try:
+            table = contents.table(name)
+        except (pa.ArrowException, OSError):
+            contents.torn.append(name)
+        else:
+            contents.note(name, table)
+    return contents
+
+
+class JournalWriter:
+    """Appends from a thread of its own, so that a slow disk never keeps a GPU waiting."""
+
+    def __init__(self, contents: Contents, guard: Guard) -> None:
+        self._contents, self._guard = contents, guard
+        numbers = [int(name.partition(".")[0]) for name in contents.segments + contents.torn]
+        self._next_number = max(numbers, default=0) + 1
+        self._batches: list[pa.RecordBatch] = []
+        self._records: list[dict[str, Any]] = []
+        self._rows = 0
+        self._closing = False
+        self._error: Exception | None = None
+        self._changed = threading.Condition()
+        self._thread = threading.Thread(target=self._keep_writing, daemon=True)
+        self._thread.start()
+
+    def append(
+        self, model: str, job_id: str, trials: pa.RecordBatch | None, outcome: Outcome | None
+    ) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._rows < _MOST_WAITING_ROWS or self._error)
+            self.raise_if_failed()
+            if trials:
+                self._batches.append(trials)
+                self._rows += trials.num_rows
+            if outcome:
+                self._records.append(_encode(model, job_id, outcome))
+            if self._rows >= _MOST_WAITING_ROWS:
+                self._changed.notify_all()
+
+    def raise_if_failed(self) -> None:
+        if self._error:
+            raise self._error
+
+    def close(self) -> None:
+        """Store whatever is still waiting."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+        self._thread.join()
+        self.raise_if_failed()
+
+    def _keep_writing(self) -> None:
+        closing = False
+        while not closing and not self._error:
+            with self._changed:
+                self._changed.wait_for(
+                    lambda: self._closing or self._rows >= _MOST_WAITING_ROWS, _FLUSH_S
+                )
+                batches, records, closing = self._batches, self._records, self._closing
+                self._batches, self._records, self._rows = [], [], 0
+                self._changed.notify_all()
+            try:
+                if batches or records:
+                    self._write(batches, records)
+            except Exception as error:  # raised again in the driver's own thread
+                with self._changed:
+                    self._error = error
+                    self._changed.notify_all()
+
+    def _write(self, batches: list[pa.RecordBatch], records: list[dict[str, Any]]) -> None:
+        table = pa.Table.from_batches(batches, TRIALS).combine_chunks()
+        table = table.replace_schema_metadata({"outcomes": json.dumps(records)})
+        name, options = f"{self._next_number:08d}.arrow", pa.ipc.IpcWriteOptions(compression="zstd")
+        self._guard()
+        with (
+            self._contents.files.writing(f"{FOLDER}/{name}") as stream,
+            pa.ipc.new_file(stream, table.schema, options=options) as writer,
+        ):
+            writer.write_table(table)
+        self._next_number += 1
+        self._contents.note(name, table)

@@ -1,0 +1,135 @@
+"""manifest.json: which sweep a folder holds, and on what it was measured."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from datetime import datetime, timezone
+from typing import Any
+
+from sweep.errors import SweepError
+from sweep.settings import Settings
+from sweep.store.files import Files
+from sweep.tasks import Ready
+from sweep.version import VERSION
+from sweep.workload.workload import Workload
+
+NAME = "manifest.json"
+FORMAT_VERSION = 1
+# These may change between two runs of one sweep without changing what its results mean.
+_FREE_SETTINGS = ("launch_timeout_s",)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def describe_sweep(
+    inputs: Sequence[str], workload: Workload, settings: Settings, on_cpu: bool
+) -> dict[str, Any]:
+    entries = workload.entries.values()
+    described = {
+        "format_version": FORMAT_VERSION,
+        "gemm_sweep_version": VERSION,
+        "created_at": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        "inputs": list(inputs),
+        "settings": asdict(settings) | {"device": "cpu" if on_cpu else "gpu"},
+        "devices": {},
+        "sequences": {sequence.id: sequence.name for sequence in workload.sequences},
+        "problems": {
+            entry.problem.id: entry.problem.as_dict()
+            | {"calls": entry.calls, "timing": asdict(entry.timing)}
+            for entry in entries
+        },
+    }
+    result: dict[str, Any] = json.loads(json.dumps(described))  # as it will read back
+    return result
+
+
+def fingerprint(described: Mapping[str, Any]) -> str:
+    settings = {
+        name: value for name, value in described["settings"].items() if name not in _FREE_SETTINGS
+    }
+    return _digest([described["problems"], sorted(described["sequences"]), settings])
+
+
+def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+    found = [
+        f"{name} was {json.dumps(was)} and is now {json.dumps(wanted['settings'].get(name))}"
+        for name, was in stored["settings"].items()
+        if name not in _FREE_SETTINGS and was != wanted["settings"].get(name)
+    ]
+    old, new = stored["problems"], wanted["problems"]
+    if old.keys() != new.keys():
+        found.append(
+            f"it has {len(old)} problems from {', '.join(stored['inputs']) or '--size'}, "
+            f"and {len(old.keys() & new.keys())} of them are among the {len(new)} given now"
+        )
+    for name in ("calls", "timing"):
+        if any(old[id][name] != new[id][name] for id in old.keys() & new.keys()):
+            found.append(f"the problems' {name} changed")
+    if stored["sequences"].keys() != wanted["sequences"].keys():
+        found.append("the sequences differ")
+    return found
+
+
+class Manifest:
+    def __init__(self, files: Files, wanted: dict[str, Any]) -> None:
+        """Adopt the folder's manifest if it describes the same sweep. Nothing is written yet."""
+        self._files, self._content = files, wanted
+        self.resumed = (data := files.read(NAME)) is not None
+        if data is None:
+            return
+        try:
+            stored = json.loads(data)
+            version = stored["format_version"]
+            differences = _differences(stored, wanted) if version <= FORMAT_VERSION else []
+        except (ValueError, KeyError, TypeError) as error:
+            raise SweepError(
+                f"{files.location} has a {NAME} that is not gemm-sweep's; choose another -o"
+            ) from error
+        if version > FORMAT_VERSION:
+            raise SweepError(
+                f"{files.location} has format version {version}, and this gemm-sweep reads up to "
+                f"{FORMAT_VERSION}; upgrade it, or choose another -o"
+            )
+        if differences and stored["devices"]:
+            raise SweepError(
+                f"{files.location} holds a different sweep: {'; '.join(differences)}. "
+                "Repeat its command to resume it, or choose another -o"
+            )
+        # A sweep that no device ever joined, as after a mistyped option, has nothing to protect.
+        self.resumed = bool(stored["devices"])
+        if self.resumed:
+            self._content = stored
+
+    @property
+    def devices(self) -> dict[str, dict[str, Any]]:
+        devices: dict[str, dict[str, Any]] = self._content["devices"]
+        return devices
+
+    def build_changes(self, ready: Ready) -> str:
+        """How this worker's libraries differ from those that measured its model, if they do."""
+        known = self.devices.get(ready.device.model, {}).get("builds", ready.builds)
+        return "; ".join(
+            f"{name} was {known.get(name, 'absent')} and is now {ready.builds.get(name, 'absent')}"
+            for name in sorted(known.keys() | ready.builds.keys())
+            if known.get(name) != ready.builds.get(name)
+        )
+
+    def add_worker(self, name: str, ready: Ready, accelerator: str | None) -> None:
+        identity = asdict(ready.device)
+        bus_id = identity.pop("bus_id")
+        identity |= {"accelerator": accelerator, "builds": dict(ready.builds), "workers": {}}
+        record = {"bus_id": bus_id, "versions": dict(ready.versions)}
+        workers = self.devices.setdefault(ready.device.model, identity)["workers"]
+        if workers.get(name) != record:
+            workers[name] = record
+            self.save()
+
+    def set_aside(self, model: str, worker: str, reason: str) -> None:
+        self.devices[model]["workers"][worker]["set_aside"] = reason
+        self.save()
+
+    def save(self) -> None:
+        self._files.write(NAME, json.dumps(self._content, indent=1).encode())

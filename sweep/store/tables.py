@@ -1,0 +1,119 @@
+"""The columns of a run folder's tables, and conversion to and from them."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from sweep.trials import Trial, Verdict, solution_key, split_key
+from sweep.workload.problem import Problem
+from sweep.workload.workload import Entry
+
+
+def _columns(arrow_type: pa.DataType, names: str) -> list[tuple[str, pa.DataType]]:
+    return [(name, arrow_type) for name in names.split()]
+
+
+TRIALS = pa.schema(
+    [
+        ("problem_id", pa.string()),
+        *_columns(pa.int64(), "m n k batch"),
+        *_columns(pa.string(), "device worker provider solution stage status reason"),
+        ("time_us", pa.float64()),
+        ("samples_us", pa.list_(pa.float64())),
+        ("launches_per_sample", pa.int64()),
+        ("yardstick_us", pa.float64()),
+        ("validated", pa.bool_()),
+        ("solution_index", pa.int64()),
+        ("reported_at", pa.timestamp("ms", "UTC")),
+    ]
+)
+
+WINNERS = pa.schema(
+    [
+        ("problem_id", pa.string()),
+        *_columns(pa.int64(), "m n k batch"),
+        *_columns(pa.string(), "trans_a trans_b"),
+        *_columns(pa.int64(), "lda ldb ldc ldd stride_a stride_b stride_c stride_d"),
+        *_columns(pa.string(), "a_type b_type c_type d_type compute_type"),
+        *_columns(pa.float64(), "alpha beta"),
+        *_columns(pa.string(), "bias_type activation extras"),
+        ("calls", pa.int64()),
+        *_columns(pa.string(), "device provider solution"),
+        ("solution_index", pa.int64()),
+        *_columns(pa.float64(), "time_us gflops"),
+        *_columns(pa.string(), "default_provider default_solution"),
+        ("default_solution_index", pa.int64()),
+        *_columns(pa.float64(), "default_time_us speedup speedup_low speedup_high"),
+        ("validated", pa.bool_()),
+        *_columns(pa.int64(), "solutions solutions_tried"),
+        ("reason", pa.string()),
+    ]
+)
+
+
+def trial_batch(
+    problem: Problem, model: str, worker: str, trials: Sequence[Trial]
+) -> pa.RecordBatch:
+    shared = {name: getattr(problem, name) for name in ("m", "n", "k", "batch")}
+    shared |= {"problem_id": problem.id, "device": model, "worker": worker}
+    shared["reported_at"] = int(time.time() * 1e3)
+    columns: dict[str, Any] = {
+        name: pa.repeat(pa.scalar(value, TRIALS.field(name).type), len(trials))
+        for name, value in shared.items()
+    }
+    keys, stages, statuses, reasons, samples, launches, yardsticks, validated, indexes = zip(
+        *trials, strict=True
+    )
+    providers, names = zip(*map(split_key, keys), strict=True)
+    columns |= {
+        "provider": providers,
+        "solution": names,
+        "stage": stages,
+        "status": statuses,
+        "reason": reasons,
+        "time_us": [trial.time_us if trial.samples_us else None for trial in trials],
+        "samples_us": samples,
+        "launches_per_sample": launches,
+        "yardstick_us": yardsticks,
+        "validated": validated,
+        "solution_index": indexes,
+    }
+    return pa.RecordBatch.from_pydict(columns, TRIALS)
+
+
+def read_trials(batch: pa.RecordBatch) -> Iterator[Trial]:
+    names = (
+        "provider solution stage status reason samples_us launches_per_sample yardstick_us "
+        "validated solution_index"
+    )
+    columns = [batch[name].to_pylist() for name in names.split()]
+    for provider, name, stage, status, reason, samples_us, *rest in zip(*columns, strict=True):
+        yield Trial(solution_key(provider, name), stage, status, reason, tuple(samples_us), *rest)
+
+
+def winner_row(entry: Entry, model: str, verdict: Verdict) -> dict[str, Any]:
+    provider, solution = split_key(verdict.winner) if verdict.winner else (None, None)
+    default_provider, default = split_key(verdict.default) if verdict.default else (None, None)
+    return entry.problem.as_dict() | {
+        "problem_id": entry.problem.id,
+        "calls": entry.calls,
+        "device": model,
+        "provider": provider,
+        "solution": solution,
+        "solution_index": verdict.winner_index,
+        "time_us": verdict.time_us,
+        "gflops": verdict.time_us and entry.problem.flops / verdict.time_us / 1e3,
+        "default_provider": default_provider,
+        "default_solution": default,
+        "default_solution_index": verdict.default_index,
+        "default_time_us": verdict.default_time_us,
+        "speedup": verdict.speedup,
+        "speedup_low": verdict.speedup_low,
+        "speedup_high": verdict.speedup_high,
+        "validated": verdict.validated,
+        "solutions": verdict.solutions,
+        "solutions_tried": verdict.tried,
+        "reason": verdict.reason,
+    }
