@@ -1,0 +1,143 @@
+"""The actors that exist or have been asked for, and the calls that are under way."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import ray
+from ray.experimental.internal_kv import _internal_kv_get
+
+from actors.actor import Arrival, GpuActor
+from sweep.schedule.demand import Kind
+from sweep.schedule.scheduler import Assignment
+from sweep.tasks import Result, Setup
+
+_TYPE_PREFIX = "accelerator_type:"
+_RemoteActor = ray.remote(GpuActor)
+
+
+@dataclass(eq=False)
+class Slot:
+    actor: Any
+    kind: Kind
+    arrival: Arrival | None = None
+    name: str = ""
+    # It keeps hold of a bad GPU, so that Ray does not hand that one out again.
+    parked: bool = False
+    idle_since_s: float = field(default_factory=time.monotonic)
+
+
+class GpuNode(NamedTuple):
+    kind: Kind
+    gpus: int
+
+
+class Arrived(NamedTuple):
+    slot: Slot
+    arrival: Arrival
+
+
+class Answered(NamedTuple):
+    slot: Slot
+    assignment: Assignment
+    result: Result
+
+
+class Lost(NamedTuple):
+    slot: Slot
+    cause: str
+    cannot_start: bool  # for a reason that asking again will not mend
+
+
+class Pool:
+    def __init__(self, setup: Setup, environment: Mapping[str, str]) -> None:
+        self._setup, self._environment = setup, environment
+        self.slots: list[Slot] = []
+        self._calls: dict[Any, tuple[Slot, Assignment | None]] = {}
+        self.gpu_nodes: dict[str, GpuNode] = {}
+        self.rejected_nodes: set[str] = set()
+
+    def look_at_cluster(self) -> None:
+        self.gpu_nodes = {}
+        for node in ray.nodes():
+            resources = node["Resources"]
+            if node["Alive"] and resources.get("GPU") and node["NodeID"] not in self.rejected_nodes:
+                types = (name for name in resources if name.startswith(_TYPE_PREFIX))
+                kind = next(types, "").removeprefix(_TYPE_PREFIX) or None
+                self.gpu_nodes[node["NodeID"]] = GpuNode(kind, int(resources["GPU"]))
+
+    def request(self, kind: Kind) -> None:
+        """A pending actor is itself the request to the autoscaler."""
+        options: dict[str, Any] = {"num_cpus": 1}
+        if self._setup.runtime != "cpu":
+            options = {"num_cpus": 0, "num_gpus": 1, "accelerator_type": kind}
+            elsewhere = self.rejected_nodes.copy()
+            typed = {node_id for node_id, node in self.gpu_nodes.items() if node.kind}
+            if kind is None and len(typed) < len(self.gpu_nodes):
+                elsewhere |= typed  # it is the untyped nodes that are wanted
+            if elsewhere:
+                options["label_selector"] = {
+                    "ray.io/node-id": f"!in({','.join(sorted(elsewhere))})"
+                }
+        slot = Slot(_RemoteActor.options(**options).remote(), kind)
+        self.slots.append(slot)
+        self._calls[slot.actor.start.remote(self._setup, self._environment)] = slot, None
+
+    def submit(self, slot: Slot, assignment: Assignment) -> None:
+        self._calls[slot.actor.perform.remote(assignment.task, assignment.worker)] = (
+            slot,
+            assignment,
+        )
+
+    def release(self, slot: Slot) -> None:
+        if slot in self.slots:
+            self.slots.remove(slot)
+            self._calls = {
+                call: about for call, about in self._calls.items() if about[0] is not slot
+            }
+            ray.kill(slot.actor)
+
+    def close(self) -> None:
+        for slot in self.slots:
+            ray.kill(slot.actor)
+        self.slots, self._calls = [], {}
+
+    def poll(self, timeout_s: float) -> Iterator[Arrived | Answered | Lost]:
+        calls = list(self._calls)
+        if not calls:
+            time.sleep(timeout_s)
+        if not calls or not ray.wait(calls, timeout=timeout_s)[0]:
+            return
+        for call in ray.wait(calls, num_returns=len(calls), timeout=0)[0]:
+            if call not in self._calls:
+                continue  # its slot was released over an earlier event
+            slot, assignment = self._calls.pop(call)
+            slot.idle_since_s = time.monotonic()
+            try:
+                reply = ray.get(call)
+            except ray.exceptions.RayError as error:
+                self.release(slot)
+                yield _lost(slot, error)
+            else:
+                yield Answered(slot, assignment, reply) if assignment else Arrived(slot, reply)
+
+
+def _lost(slot: Slot, error: Exception) -> Lost:
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    failed = isinstance(error, ray.exceptions.RayTaskError | ray.exceptions.RuntimeEnvSetupError)
+    cannot_start = not slot.arrival and (failed or getattr(error, "actor_init_failed", False))
+    return Lost(slot, lines[-1] if failed or cannot_start else lines[0], cannot_start)
+
+
+def surely_static() -> bool:
+    """Whether the cluster is known to have no autoscaler.
+
+    Without one, Ray's monitor reports each node as a type of its own, named after its id.
+    """
+    report = json.loads(_internal_kv_get(b"__autoscaling_status") or "{}").get(
+        "autoscaler_report", {}
+    )
+    types = set(report.get("active_nodes") or ())
+    return bool(types) and types <= {f"node_{node['NodeID']}" for node in ray.nodes()}

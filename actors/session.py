@@ -1,0 +1,69 @@
+"""One sweep on Ray, from connecting to the last stored trial."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from actors.connection import cluster_ray, embedded_ray
+from sweep.display.progress import Progress
+from sweep.interrupts import Interrupts
+from sweep.schedule.pins import Pins
+from sweep.schedule.scheduler import Scheduler
+from sweep.store.folder import Folder
+from sweep.store.journal import JournalWriter
+from sweep.tasks import Setup
+from sweep.workload.workload import Workload
+
+
+@dataclass(frozen=True)
+class Venue:
+    """Where a sweep runs. Without an address it is this machine, with exactly `workers`."""
+
+    address: str | None
+    workers: int | None
+    devices: Sequence[str]
+    pins: Pins
+    wait_s: float
+
+
+def run_sweep(
+    workload: Workload,
+    setup: Setup,
+    venue: Venue,
+    folder: Folder,
+    progress: Progress,
+    interrupts: Interrupts,
+) -> None:
+    settled = folder.contents.settled()
+    scheduler = Scheduler(workload, settled, folder.contents.histories())
+    with ExitStack() as cleanup:
+        if venue.address:
+            cleanup.enter_context(cluster_ray(venue.address))
+        else:
+            cleanup.enter_context(embedded_ray(venue.workers or 1, venue.devices))
+        interrupts.listen()  # Ray has just put its own handler in
+
+        # These import Ray, which must not happen before its environment is set.
+        from actors.driver import Driver
+        from actors.pool import Pool
+        from actors.staffing import ElasticStaffing, FixedStaffing, Staffing
+
+        # An embedded Ray has a scratch home, and libraries keep their caches in the real one.
+        environment = {} if venue.address else {"HOME": os.environ.get("HOME", str(Path.cwd()))}
+        pool = cleanup.enter_context(closing(Pool(setup, environment)))
+        common = pool, scheduler, progress, venue.pins, venue.wait_s
+        staffing: Staffing
+        if venue.address:
+            jobs = max(len(workload.entries) - max(map(len, settled.values()), default=0), 1)
+            staffing = ElasticStaffing(*common, venue.workers, jobs, setup.runtime == "cpu")
+        else:
+            staffing = FixedStaffing(*common, venue.workers or 1)
+        # Entered last, so that it is flushed before anything that could hang is torn down.
+        journal = cleanup.enter_context(closing(JournalWriter(folder.contents, folder.guard)))
+        driver = Driver(staffing, workload, folder.manifest, journal)
+        driver.run(lambda: interrupts.received)
+    if scheduler.done and not settled:
+        for pattern in sorted(set(setup.settings.deny) - driver.denied):
+            progress.notice(f"--deny {pattern} matched no solution")

@@ -1,0 +1,200 @@
+"""`sweep.run`: the entry point, and the one place that reaches into `actors`."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, cast, get_args
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from sweep.display.console import make_console, say
+from sweep.display.progress import Progress
+from sweep.display.summary import print_summary
+from sweep.errors import InputError, SweepError
+from sweep.interrupts import Interrupts
+from sweep.providers import check_provider_names
+from sweep.readers.values import Value
+from sweep.request import cluster_address, load_workload, local_devices, output_location
+from sweep.schedule.pins import Pins
+from sweep.settings import Protocol, Settings, Validation
+from sweep.store.files import Files
+from sweep.store.folder import Folder, open_folder
+from sweep.store.manifest import describe_sweep, fingerprint
+from sweep.store.merge import RESULTS, merge
+from sweep.tasks import Setup
+from sweep.units import MIB, count, parse_duration_s
+from sweep.workload.workload import Workload
+
+DeviceChoice = Literal["auto", "hip", "cuda", "cpu"]
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished sweep."""
+
+    location: str
+    winners: pa.Table
+    sequences: list[dict[str, Any]]
+    complete: bool  # every problem has a winner on every device model, and every sequence a time
+    _files: Files = field(repr=False)
+
+    @property
+    def results(self) -> pa.Table:
+        """Every trial, read from results.parquet."""
+        with self._files.open(RESULTS) as source:
+            return parquet.read_table(source)
+
+
+def _many(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
+    return tuple(map(os.fspath, [given] if isinstance(given, str | os.PathLike) else given))
+
+
+def _option(name: str, given: object) -> Value:
+    return Value(str(given), "the value", f"--{name}")
+
+
+def run(
+    inputs: PathLike | Sequence[PathLike] = (),
+    output: PathLike | None = None,
+    *,
+    sizes: str | Sequence[str] = (),
+    dtype: str = "f32",
+    trans: str = "NN",
+    device: DeviceChoice = "auto",
+    workers: int | None = None,
+    address: str | None = None,
+    arch: str | Sequence[str] = (),
+    accelerator: str | Sequence[str] = (),
+    wait: str | float = "20m",
+    providers: str | Sequence[str] = (),
+    deny: str | Sequence[str] = (),
+    protocol: Protocol = "race",
+    validate: Validation = "contenders",
+    cold: int | None = None,
+    hot: int | None = None,
+    rotating_mib: int | None = None,
+    workspace_mib: int | None = None,
+    launch_timeout: str | float = Settings.launch_timeout_s,
+    seed: int = 0,
+    quiet: bool = False,
+) -> Run:
+    """Find each problem's winner. The arguments are the options of `sweep run`.
+
+    Raises SweepError for bad input or set-up, and KeyboardInterrupt if it is told to stop.
+    Either way, what was measured is stored, and the same call resumes.
+    """
+    from actors.session import Venue, run_sweep
+
+    paths = _many(inputs)
+    workload = load_workload(paths, _many(sizes), dtype, trans)
+    _override_timing(workload, cold, hot, rotating_mib, workspace_mib)
+    settings = Settings(
+        providers=_many(providers),
+        protocol=cast(Protocol, _option("protocol", protocol).choice(get_args(Protocol))),
+        validate=cast(Validation, _option("validate", validate).choice(get_args(Validation))),
+        deny=tuple(sorted(_many(deny))),
+        seed=_option("seed", seed).integer(least=0, most=2**60),
+        launch_timeout_s=parse_duration_s(str(launch_timeout), "--launch-timeout"),
+    )
+    runtime = _option("device", device).choice(get_args(DeviceChoice))
+    workers = None if workers is None else _option("workers", workers).integer(most=100_000)
+    pins, wait_s = Pins(_many(arch), _many(accelerator)), parse_duration_s(str(wait), "--wait")
+    address = cluster_address(address)
+
+    console = make_console(stderr=True, quiet=quiet)
+    progress = Progress(console)
+    for line in [
+        *(f"left out: {each}" for each in workload.skipped.lines()),
+        *workload.notes.lines(),
+    ]:
+        progress.notice(line)
+    devices: list[str] = []
+    sharers = 1
+    if not address:
+        if accelerator:
+            raise InputError(
+                "--accelerator", "selects nodes of a cluster; on one machine use --arch"
+            )
+        runtime, workers, devices, sharers = local_devices(runtime, workers, progress.notice)
+    if runtime == "cpu" and pins.asked:
+        raise SweepError(
+            f"{pins} is asked for, but this would run on the CPU; drop --arch, or run where that GPU is"
+        )
+    check_provider_names(settings.providers, None if runtime == "auto" else runtime)
+
+    described = describe_sweep(paths, workload, settings, on_cpu=runtime == "cpu")
+    location = output_location(
+        os.fspath(output or ""), paths, fingerprint(described), progress.notice
+    )
+    setup = Setup(runtime, settings, str(Path.cwd()), sharers)
+    venue = Venue(address, workers, devices, pins, wait_s)
+    with Interrupts() as interrupts, open_folder(location, described) as folder:
+        _announce(folder, workload, progress)
+        try:
+            with progress:
+                run_sweep(workload, setup, venue, folder, progress, interrupts)
+        except SweepError:
+            if progress.trials:
+                with suppress(SweepError):  # the first fault is the one to report
+                    merge(folder.contents, workload)
+            raise
+        winners, sequences = merge(folder.contents, workload)
+    if interrupts.received:
+        say(
+            console,
+            f"Stopped. What was measured is in {folder.files.location}; the same command resumes.",
+        )
+        raise KeyboardInterrupt
+
+    print_summary(make_console(quiet=quiet), workload, winners, sequences)
+    complete = _report_gaps(folder, workload, progress)
+    say(console, f"Results are in {folder.files.location}")
+    return Run(folder.files.location, winners, sequences, complete, folder.files)
+
+
+def _override_timing(
+    workload: Workload,
+    cold: int | None,
+    hot: int | None,
+    rotating_mib: int | None,
+    workspace_mib: int | None,
+) -> None:
+    options = [
+        ("cold", "cold", cold, 0, 1),
+        ("hot", "hot", hot, 1, 1),
+        ("rotating_bytes", "rotating-mib", rotating_mib, 0, MIB),
+        ("workspace_bytes", "workspace-mib", workspace_mib, 0, MIB),
+    ]
+    changes = {
+        name: _option(option, given).integer(least) * unit
+        for name, option, given, least, unit in options
+        if given is not None
+    }
+    if changes:
+        workload.override_timing(**changes)
+
+
+def _announce(folder: Folder, workload: Workload, progress: Progress) -> None:
+    ids = {problem.id for problem in workload.entries}
+    finished = sum(len(ids.intersection(each)) for each in folder.contents.settled().values())
+    if folder.manifest.resumed:
+        progress.notice(
+            f"resuming {folder.files.location}, where {count(finished, 'problem')} finished"
+        )
+    for name in folder.contents.torn:
+        progress.notice(
+            f"trials/{name} is damaged and is passed over; its unfinished work is redone"
+        )
+
+
+def _report_gaps(folder: Folder, workload: Workload, progress: Progress) -> bool:
+    """Say which device models an earlier run left unfinished. Returns whether all is done."""
+    jobs, settled = len(workload.entries) + len(workload.sequences), folder.contents.settled()
+    for model, outcomes in folder.contents.outcomes.items():
+        if len(outcomes) < jobs:
+            progress.notice(f"{model} is unfinished; run the same command where that GPU is")
+    return all(len(outcomes) == jobs for outcomes in settled.values())

@@ -1,0 +1,1 @@
+"""What people see: the plan, progress and the summary."""

@@ -1,0 +1,106 @@
+"""What a run would do, as text and as JSON."""
+
+from dataclasses import asdict
+from typing import Any
+
+from rich.console import Console
+
+from sweep.display.console import say, table
+from sweep.errors import Unsupported
+from sweep.measure.buffers import require_measurable
+from sweep.units import count, format_bytes
+from sweep.workload.problem import Problem
+from sweep.workload.workload import Timing, Workload
+
+_MOST_ROWS = 100
+
+
+def _refusal(problem: Problem, arch: str | None) -> str | None:
+    try:
+        require_measurable(problem.for_arch(arch or ""))
+    except Unsupported as refusal:
+        return str(refusal)
+    return None
+
+
+def _shown(problem: Problem, arch: str | None) -> Problem:
+    return problem.for_arch(arch) if arch else problem
+
+
+def plan_as_dict(workload: Workload, arch: str | None) -> dict[str, Any]:
+    return {
+        "entries": workload.listed,
+        "problems": [
+            {"problem_id": problem.id}
+            | _shown(problem, arch).as_dict()
+            | {
+                "calls": entry.calls,
+                "timing": asdict(entry.timing),
+                "unsupported": _refusal(problem, arch),
+            }
+            for problem, entry in workload.entries.items()
+        ],
+        "sequences": [
+            {
+                "name": sequence.name,
+                "timing": asdict(sequence.timing),
+                "use_graph": sequence.use_graph,
+                "layers": [
+                    {
+                        "name": layer.name,
+                        "problem_id": layer.problem and layer.problem.id,
+                        "algo_index": layer.algo_index,
+                    }
+                    for layer in sequence.layers
+                ],
+            }
+            for sequence in workload.sequences
+        ],
+        "fork_combinations": None,
+        "skipped": workload.skipped.as_dicts(),
+        "notes": workload.notes.as_dicts(),
+    }
+
+
+def _timing(timing: Timing) -> str:
+    words = [f"{timing.cold:,} cold + {timing.hot:,} hot"]
+    if timing.rotating_bytes is not None:
+        words.append(f"rotating {format_bytes(timing.rotating_bytes)}")
+    if timing.workspace_bytes != Timing.workspace_bytes:
+        words.append(f"workspace {format_bytes(timing.workspace_bytes)}")
+    return ", ".join(words + ["flush"] * timing.flush)
+
+
+def print_plan(console: Console, workload: Workload, arch: str | None) -> None:
+    entries = list(workload.entries.values())
+    rows = [
+        [
+            str(_shown(problem, arch)),
+            problem.compute_type,
+            f"{problem.lda}/{problem.ldb}/{problem.ldc}/{problem.ldd}",
+            f"{entry.calls:,}",
+            f"{problem.flops / 1e9:,.3f}",
+            _timing(entry.timing),
+        ]
+        for entry in entries[:_MOST_ROWS]
+        for problem in [entry.problem]
+    ]
+    console.print(table(["problem", "compute", "ld a/b/c/d", ">calls", ">GFLOP", "timing"], rows))
+    if len(entries) > _MOST_ROWS:
+        say(console, f"... and {len(entries) - _MOST_ROWS:,} more, which --json lists")
+    say(console, f"{count(len(entries), 'distinct problem')} from {workload.listed:,} listed")
+    for sequence in workload.sequences:
+        how = "one graph" if sequence.use_graph else "separate launches"
+        say(
+            console,
+            f"{sequence.name}: {count(len(sequence.layers), 'layer')} timed as one pass, by {how}",
+        )
+    refusals = [
+        (problem, reason) for problem in workload.entries if (reason := _refusal(problem, arch))
+    ]
+    for problem, reason in refusals[:_MOST_ROWS]:
+        say(console, f"cannot run {problem}: {reason}", "yellow")
+    for line in workload.skipped.lines():
+        say(console, f"left out: {line}", "yellow")
+    for line in workload.notes.lines():
+        say(console, f"note: {line}", "yellow")

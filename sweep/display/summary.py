@@ -1,0 +1,132 @@
+"""A finished run, on standard output."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+from rich.console import Console
+
+from sweep.display.console import say, table
+from sweep.measure.final import CONFIDENCE
+from sweep.trials import split_key
+from sweep.units import count
+from sweep.workload.workload import LayerSequence, Workload
+
+_MOST_ROWS = 200
+_LONGEST_NAME = 72
+
+
+def _time(time_us: float | None) -> str:
+    return "-" if time_us is None else f"{time_us:,.2f}"
+
+
+def _winner(row: Mapping[str, Any]) -> str:
+    name: str = row["solution"]
+    if row["solution_index"] is not None:
+        # Tensile's names run to hundreds of characters, and it is the index that gets deployed.
+        cut = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
+        name = f"{row['solution_index']} {cut}"
+    return name + " (not validated)" * (not row["validated"])
+
+
+def _gain(row: Mapping[str, Any]) -> str:
+    if row["speedup"] is None:
+        return "-"
+    if row["speedup"] == 1:
+        return "default stays"
+    return f"{row['speedup']:.3f}x ({row['speedup_low']:.3f}-{row['speedup_high']:.3f})"
+
+
+def print_summary(
+    console: Console, workload: Workload, winners: pa.Table, sequences: Sequence[Mapping[str, Any]]
+) -> None:
+    labels = {problem.id: str(problem) for problem in workload.entries}
+    rows = winners.to_pylist()
+    for model in dict.fromkeys(row["device"] for row in rows):
+        say(console, f"Winners on {model}", "bold")
+        _print_winners(console, [row for row in rows if row["device"] == model], labels)
+        for sequence in workload.sequences:
+            for record in sequences:
+                if (record["sequence_id"], record["device"]) == (sequence.id, model):
+                    _print_sequence(console, sequence, record)
+        console.print()
+
+
+def _print_winners(console: Console, rows: list[dict[str, Any]], labels: Mapping[str, str]) -> None:
+    won = [row for row in rows if row["solution"]]
+    shown = won
+    if len(won) > _MOST_ROWS:
+        shown = sorted(won, key=lambda row: -row["calls"] * row["time_us"])[:_MOST_ROWS]
+    headers = [
+        "problem",
+        ">calls",
+        ">default us",
+        ">best us",
+        ">GFLOP/s",
+        f">gain ({CONFIDENCE:.0%} interval)",
+        "winner",
+    ]
+    cells = [
+        [
+            labels[row["problem_id"]],
+            f"{row['calls']:,}",
+            _time(row["default_time_us"]),
+            _time(row["time_us"]),
+            f"{row['gflops']:,.1f}",
+            _gain(row),
+            _winner(row),
+        ]
+        for row in shown
+    ]
+    if cells:
+        console.print(table(headers, cells))
+    if len(won) > len(shown):
+        say(console, f"... and {len(won) - len(shown):,} lighter problems, which winners.csv lists")
+    for row in rows:
+        if row["reason"]:
+            verdict = "" if row["solution"] else "no winner: "
+            say(console, f"{labels[row['problem_id']]}: {verdict}{row['reason']}", "yellow")
+    if compared := [row for row in won if row["speedup"]]:
+        before, after = (
+            sum(row["calls"] * row[name] for row in compared)
+            for name in ("default_time_us", "time_us")
+        )
+        faster = sum(row["speedup"] > 1 for row in compared)
+        say(
+            console,
+            f"{faster:,} of {count(len(compared), 'problem')} beat the default. Weighted by calls: "
+            f"{_time(before)} us -> {_time(after)} us, {before / after:.3f}x",
+        )
+
+
+def _print_sequence(console: Console, sequence: LayerSequence, record: Mapping[str, Any]) -> None:
+    console.print()
+    say(console, f"Sequence {sequence.name}", "bold")
+    headers = ["layer", "problem", ">as filed us", ">tuned us"]
+    headers += ["as filed", "tuned"] * sequence.print_kernel_info
+    cells = []
+    for layer, times in zip(sequence.layers, record["layers"], strict=False):
+        keys = [times["solution"], times["tuned_solution"]] * sequence.print_kernel_info
+        cells.append(
+            [
+                layer.name,
+                str(layer.problem or "FLUSH"),
+                _time(times["time_us"]),
+                _time(times["tuned_time_us"]),
+                *(split_key(key)[1] if key else "" for key in keys),
+            ]
+        )
+    if cells:
+        console.print(table(headers, cells))
+    for times in record["layers"]:
+        if times["reason"]:
+            say(console, f"{times['name']}: {times['reason']}", "yellow")
+    if record["time_us"] is None:
+        say(console, f"No pass time: {record['reason']}", "yellow")
+        return
+    timing, before, after = sequence.timing, record["time_us"], record["tuned_time_us"]
+    say(
+        console,
+        f"One pass: {_time(before)} us as filed, {_time(after)} us with the winners, "
+        f"{before / after:.3f}x ({timing.cold:,} cold and {timing.hot:,} timed passes, by {record['method']})",
+    )

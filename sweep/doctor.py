@@ -1,0 +1,114 @@
+"""`sweep doctor`: what this machine has, whether it works, and how to mend it.
+
+Each check runs in a process of its own, so that a library which crashes is reported like any other.
+"""
+
+import os
+import platform
+from contextlib import ExitStack, closing
+from importlib import metadata
+from pathlib import Path
+
+from rich.console import Console
+
+from sweep.display.console import say
+from sweep.errors import SweepError
+from sweep.providers import built_in_providers, check_provider_names
+from sweep.runtimes.discovery import GPU_RUNTIMES, VISIBILITY_VARIABLES, count_gpus, has_hardware
+from sweep.settings import Settings
+from sweep.tasks import Probe, Ready, Report, Setup
+from sweep.units import count, format_bytes
+from sweep.version import VERSION
+from sweep.worker.pinning import visibility, visible_devices
+from sweep.worker.supervisor import Supervisor
+from sweep.workload.problem import Problem
+from sweep.workload.workload import Entry, Timing
+
+_PACKAGES = ("ray", "hip-python", "cuda-bindings", "numpy", "ml_dtypes", "pyarrow")
+_VARIABLES = ("ROCM_PATH", "ROCM_HOME", "HSA_OVERRIDE_GFX_VERSION", "HIPBLASLT_TENSILE_LIBPATH")
+_CHECK = Entry(Problem.create(128, 96, 64, "f16"), Timing(rotating_bytes=0))
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "absent"
+
+
+def examine(console: Console, providers: tuple[str, ...]) -> bool:
+    """Print the report, and return whether everything that is present works."""
+    check_provider_names(providers, None)
+    say(console, f"gemm-sweep {VERSION}, Python {platform.python_version()}, {platform.platform()}")
+    say(console, ", ".join(f"{package} {_version(package)}" for package in _PACKAGES))
+    for name in (*_VARIABLES, *VISIBILITY_VARIABLES):
+        if name in os.environ:
+            say(console, f"{name}={os.environ[name]}")
+
+    healthy = True
+    own = tuple(name for name in providers if ":" in name)
+    for runtime in (*GPU_RUNTIMES, "cpu"):
+        console.print()
+        try:
+            devices = visible_devices(os.environ, runtime, count_gpus(runtime))
+        except SweepError as error:
+            if has_hardware(runtime):
+                say(console, f"{runtime}: FAILED: {error}", "red")
+                healthy = False
+            else:
+                say(
+                    console,
+                    f"{runtime}: no such GPU on this machine. If there should be one: {error}",
+                )
+            continue
+        say(console, f"{runtime}: {count(len(devices), 'device')}", "bold")
+        for provider in (*built_in_providers(runtime), *own):
+            healthy &= _check_provider(console, runtime, devices, provider)
+        own = ()  # they are checked on the device that a run would choose
+    return healthy
+
+
+def _check_provider(console: Console, runtime: str, devices: list[str], provider: str) -> bool:
+    setup = Setup(runtime, Settings(providers=(provider,)), str(Path.cwd()))
+    with ExitStack() as cleanup:
+        # All start together, since each takes seconds to load its libraries.
+        supervisors = [
+            cleanup.enter_context(closing(Supervisor(setup, visibility(each)))) for each in devices
+        ]
+        passed = [
+            _check_device(console, supervisor, f"  {device}:", provider)
+            for device, supervisor in zip(devices, supervisors, strict=True)
+        ]
+    return all(passed)
+
+
+def _check_device(console: Console, supervisor: Supervisor, label: str, provider: str) -> bool:
+    state = supervisor.ready()
+    if not isinstance(state, Ready):
+        say(console, f"{label} {provider} FAILED: {state.reason}", "red")
+        return False
+    device = state.device
+    facts = [
+        device.name,
+        device.arch,
+        count(device.compute_units, "CU"),
+        format_bytes(device.memory_bytes),
+    ]
+    facts += [device.bus_id, *(f"{name} {version}" for name, version in state.versions.items())]
+    say(console, f"{label} {', '.join(filter(None, facts))}")
+    named = " ".join(f"{name} {build}".strip() for name, build in state.builds.items())
+    result = supervisor.perform(Probe(_CHECK), "")
+    if isinstance(result, Report) and not result.outcome:
+        say(
+            console,
+            f"     {named}: ok, {_CHECK.problem} is right ({count(result.solutions, 'solution')})",
+            "green",
+        )
+        return True
+    reason = getattr(result, "outcome", result).reason
+    say(console, f"     {named}: FAILED on {_CHECK.problem}: {reason}", "red")
+    say(
+        console,
+        f"     Check that this build of the library has kernels for {device.arch}, and that the device is idle.",
+    )
+    return False

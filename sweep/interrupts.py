@@ -1,0 +1,33 @@
+"""Turns Ctrl-C and SIGTERM into a request to stop, which is honoured where stopping is safe."""
+
+import signal
+import threading
+from types import FrameType, TracebackType
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self.received = False
+        numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
+        if threading.current_thread() is not threading.main_thread():
+            numbers = []
+        self._before = {number: signal.getsignal(number) for number in numbers}
+        if self._before.get(signal.SIGHUP) == signal.SIG_IGN:
+            del self._before[signal.SIGHUP]  # under nohup
+
+    def listen(self) -> None:
+        for number in self._before:
+            signal.signal(number, self._handle)
+
+    def _handle(self, number: int, frame: FrameType | None) -> None:
+        if self.received and number == signal.SIGINT:
+            raise KeyboardInterrupt  # the user insists, and the folder survives even that
+        self.received = True
+
+    def __enter__(self) -> "Interrupts":
+        self.listen()
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        for number, handler in self._before.items():
+            signal.signal(number, handler or signal.SIG_DFL)

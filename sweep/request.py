@@ -1,0 +1,94 @@
+"""From a user's arguments to a workload, a place to run it and a place for its results."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from sweep.errors import InputError, SweepError
+from sweep.readers import read_files
+from sweep.readers.native import add_sizes
+from sweep.runtimes.discovery import find_devices
+from sweep.units import count
+from sweep.worker.pinning import visible_devices
+from sweep.workload.workload import Workload
+
+Notify = Callable[[str], None]
+
+_JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set by `ray job submit` alone
+_JOB_FOLDERS = "runtime_resources"  # under which Ray unpacks a job's working directory
+_MOST_CPU_WORKERS_UNASKED = 8
+
+
+def load_workload(paths: Sequence[str], sizes: Sequence[str], dtype: str, trans: str) -> Workload:
+    if not paths and not sizes:
+        raise SweepError("there is nothing to tune; give an input file, or --size MxNxK")
+    workload = read_files(paths)
+    add_sizes(sizes, dtype, trans, workload)
+    if not workload.entries:
+        left_out = "; ".join(workload.skipped.lines()[:5])
+        raise InputError(
+            ", ".join(paths),
+            "holds no GEMM that can be read"
+            + (f". Left out: {left_out}" if left_out else "; add one"),
+        )
+    return workload
+
+
+def cluster_address(address: str | None) -> str | None:
+    """The cluster that this process is told to use, or already belongs to."""
+    if address:
+        return address
+    if _JOB_VARIABLE in os.environ:
+        return os.environ.get("RAY_ADDRESS", "auto")
+    return "auto" if "ray" in sys.modules and sys.modules["ray"].is_initialized() else None
+
+
+class LocalDevices(NamedTuple):
+    runtime: str
+    workers: int
+    devices: list[str]  # one per worker, and none on the CPU
+    sharers: int
+
+
+def local_devices(device: str, workers: int | None, notify: Notify) -> LocalDevices:
+    runtime, found = find_devices(device)
+    if runtime == "cpu":
+        if device == "auto":
+            notify("no GPU was found, so this runs on the CPU through numpy")
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else psutil.cpu_count() or 1
+        workers = workers or min(max(cores // 2, 1), _MOST_CPU_WORKERS_UNASKED)
+        if workers > cores:
+            notify(
+                f"{workers} workers share {count(cores, 'core')}, so their times disturb each other"
+            )
+        return LocalDevices(runtime, workers, [], workers)
+    workers, names = workers or found, visible_devices(os.environ, runtime, found)
+    if workers > found:
+        notify(f"{workers} workers share {count(found, 'GPU')}, so their times disturb each other")
+    return LocalDevices(
+        runtime, workers, [names[i % found] for i in range(workers)], -(-workers // found)
+    )
+
+
+def output_location(output: str, paths: Sequence[str], fingerprint: str, notify: Notify) -> str:
+    """Unasked, the name follows from the sweep, so that the same command resumes."""
+    location = output or f"sweep-runs/{Path(paths[0]).stem if paths else 'sizes'}-{fingerprint[:8]}"
+    if "://" in location or _JOB_FOLDERS not in Path.cwd().parts:
+        return location
+    path = Path(location).expanduser().resolve()
+    if _JOB_FOLDERS not in path.parts:
+        return location
+    lasting = (
+        Path.home()
+        / "gemm-sweep"
+        / (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path.name)
+    )
+    notify(
+        f"a job's working directory is deleted with the job, so results go to {lasting} on this "
+        "node; a URI such as s3://bucket/run outlives the node too"
+    )
+    return str(lasting)
