@@ -1,0 +1,17 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.support")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI has every tool, so there a skip is a failure unless the test needs a real GPU."""
+    report = yield
+    if report.skipped and os.environ.get("SWEEP_NO_SKIPS") and not item.get_closest_marker("gpu"):
+        report.outcome, report.longrepr = "failed", f"must not be skipped: {report.longrepr[2]}"
+    return report
