@@ -69,7 +69,8 @@ class Driver:
             if model not in self._scheduler.lanes:
                 raise SweepError(
                     f"this folder was measured on {model} under another library build: {changes}. "
-                    "Solutions do not carry over between builds; go back to that one, or choose another -o"
+                    "Solutions do not carry over between builds; go back to that one, "
+                    "or choose another -o"
                 )
             self._set_aside(slot, f"its libraries differ from the other workers' ({changes})")
             return
@@ -119,6 +120,5 @@ class Driver:
         if isinstance(verdict := effects.outcome, Verdict):
             lane = self._scheduler.lanes[model]
             result = f"{verdict.time_us:,.2f} us" if verdict.time_us else "no winner"
-            self._progress.line(
-                f"[{lane.problems_done}/{lane.problems}] {self._problems[job_id]} on {model}: {result}"
-            )
+            position = f"[{lane.problems_done}/{lane.problems}]"
+            self._progress.line(f"{position} {self._problems[job_id]} on {model}: {result}")

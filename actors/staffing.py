@@ -43,7 +43,7 @@ class Staffing(ABC):
 
     @abstractmethod
     def admit(self, slot: Slot, device: Device) -> bool:
-        """Whether the sweep may use a device that has arrived. If not, this disposes of its slot."""
+        """Whether the sweep may use a device that has arrived. If not, its slot is disposed of."""
 
     def _starving_s(self) -> float:
         """For how long no worker has had anything to do."""

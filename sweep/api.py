@@ -50,7 +50,8 @@ class Run:
 
 
 def _many(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
-    return tuple(map(os.fspath, [given] if isinstance(given, str | os.PathLike) else given))
+    listed = [given] if isinstance(given, str | os.PathLike) else given
+    return tuple(os.fspath(each) for each in listed)
 
 
 def _option(name: str, given: object) -> Value:
@@ -122,7 +123,8 @@ def run(
         runtime, workers, devices, sharers = local_devices(runtime, workers, progress.notice)
     if runtime == "cpu" and pins.asked:
         raise SweepError(
-            f"{pins} is asked for, but this would run on the CPU; drop --arch, or run where that GPU is"
+            f"{pins} is asked for, but this would run on the CPU; "
+            "drop --arch, or run where that GPU is"
         )
     check_provider_names(settings.providers, None if runtime == "auto" else runtime)
 

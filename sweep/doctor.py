@@ -105,10 +105,8 @@ def _check_device(console: Console, supervisor: Supervisor, label: str, provider
             "green",
         )
         return True
-    reason = getattr(result, "outcome", result).reason
-    say(console, f"     {named}: FAILED on {_CHECK.problem}: {reason}", "red")
-    say(
-        console,
-        f"     Check that this build of the library has kernels for {device.arch}, and that the device is idle.",
-    )
+    failure = result.outcome if isinstance(result, Report) else result
+    assert failure
+    say(console, f"     {named}: FAILED on {_CHECK.problem}: {failure.reason}", "red")
+    say(console, f"     Check that this build has kernels for {device.arch}, and that it is idle.")
     return False

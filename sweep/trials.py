@@ -32,7 +32,7 @@ class Trial(NamedTuple):
     launches: int = 0
     yardstick_us: float | None = None  # the default's time on the same device at the same moment
     validated: bool = False
-    index: int | None = None
+    solution_index: int | None = None
 
     @property
     def time_us(self) -> float:

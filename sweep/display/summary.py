@@ -128,5 +128,6 @@ def _print_sequence(console: Console, sequence: LayerSequence, record: Mapping[s
     say(
         console,
         f"One pass: {_time(before)} us as filed, {_time(after)} us with the winners, "
-        f"{before / after:.3f}x ({timing.cold:,} cold and {timing.hot:,} timed passes, by {record['method']})",
+        f"{before / after:.3f}x ({timing.cold:,} cold and {timing.hot:,} timed passes, "
+        f"by {record['method']})",
     )

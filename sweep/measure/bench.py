@@ -13,7 +13,7 @@ from sweep.measure.station import Station
 from sweep.measure.validator import Validator
 from sweep.providers.base import Launch
 from sweep.runtimes.base import Burst, Operands
-from sweep.trials import Failure
+from sweep.trials import Failure, Trial
 from sweep.workload.problem import Problem
 from sweep.workload.workload import Timing
 
@@ -159,8 +159,8 @@ class Bench:
     def load(self, keys: Iterable[str]) -> None:
         """Launch, untimed, those whose code may not be loaded: a first launch is no measure."""
         problem, loaded = self.problem, self._station.loaded
-        kind = (*problem.types, problem.compute_type, problem.trans_a, problem.trans_b)
-        kind += (problem.bias_type or "", problem.activation)
+        epilogue = problem.bias_type, problem.activation
+        kind = (*problem.types, problem.compute_type, problem.trans_a, problem.trans_b, *epilogue)
         for key in keys:
             if key in self._launched or (key, kind) in loaded:
                 continue
@@ -231,6 +231,9 @@ class Bench:
                 entries += needed
         if group:
             yield group
+
+    def failed_trial(self, key: str, stage: str) -> Trial:
+        return Trial(key, stage, *self.failures[key], solution_index=self.lineup.index(key))
 
     def working(self, keys: Collection[str]) -> list[str]:
         return [key for key in keys if key not in self.failures]

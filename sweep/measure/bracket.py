@@ -1,8 +1,8 @@
-"""Who runs next. A pure function of the trials so far, so a race can move between GPUs and resume."""
+"""Who runs next. A pure function of the trials so far, so a race can change GPUs and resume."""
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sweep.settings import Settings
@@ -104,7 +104,7 @@ def next_step(
     while True:
         done = standings.of(heat.stage)
         if missing := tuple(key for key in field if key not in done):
-            return Heat(**(vars(heat) | {"keys": missing}))
+            return replace(heat, keys=missing)
         ranked = _ranked([done[key] for key in field])
         rivals = [(score, trial) for score, trial in ranked if trial.key != default]
         default_trial = done[default] if default and default in field else None

@@ -6,6 +6,7 @@ The challenger was chosen on earlier samples. Those favour whoever was lucky, so
 import math
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median
 
 from sweep.measure.bench import Bench
@@ -37,7 +38,7 @@ def run_final(bench: Bench, final: Final, shuffler: random.Random) -> list[Trial
     bench.check(keys)
 
     if failed := [key for key in keys if key in bench.failures]:
-        return [Trial(k, "final", *bench.failures[k], index=bench.lineup.index(k)) for k in failed]
+        return [bench.failed_trial(key, "final") for key in failed]
     return [
         Trial(
             key,
@@ -45,7 +46,7 @@ def run_final(bench: Bench, final: Final, shuffler: random.Random) -> list[Trial
             samples_us=tuple(us for each, us in zip(order, times_us, strict=True) if each == key),
             launches=launches,
             validated=bool(bench.validator),
-            index=bench.lineup.index(key),
+            solution_index=bench.lineup.index(key),
         )
         for key in keys
     ]
@@ -68,23 +69,17 @@ def judge(challenger: Trial | None, default: Trial | None) -> Verdict:
         ratios = [d / c for d, c in zip(default.samples_us, challenger.samples_us, strict=True)]
         interval, gain = median_interval(ratios), default.time_us / challenger.time_us
         if interval[0] > 1 and min(gain, median(ratios)) >= LEAST_GAIN:
-            winner, low, speedup, high = (
-                challenger,
-                min(interval[0], gain),
-                gain,
-                max(interval[1], gain),
-            )
+            winner, speedup = challenger, gain
+            low, high = min(interval[0], gain), max(interval[1], gain)
+    verdict = Verdict(winner.key, winner.solution_index, winner.time_us, validated=winner.validated)
     if not default:
-        return Verdict(winner.key, winner.index, winner.time_us, validated=winner.validated)
-    return Verdict(
-        winner.key,
-        winner.index,
-        winner.time_us,
-        default.key,
-        default.index,
-        default.time_us,
-        speedup,
-        low,
-        high,
-        winner.validated,
+        return verdict
+    return replace(
+        verdict,
+        default=default.key,
+        default_index=default.solution_index,
+        default_time_us=default.time_us,
+        speedup=speedup,
+        speedup_low=low,
+        speedup_high=high,
     )

@@ -26,7 +26,7 @@ class HeatRunner:
         self._screening_batch = 1
 
     def run(self, heat: Heat, until_s: float) -> tuple[list[Trial], tuple[str, ...]]:
-        """Time at least one batch, then more until the clock says stop. Returns the keys left too."""
+        """Time one batch, then more until the clock says stop. Returns the keys left too."""
         trials: list[Trial] = []
         keys = heat.keys
         while keys and (not trials or time.monotonic() < until_s):
@@ -44,7 +44,7 @@ class HeatRunner:
         return max(int(_RACING_BATCH_US / (heat.rounds * heat.launches + 1) / heat.expected_us), 1)
 
     def _run_batch(self, heat: Heat, keys: Sequence[str]) -> list[Trial]:
-        bench, default = self._bench, self._bench.yardstick
+        bench, default, index = self._bench, self._bench.yardstick, self._bench.lineup.index
         if heat.validates:
             bench.check(keys)
         else:
@@ -57,28 +57,14 @@ class HeatRunner:
                 samples_us.setdefault(key, []).append(time_us)
 
         yardstick_us = self._yardstick_us(heat, samples_us.get(default or "", []))
-        trials = []
-        for key in keys:
-            index = bench.lineup.index(key)
-            if key in bench.failures:
-                trials.append(Trial(key, heat.stage, *bench.failures[key], index=index))
-                continue
-            validated = bool(bench.validator) and (heat.validates or heat.expected_us is not None)
-            samples = tuple(samples_us[key])
-            trials.append(
-                Trial(
-                    key,
-                    heat.stage,
-                    "ok",
-                    "",
-                    samples,
-                    heat.launches,
-                    yardstick_us,
-                    validated,
-                    index,
-                )
-            )
-        return trials
+        validated = bool(bench.validator) and (heat.validates or heat.expected_us is not None)
+        shared = heat.launches, yardstick_us, validated
+        return [
+            bench.failed_trial(key, heat.stage)
+            if key in bench.failures
+            else Trial(key, heat.stage, "ok", "", (*samples_us[key],), *shared, index(key))
+            for key in keys
+        ]
 
     def _schedule(self, heat: Heat, keys: list[str]) -> list[list[Turn]]:
         """The turns in order, as lists that are each queued without a pause."""
@@ -108,4 +94,4 @@ class HeatRunner:
         if heat.expected_us:
             return median_low(fresh_us)
         self._recent_yardsticks_us.extend(fresh_us)
-        return median_low(max(fresh_us, self._recent_yardsticks_us, key=len))
+        return median_low(max(fresh_us, list(self._recent_yardsticks_us), key=len))

@@ -25,8 +25,9 @@ _BLOCKED = tuple(
     ]
 )
 # Narrower compute types are run in f32, which is at least as exact.
-_ACCUMULATORS = dict.fromkeys(("f16", "bf16", "f32", "xf32", "f32_f16", "f32_bf16"), np.float32) | {
-    "f64": np.float64
+_ACCUMULATORS: dict[str, Any] = {
+    **dict.fromkeys(("f16", "bf16", "f32", "xf32", "f32_f16", "f32_bf16"), np.float32),
+    "f64": np.float64,
 }
 
 

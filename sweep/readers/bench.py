@@ -21,7 +21,8 @@ def mentions_bench_command(text: str) -> bool:
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
     """Lines with their numbers, joined where a backslash continues them."""
-    first, parts = 0, []
+    first = 0
+    parts: list[str] = []
     for number, line in enumerate(text.split("\n"), start=1):
         if not parts:
             first = number
@@ -59,7 +60,7 @@ def _is_cut_off(line: str, others: Iterable[str]) -> bool:
             and longer[: len(whole)] == whole
             and "--ldc" in longer[len(whole) :]
         ):
-            return longer[len(whole)].startswith(last)
+            return bool(longer[len(whole)].startswith(last))
     return False
 
 

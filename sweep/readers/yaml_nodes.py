@@ -29,7 +29,7 @@ class Node:
 
     def _expect(self, kind: type[yaml.Node], remedy: str) -> None:
         if not isinstance(self.raw, kind):
-            found = {yaml.SequenceNode: "a list", yaml.MappingNode: "a mapping"}.get(type(self.raw))
+            found = {"sequence": "a list", "mapping": "a mapping"}.get(getattr(self.raw, "id", ""))
             shown = found or ("empty" if self.is_empty else repr(self.raw.value))
             raise InputError(self.place, f"{self.name} is {shown}; {remedy}")
 

@@ -23,7 +23,7 @@ def poison_byte(dtype: str) -> int:
 
 
 def host_bytes(address: int, size_bytes: int) -> NDArray[np.uint8]:
-    return np.frombuffer((ctypes.c_uint8 * size_bytes).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_uint8 * size_bytes).from_address(address)), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Arithmetic(ABC):
     def compare(
         self, output: Matrix, reference: int, tolerance: Tolerance, guarded: Sequence[Span]
     ) -> Findings:
-        """Check every element and overwrite it with GUARD_BYTE; then all of `guarded` must be that."""
+        """Check each element and overwrite it with GUARD_BYTE, which all `guarded` must then be."""
 
     @abstractmethod
     def checksum(self, span: Span) -> int:

@@ -42,7 +42,7 @@ def count_gpus(runtime: str) -> int:
 
 
 def find_devices(requested: str) -> tuple[str, int]:
-    """The runtime to use and its number of devices. `auto` takes the CPU only if there is no GPU."""
+    """The runtime to use and its number of devices. `auto` takes the CPU only for want of a GPU."""
     if requested != "auto":
         return requested, 1 if requested == "cpu" else count_gpus(requested)
     hidden = any(os.environ.get(name) in ("", "-1") for name in VISIBILITY_VARIABLES)

@@ -27,7 +27,7 @@ def needs(
     jobs: int,
     cap: int | None,
 ) -> list[Need]:
-    """`serving` says how many GPUs each kind's remaining work can use; a new kind has all `jobs`."""
+    """`serving` says how many GPUs each kind's work can still use; a new kind has all `jobs`."""
     found = [Need(kind or "GPU", (kind,), gpus, "serving") for kind, gpus in serving.items()]
     new = sorted(
         (kind for kind in present if kind not in serving and pins.allows_type(kind)), key=str

@@ -176,7 +176,8 @@ class ProblemJob(Job):
             self._set_pending(self._pending, self._pending.keys)
         trial = Trial(fault.suspect, CONFIRM_STAGE, fault.status, fault.reason)
         self._history.append(trial_batch(self.entry.problem, self._model, worker, [trial]))
-        notice = f"{self.entry.problem}: {split_key(fault.suspect)[1]} is out, {fault.status}: {fault.reason}"
+        name = split_key(fault.suspect)[1]
+        notice = f"{self.entry.problem}: {name} is out, {fault.status}: {fault.reason}"
         return Effects(self._history[-1], notices=[notice])
 
     def _failure(self, reason: str) -> Verdict:

@@ -76,7 +76,7 @@ class Scheduler:
         return None
 
     def assign(self) -> list[Assignment]:
-        """Tasks for idle workers. Whole problems come first; one is split only to use a spare GPU."""
+        """Tasks for idle workers. Whole problems come first; one is split only for a spare GPU."""
         assignments = []
         for lane in self.lanes.values():
             seats = [
@@ -129,9 +129,9 @@ class Scheduler:
                 seat.gpu.set_aside = result.reason
             return None
         seat.failed_starts = 0
-        return job and self._apply(
-            seat, job, job.receive(assignment.task, result, seat.gpu, seat.name)
-        )
+        if not job:
+            return None
+        return self._apply(seat, job, job.receive(assignment.task, result, seat.gpu, seat.name))
 
     def _end_task(self, seat: Seat) -> Job | None:
         """The task's job, unless that has ended meanwhile."""

@@ -58,9 +58,12 @@ class Files:
         return sorted(info.base_name for info in found)
 
     def read(self, name: str) -> bytes | None:
-        with self._explained("read", name), suppress(FileNotFoundError):
-            with self._system.open_input_stream(self._path(name), compression=None) as stream:
-                return bytes(stream.read())
+        with (
+            self._explained("read", name),
+            suppress(FileNotFoundError),
+            self._system.open_input_stream(self._path(name), compression=None) as stream,
+        ):
+            return bytes(stream.read())
         return None
 
     def open(self, name: str) -> pa.NativeFile:

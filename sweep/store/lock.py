@@ -59,7 +59,7 @@ def _locked(files: Files, path: Path) -> Iterator[Guard]:
 
 @contextmanager
 def _leased(files: Files) -> Iterator[Guard]:
-    """Object stores have no locks. A lease that keeps changing is alive, whatever the clocks say."""
+    """Object stores have no locks. A lease that keeps changing is alive, whatever clocks say."""
     if seen := files.read(_NAME):
         for _ in range(2 * _MISSED_RENEWALS):
             time.sleep(RENEWAL_S / 2)

@@ -7,6 +7,7 @@ import resource
 import signal
 import sys
 import traceback
+from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from sweep.errors import InputError, SweepError, describe
@@ -65,10 +66,8 @@ def main() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     # Dumping a GPU's memory after a fault would take minutes, and fill the disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    try:
+    with suppress(EOFError):  # the supervisor has gone
         _serve(Connection(int(sys.argv[1])), Watch(int(sys.argv[2])))
-    except EOFError:
-        pass  # the supervisor has gone
     os._exit(0)  # orderly teardown of a faulted GPU context can hang
 
 
