@@ -1,36 +1,54 @@
 """A folder on any pyarrow file system, in which files appear whole or not at all."""
 
 import os
+import posixpath
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import pyarrow as pa
 from pyarrow import fs
 
 from sweep.errors import InputError, SweepError
 
+# The password is matched loosely, since keys are pasted with their / and @ left as they are.
+_CREDENTIALS = re.compile(r"(?<=://)([^/:@?]*):(.*?(?:@[^/?]*)?)@")
+
+
+def _encoded(uri: str) -> str:
+    return _CREDENTIALS.sub(lambda found: f"{found[1]}:{quote(found[2], safe='%')}@", uri, count=1)
+
+
+def _without_secrets(uri: str) -> str:
+    """The query goes too: Azure puts its token there."""
+    return _CREDENTIALS.sub("", uri, count=1).partition("?")[0]
+
 
 class Files:
     def __init__(self, location: str) -> None:
-        # For messages. A URI may carry a password.
-        self.location = re.sub(r"(?<=://)[^?]*@", "", location)
+        self.location = location  # for messages
         if "://" in location:
+            uri, self.location = _encoded(location), _without_secrets(location)
             try:
-                self._system, self._root = fs.FileSystem.from_uri(location)
-            except (pa.ArrowException, OSError) as error:
-                cause = str(error).replace(location, self.location)
+                self._system, self._root = fs.FileSystem.from_uri(uri)
+            except (pa.ArrowException, OSError, ValueError, ImportError) as error:
+                cause = str(error).replace(uri, self.location)
                 raise InputError(
                     "-o",
-                    f"{self.location} cannot be used ({cause}); give a path, or a URI such as s3://bucket/run",
-                ) from error
+                    f"{self.location} cannot be used ({cause}); "
+                    "give a path, or a URI such as s3://bucket/run",
+                ) from None  # the original quotes the whole URI
         else:
             self._system, self._root = (
                 fs.LocalFileSystem(),
                 str(Path(location).expanduser().absolute()),
             )
         self.local = Path(self._root) if isinstance(self._system, fs.LocalFileSystem) else None
+        # It shows an object only once that is complete, and has no cheap way to rename one.
+        self._object_store = self._system.type_name in ("s3", "gcs")
 
     def _path(self, name: str) -> str:
         return f"{self._root.rstrip('/')}/{name}".rstrip("/")
@@ -39,10 +57,11 @@ class Files:
     def _explained(self, action: str, name: str) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno else str(error)
+        except (OSError, pa.ArrowInvalid) as error:
+            number = getattr(error, "errno", None)
+            cause = os.strerror(number) if number else str(error).rstrip(".")
             raise SweepError(
-                f"cannot {action} {self.location.partition('?')[0].rstrip('/')}/{name}: {cause}. "
+                f"cannot {action} {self.location.rstrip('/')}/{name}: {cause}. "
                 "What is stored is safe: mend that and run the same command, or choose another -o"
             ) from error
 
@@ -75,29 +94,43 @@ class Files:
             self._system.delete_file(self._path(name))
 
     def write(self, name: str, data: bytes | pa.Buffer) -> None:
-        with self.writing(name) as stream:
+        opener = self._open_output if self._object_store else self._renamed_when_whole
+        with self._explained("write", name), opener(self._path(name)) as stream:
             stream.write(data)
 
     @contextmanager
     def writing(self, name: str) -> Iterator[pa.NativeFile]:
-        path = Path(self._path(name))
-        # An object store shows an object only once it is complete, so it needs no renaming.
-        whole_by_itself = self._system.type_name in ("s3", "gcs")
-        partial = (
-            self._path(name) if whole_by_itself else str(path.with_name(f".{path.name}.partial"))
-        )
-        with self._explained("write", name):
-            try:
-                with self._system.open_output_stream(partial, compression=None) as stream:
-                    yield stream
-                if not whole_by_itself:
-                    self._sync(partial)
-                    self._system.move(partial, self._path(name))
-                    self._sync(str(path.parent))
-            except BaseException:
-                with suppress(OSError):
-                    self._system.delete_file(partial)
-                raise
+        """If the writer fails, an earlier file of this name stays as it was."""
+        opener = self._uploaded_when_whole if self._object_store else self._renamed_when_whole
+        with self._explained("write", name), opener(self._path(name)) as stream:
+            yield stream
+
+    def _open_output(self, path: str) -> pa.NativeFile:
+        return self._system.open_output_stream(path, compression=None)
+
+    @contextmanager
+    def _uploaded_when_whole(self, path: str) -> Iterator[pa.NativeFile]:
+        """An upload cannot be called off: closing its stream publishes whatever was written."""
+        with tempfile.NamedTemporaryFile(prefix="sweep-") as spool:
+            with pa.OSFile(spool.name, "wb") as stream:
+                yield stream
+            with pa.memory_map(spool.name) as whole, self._open_output(path) as upload:
+                upload.write(whole.read_buffer())
+
+    @contextmanager
+    def _renamed_when_whole(self, path: str) -> Iterator[pa.NativeFile]:
+        folder, name = posixpath.split(path)
+        partial = posixpath.join(folder, f".{name}.partial")
+        try:
+            with self._open_output(partial) as stream:
+                yield stream
+            self._sync(partial)
+            self._system.move(partial, path)
+            self._sync(folder)
+        except BaseException:
+            with suppress(OSError):
+                self._system.delete_file(partial)
+            raise
 
     def _sync(self, path: str) -> None:
         if self.local:

@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from sweep.errors import SweepError
 from sweep.store.files import Files
@@ -51,31 +52,54 @@ def _locked(files: Files, path: Path) -> Iterator[Guard]:
             fcntl.flock(lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise _in_use(files, path.read_text()) from None
-        with suppress(OSError):  # the name is a courtesy, and the disk may be full
-            lock_file.truncate(0)
-            lock_file.write(_holder().encode())
-        yield lambda: None
+        except OSError:
+            pass  # Lustre and NFS may be mounted without locks
+        else:
+            with suppress(OSError):  # the name is a courtesy, and the disk may be full
+                lock_file.truncate(0)
+                lock_file.write(_holder().encode())
+            yield lambda: None
+            return
+    with _leased(files) as guard:
+        yield guard
+
+
+def _read_lease(files: Files) -> dict[str, Any]:
+    """Empty if there is none, or none that a driver wrote."""
+    with suppress(ValueError):
+        lease = json.loads(files.read(_NAME) or "{}")
+        if isinstance(lease, dict) and {"token", "holder"} <= lease.keys():
+            return lease
+    return {}
 
 
 @contextmanager
 def _leased(files: Files) -> Iterator[Guard]:
     """Object stores have no locks. A lease that keeps changing is alive, whatever clocks say."""
-    if seen := files.read(_NAME):
+    if seen := _read_lease(files):
         for _ in range(2 * _MISSED_RENEWALS):
             time.sleep(RENEWAL_S / 2)
-            if (now := files.read(_NAME)) != seen:
+            if (now := _read_lease(files)) != seen:
                 if now:
-                    raise _in_use(files, json.loads(now)["holder"])
+                    raise _in_use(files, now["holder"])
                 break
     token, stopped = uuid.uuid4().hex, threading.Event()
+    renewing = threading.Lock()  # some file systems replace a file by removing it first
 
     def renew() -> None:
         lease = {"token": token, "holder": _holder(), "renewed_at": time.time()}
-        files.write(_NAME, json.dumps(lease).encode())
+        with renewing:
+            files.write(_NAME, json.dumps(lease).encode())
 
     def guard() -> None:
-        lease = json.loads(files.read(_NAME) or "{}")
-        if lease.get("token", token) != token:
+        with renewing:
+            lease = _read_lease(files)
+        if not lease:  # whoever took over during a stall has finished since
+            raise SweepError(
+                f"{files.location} has lost this sweep's {_NAME}, so another may have written "
+                "there; run the same command to resume"
+            )
+        if lease["token"] != token:
             raise _in_use(files, lease["holder"])
 
     def keep_renewing() -> None:
