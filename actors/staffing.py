@@ -9,7 +9,7 @@ from actors.pool import Pool, Slot, surely_static
 from sweep.display.progress import Progress
 from sweep.errors import SweepError
 from sweep.runtimes.base import Device
-from sweep.schedule.demand import Kind, Need, needs
+from sweep.schedule.demand import Kind, Need, needs, within_room
 from sweep.schedule.pins import Pins
 from sweep.schedule.scheduler import Scheduler
 from sweep.units import count, format_duration
@@ -106,6 +106,9 @@ class ElasticStaffing(Staffing):
             self.pool.rejected_nodes.add(slot.arrival.node_id)
             self.pool.release(slot)
             return False
+        if self.cap and self._held().total() > self.cap:  # several kinds were asked for, and came
+            self.pool.release(slot)
+            return False
         if not self.on_cpu and (node := self.pool.gpu_nodes.get(slot.arrival.node_id)):
             slot.kind = node.kind
         self._models[slot.kind].add(device.model)
@@ -122,6 +125,7 @@ class ElasticStaffing(Staffing):
 
     def _resize(self) -> None:
         self.pool.look_at_cluster()
+        self._leave_finished_nodes()
         lanes = self.scheduler.lanes
         serving = {
             kind: sum(lanes[model].gpus_wanted() for model in models if model in lanes)
@@ -130,19 +134,31 @@ class ElasticStaffing(Staffing):
         present = {
             node.kind for node in self.pool.gpu_nodes.values() if not self.on_cpu
         } - self._passed_over
-        self._needs = needs(self.pins, serving, self._archs, present, self.jobs, self.cap)
+        shares = needs(self.pins, serving, self._archs, present, self.jobs, self.cap)
+        self._needs = within_room(shares, self._held(), self.cap)
         wanted: Counter[Kind] = Counter()
         for need in self._needs:
             wanted.update(dict.fromkeys(need.kinds, need.gpus))
         for kind in {*wanted, *(slot.kind for slot in self.pool.slots)}:
             self._resize_kind(kind, wanted[kind])
         short = [
-            f"{missing:,} more {'CPU' if self.on_cpu else need.name}"
+            count(missing, f"more {'CPU' if self.on_cpu else need.name}")
             for need in self._needs
             if (missing := need.gpus - sum(bool(slot.arrival) for slot in self._slots(*need.kinds)))
             > 0
         ]
         self.waiting_for = f"the cluster to provide {' and '.join(short)}" if short else ""
+
+    def _held(self) -> Counter[Kind]:
+        return Counter(slot.kind for slot in self.pool.slots if slot.arrival and not slot.parked)
+
+    def _leave_finished_nodes(self) -> None:
+        """Ray cannot tell untyped nodes apart, and would keep offering a model that is done."""
+        for slot in [] if self.on_cpu else self._slots(None):
+            if slot.arrival and self.scheduler.seats[slot.name].lane.done:
+                self.pool.rejected_nodes.add(slot.arrival.node_id)
+                self.scheduler.leave(slot.name)
+                self.pool.release(slot)
 
     def _slots(self, *kinds: Kind) -> list[Slot]:
         return [slot for slot in self.pool.slots if slot.kind in kinds and not slot.parked]

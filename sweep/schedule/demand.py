@@ -19,6 +19,10 @@ class Need(NamedTuple):
     standing: Literal["serving", "present", "required"]
 
 
+def _name(kind: Kind) -> str:
+    return f"{kind} GPU" if kind else "GPU"
+
+
 def needs(
     pins: Pins,
     serving: Mapping[Kind, int],
@@ -28,7 +32,7 @@ def needs(
     cap: int | None,
 ) -> list[Need]:
     """`serving` says how many GPUs each kind's work can still use; a new kind has all `jobs`."""
-    found = [Need(kind or "GPU", (kind,), gpus, "serving") for kind, gpus in serving.items()]
+    found = [Need(_name(kind), (kind,), gpus, "serving") for kind, gpus in serving.items()]
     new = sorted(
         (kind for kind in present if kind not in serving and pins.allows_type(kind)), key=str
     )
@@ -38,12 +42,14 @@ def needs(
             continue
         required |= pin.types
         if not pin.types.intersection(new) and (pin.types or None not in new):
-            found.append(Need(pin.name, tuple(sorted(pin.types)) or (None,), jobs, "required"))
+            found.append(
+                Need(_name(pin.name), tuple(sorted(pin.types)) or (None,), jobs, "required")
+            )
     for kind in new:
         standing: Literal["present", "required"] = (
             "required" if kind in required or not serving else "present"
         )
-        found.append(Need(kind or "GPU", (kind,), jobs, standing))
+        found.append(Need(_name(kind), (kind,), jobs, standing))
     return _capped(found or [Need("GPU", (None,), jobs, "required")], cap)
 
 
@@ -56,4 +62,18 @@ def _capped(wanted: list[Need], cap: int | None) -> list[Need]:
         granted = min(need.gpus, -(-cap // (len(wanted) - served)))
         result.append(need._replace(gpus=granted))
         cap -= granted
+    return result
+
+
+def within_room(wanted: list[Need], held: Mapping[Kind, int], cap: int | None) -> list[Need]:
+    """A busy worker is never sent away, so one kind grows only as the others leave it room."""
+    if cap is None:
+        return wanted
+    room = max(cap - sum(held.values()), 0)
+    result = []
+    for need in wanted:
+        have = sum(held.get(kind, 0) for kind in need.kinds)
+        granted = min(need.gpus, have + room)
+        result.append(need._replace(gpus=granted))
+        room -= max(granted - have, 0)
     return result

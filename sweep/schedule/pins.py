@@ -34,7 +34,7 @@ def types_named(name: str) -> frozenset[str]:
     found = frozenset(
         each for each in _ARCH_OF_TYPE if each.removeprefix(_PREFIX).startswith(short)
     )
-    if not found and name.upper().startswith("MI"):
+    if not short or (not found and name.upper().startswith("MI")):
         known = [each.removeprefix(_PREFIX) for each in _ARCH_OF_TYPE]
         raise InputError("--accelerator", f"{name!r} is not known; {suggest(name, known)}")
     return found or frozenset([name])

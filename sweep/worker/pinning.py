@@ -33,6 +33,8 @@ def device_for_ray_id(ray_id: str, actor: Mapping[str, str], node: Mapping[str, 
     if hip_devices in ([""], [ray_id]):
         return ray_id
     cuda_devices = node.get(_CUDA, "").split(",")
+    if ray_id not in cuda_devices and not ray_id.isdigit():
+        return ray_id  # a UUID means the same in either variable
     position = cuda_devices.index(ray_id) if ray_id in cuda_devices else int(ray_id)
     return hip_devices[position] if position < len(hip_devices) else "-1"
 
