@@ -1,100 +1,101 @@
-"""Finds rocblas-bench and hipblaslt-bench commands in a script or a log. Nothing is executed."""
+"""Bench scripts and logs: repeats count as calls, and lines that are not whole are left out."""
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
-from sweep.readers.bench_options import Call, LeftOut, read_call
+from sweep.errors import InputError
+from sweep.readers.bench_options import Call, LeftOut, is_option, read_call
+from sweep.readers.shell import Command, find_commands
 from sweep.workload.workload import Workload
 
-_PROGRAM = re.compile(r"(rocblas|hipblaslt)-bench[\"']?(?=\s+-)")
-_COMMAND = re.compile(r"^[^#\n]*(rocblas|hipblaslt)-bench[\"']?\s+[-\\]", re.M)
-_SIZES = re.compile(r"(?=.*\s(?:-m|--sizem)\s)(?=.*\s(?:-k|--sizek)\s)")
-_COMMENT = re.compile(r"(?:^|\s)#")
-_END_OF_COMMAND = re.compile(r"\s#|[|;&<)]|\d?>")
-_LOGGERS_FIRST_OPTIONS = ("--api_method", "-f")
+# A logger prints these late in its line, on every line of a function or on none.
+_LATE_OPTIONS = {"--ldc", "--batch_count", "--compute_type", "--activation_type"}
+_ENDS_TOO_SOON = LeftOut(
+    "the file ends in the middle of this command; if it is whole, end the line"
+)
+_BROKEN_OFF = LeftOut("this logged command breaks off; if it is whole, add --compute_type")
+
+LateOptions = dict[tuple[str, ...], set[str]]
 
 
 def mentions_bench_command(text: str) -> bool:
-    return "-bench" in text and bool(_COMMAND.search(text))
+    return any(command.library for _, command in find_commands(text))
 
 
-def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Lines with their numbers, joined where a backslash continues them."""
-    first = 0
-    parts: list[str] = []
-    for number, line in enumerate(text.split("\n"), start=1):
-        if not parts:
-            first = number
-        if line.rstrip().endswith("\\") and not line.lstrip().startswith("#"):
-            parts.append(line.rstrip()[:-1])
-        else:
-            yield first, " ".join([*parts, line]) if parts else line
-            parts = []
-    if parts:
-        yield first, " ".join(parts)
+def mentions_bench_sizes(text: str) -> bool:
+    """Whether some line has -m and -k, whatever its program."""
+    return any(find_commands(text))
 
 
-def _read_command(library: str, arguments: str, place: str) -> Call | LeftOut:
+def read_bench_commands(text: str, file: str, workload: Workload) -> None:
+    first_line: dict[Command, int] = {}
+    repeats: Counter[Command] = Counter()
+    for number, command in find_commands(text):
+        first_line.setdefault(command, number)
+        repeats[command] += 1
+    logged = _logged_late_options(repeats)
+    for command, count in repeats.items():
+        place = f"{file}:{first_line[command]}"
+        try:
+            found = _cut_off(command, logged) or _read_command(command, place)
+        except InputError:
+            if not (logged and command.ends_file and _is_loggers(command.arguments.split())):
+                raise
+            # A cut spoils only the last option, so a fault before that is still an error.
+            if before := command.arguments.rpartition(" -")[0].strip():
+                _read_command(command._replace(arguments=before), place)
+            found = _ENDS_TOO_SOON
+        if isinstance(found, LeftOut):
+            workload.skipped.add(place, found.reason, count)
+            continue
+        workload.add(found.problem, found.timing, calls=count, listed=count)
+        for note in found.notes:
+            workload.notes.add(place, note, count)
+
+
+def _is_loggers(words: list[str]) -> bool:
+    return "--api_method".startswith(words[0]) or words[0] == "-f"
+
+
+def _logged_late_options(commands: Iterable[Command]) -> LateOptions:
+    """What the file's logged lines hold, by their first two words, such as `-f gemm_ex`."""
+    late: LateOptions = defaultdict(set)
+    for command in commands:
+        words = command.arguments.split()
+        if not command.ends_file and "--alpha" in words and "--ldc" in words and _is_loggers(words):
+            late[words[0], words[1]] |= _LATE_OPTIONS.intersection(words)
+    return late
+
+
+def _cut_off(command: Command, logged: LateOptions) -> LeftOut | None:
+    """A short command is valid, so only the whole lines beside it show that it lost its end."""
+    words = command.arguments.split()
+    missing = logged.get(tuple(words[:2]), set()).difference(words)
+    # The cut may also fall within those two words, and turn gemm_ex into gemm.
+    if command.ends_file and (missing or (logged and len(words) <= 2)):
+        return _ENDS_TOO_SOON
+    # Within a file only hipBLASLt's lines can be judged: rocBLAS's look like hand-written ones.
+    return _BROKEN_OFF if "--compute_type" in missing and command.library == "hipblaslt" else None
+
+
+def _read_command(command: Command, place: str) -> Call | LeftOut:
+    library, arguments = command.library, command.arguments
+    if not library:
+        return LeftOut("it has GEMM sizes but names neither rocblas-bench nor hipblaslt-bench")
     if "$" in arguments or "`" in arguments:
         return LeftOut(
             "it uses shell variables, and inputs are never executed; write the values out"
+        )
+    if command.option_below and is_option(library, command.option_below):
+        raise InputError(
+            place,
+            f"the line below this command begins with {command.option_below}; "
+            "join the two, or end each line but the last with a backslash",
         )
     try:
         words = shlex.split(arguments) if re.search("[\"']", arguments) else arguments.split()
     except ValueError:
         return LeftOut("it has an unclosed quote; close it")
     return read_call(library, words, place)
-
-
-def _is_cut_off(line: str, others: Iterable[str]) -> bool:
-    """Whether a file's unfinished last line stops short of the options that a logger prints."""
-    options = re.findall(r"\s(-[-a-zA-Z]\w*|-$)", line)
-    if not options or options[0] not in _LOGGERS_FIRST_OPTIONS or _COMMENT.search(line):
-        return False
-    *whole, last = options
-    for other in others:
-        longer = re.findall(r"\s(-[-a-zA-Z]\w*)", other)
-        if (
-            len(longer) > len(options)
-            and longer[: len(whole)] == whole
-            and "--ldc" in longer[len(whole) :]
-        ):
-            return bool(longer[len(whole)].startswith(last))
-    return False
-
-
-def _read_line(line: str, place: str) -> list[Call | LeftOut]:
-    found: list[Call | LeftOut] = []
-    for program in _PROGRAM.finditer(line):
-        # In a log, text such as "step #3" may come first. Only a shell comment hides a command.
-        if line.lstrip().startswith("#") or (found and _COMMENT.search(line, 0, program.start())):
-            break
-        arguments = _END_OF_COMMAND.split(line[program.end() :], maxsplit=1)[0]
-        found.append(_read_command(program[1], arguments, place))
-    if not found and not line.lstrip().startswith("#") and _SIZES.match(line):
-        return [LeftOut("it has GEMM sizes but names neither rocblas-bench nor hipblaslt-bench")]
-    return found
-
-
-def read_bench_commands(text: str, file: str, workload: Workload) -> None:
-    # A log repeats a few lines very often, so each is read once and then counted.
-    first_seen: dict[str, int] = {}
-    repeats: dict[str, int] = {}
-    for number, line in _logical_lines(text):
-        if "-m " in line or "-bench" in line or "--sizem" in line:
-            first_seen.setdefault(line, number)
-            repeats[line] = repeats.get(line, 0) + 1
-    unfinished_line = text.count("\n") + 1  # exists only if the file lacks its last line end
-    for line, number in first_seen.items():
-        place = f"{file}:{number}"
-        if number == unfinished_line and _is_cut_off(line, first_seen):
-            workload.skipped.add(place, "the file ends in the middle of this command")
-            continue
-        for found in _read_line(line, place):
-            if isinstance(found, LeftOut):
-                workload.skipped.add(place, found.reason, repeats[line])
-                continue
-            workload.add(found.problem, found.timing, calls=repeats[line], listed=repeats[line])
-            for note in found.notes:
-                workload.notes.add(place, note, repeats[line])

@@ -87,6 +87,10 @@ class _Options(dict[str, Value]):
                 remedy = suggest(word, with_value | switches)
                 if word.partition("=")[0] in with_value:
                     remedy = f"write {word.replace('=', ' ', 1)}"
+                elif re.match("[\u2010-\u2015]", word):
+                    remedy = "replace the typographic dash with - or --"
+                elif not word.startswith("-"):
+                    remedy = "remove it, or the line if other output broke into it"
                 raise InputError(place, f"{word!r} is not an option of {library}-bench; {remedy}")
             elif option in _VALUE_IS_OPTIONAL and rest and rest[-1].isdigit():
                 text = rest.pop()
@@ -105,6 +109,10 @@ class _Options(dict[str, Value]):
         return self[name].choice(TRANSPOSES) if name in self else "N"
 
 
+def is_option(library: str, word: str) -> bool:
+    return any(_ALIASES.get(word, word) in options for options in _OPTIONS[library])
+
+
 def read_call(library: str, words: Sequence[str], place: str) -> Call | LeftOut:
     if {"-h", "--help", "--version"} & set(words):
         return LeftOut("it only prints help")
@@ -113,6 +121,7 @@ def read_call(library: str, words: Sequence[str], place: str) -> Call | LeftOut:
     functions = [after for word, after in pairwise(words) if word in ("-f", "--function")]
     function = functions[-1] if functions else {"hipblaslt": "matmul"}.get(library)
     if function is None:
+        _Options(library, words, place)  # a misspelt -f is the likelier fault
         raise InputError(place, "rocblas-bench has no default function; add one, such as -f gemm")
     if not (_ROCBLAS_GEMM.fullmatch(function) if library == "rocblas" else function == "matmul"):
         return LeftOut(f"{function} is not a GEMM")
@@ -124,6 +133,8 @@ def read_call(library: str, words: Sequence[str], place: str) -> Call | LeftOut:
         return LeftOut("a size of 0 leaves nothing to multiply")
     if absent := [f"-{name}" for name in "mnk" if f"size{name}" not in options]:
         notes.append(f"{', '.join(absent)} not given, so {library}-bench's default of 128 is used")
+    if not batched and options.integer("batch_count", 1) > 1:
+        notes.append(f"{function} ignores the batch count; use a strided_batched function for it")
     if options.integer("solution_index", 0, least=-(2**31)) not in (0, -1):
         notes.append("--solution_index is ignored, since every solution is tried")
     fields |= {name: options[name].number() for name in ("alpha", "beta") if name in options}
@@ -178,6 +189,9 @@ def _add_rocblas_fields(
         fields[f"{name}_type"] = (
             options.element_type(f"{name}_type", precision) if extended else precision
         )
+    given_types = {options.element_type(f"{name}_type", precision) for name in "abcd"}
+    if not extended and given_types != {precision}:
+        notes.append(f"{function} takes its type from -r; use {function}_ex for --a_type and so on")
     fields["compute_type"] = precision
     if extended and "compute_type" in options:
         fields["compute_type"] = options["compute_type"].compute_type()
@@ -199,7 +213,14 @@ def _add_rocblas_fields(
         )
         if name in "cd" and "any_stride" not in options and fields["batch"] > 1:
             stride = _at_least(ld * cols, f"stride_{name}", stride, options, notes)
+        elif f"stride_{name}" not in options and fields["batch"] > 1 and stride < ld * cols:
+            notes.append(
+                f"--stride_{name} not given, so rocblas-bench's default of {stride} is used, "
+                "and the matrices overlap"
+            )
         fields[f"stride_{name}"] = stride
+    if "flush_batch_count" in options:
+        notes.append("--flush_batch_count is ignored; --flush_memory_size sets the rotating bytes")
     if "_batched" in function and "strided" not in function:
         notes.append(f"{function} takes arrays of pointers; it is timed as a packed strided batch")
 
@@ -237,13 +258,14 @@ def _add_hipblaslt_fields(fields: dict[str, Any], options: _Options, notes: list
 def _timing(options: _Options) -> Timing:
     # A library's log prints 0 for these, which means that they are not set.
     logged = options.integer("iters", 1) == 0
+    cold, rotating_mib = options.integer("cold_iters", Timing.cold), options.integer("rotating", 0)
     rotating_bytes = None
-    if "rotating" in options and not logged:
-        rotating_bytes = options.integer("rotating", 0) * MIB
+    if rotating_mib or ("rotating" in options and not logged):
+        rotating_bytes = rotating_mib * MIB
     if "flush_memory_size" in options:
         rotating_bytes = options.integer("flush_memory_size", 0, most=LARGEST_STRIDE)
     return Timing(
-        cold=Timing.cold if logged else options.integer("cold_iters", Timing.cold),
+        cold=Timing.cold if logged and not cold else cold,
         hot=options.integer("iters", 0) or Timing.hot,
         rotating_bytes=rotating_bytes,
         workspace_bytes=options.integer("workspace", Timing.workspace_bytes, most=LARGEST_STRIDE),

@@ -80,6 +80,8 @@ def read_native(root: Node, workload: Workload) -> None:
 def _read_timing(nodes: Iterable[Node]) -> Timing:
     given: Fields = {}
     for node in nodes:
+        if node.is_empty:
+            continue
         for key, child in node.fields(_TIMING_KEYS).items():
             if key == "flush":
                 given[key] = child.value().boolean()
@@ -98,22 +100,30 @@ def _read_group(place: str, nodes: dict[str, Node], timing: Timing, workload: Wo
             place,
             f"this problem lacks {', '.join(missing)}; give m, n and k, or `sizes: [512x512x64]`",
         )
-    # `sizes` comes last, so that a batch within a size outranks the `batch` key.
-    names = sorted((name for name in nodes if name in _AXES), key=lambda name: name == "sizes")
-    axes = [
-        [fields for item in nodes[name].one_or_more() for fields in _AXES[name](item.value())]
-        for name in names
-    ]
-    if (total := workload.listed + math.prod(map(len, axes))) > MOST_PROBLEMS:
+    axes = {name: _read_axis(node) for name, node in nodes.items() if name in _AXES}
+    if (total := len(workload.entries) + math.prod(map(len, axes.values()))) > MOST_PROBLEMS:
         raise InputError(
             place,
             f"this makes {total:,} problems, and the limit is {MOST_PROBLEMS:,}; "
             "use larger steps or shorter lists",
         )
+    if "sizes" in axes and (batches := axes.pop("batch", None)):
+        # A size with a batch of its own is listed once, not once for each `batch`.
+        axes["sizes"] = [
+            size | batch
+            for size in axes["sizes"]
+            for batch in ([{}] if "batch" in size else batches)
+        ]
     calls = nodes["calls"].value().integer(most=2**48) if "calls" in nodes else 1
-    for combination in product(*axes):
+    for combination in product(*axes.values()):
         fields = {name: value for fields in combination for name, value in fields.items()}
         workload.add(_problem(fields, nodes), timing, calls)
+
+
+def _read_axis(node: Node) -> list[Fields]:
+    wanted = "MxNxK or MxNxKxBATCH" if node.name == "sizes" else "a value or a list of values"
+    values = [item.value(f"write {wanted}") for item in node.one_or_more()]
+    return [fields for value in values for fields in _AXES[node.name](value)]
 
 
 def _problem(fields: Fields, nodes: dict[str, Node]) -> Problem:

@@ -5,7 +5,7 @@ from typing import Any
 from sweep.errors import InputError
 from sweep.readers.yaml_nodes import Node
 from sweep.units import MIB
-from sweep.workload.problem import LARGEST_STRIDE, Problem
+from sweep.workload.problem import LARGEST_EXTENT, LARGEST_STRIDE, Problem
 from sweep.workload.workload import Layer, LayerSequence, Timing, Workload
 
 _DEFAULT_COLD_PASSES = 1000
@@ -48,8 +48,8 @@ def read_sequence(root: Node, workload: Workload) -> None:
                 nodes[key].place, f"{key} has no effect: device events time Iter passes"
             )
 
-    def number(key: str, default: int, least: int = 0) -> int:
-        return settings[key].integer(least, LARGEST_STRIDE) if key in settings else default
+    def number(key: str, default: int, least: int = 0, most: int = LARGEST_EXTENT) -> int:
+        return settings[key].integer(least, most) if key in settings else default
 
     def switch(key: str) -> bool:
         return key in settings and settings[key].boolean()
@@ -58,7 +58,7 @@ def read_sequence(root: Node, workload: Workload) -> None:
         cold=number("ColdIter", _DEFAULT_COLD_PASSES),
         hot=number("Iter", Timing.hot, least=1),
         rotating_bytes=number("Rotating", 0) * MIB,
-        workspace_bytes=number("MaxWorkspaceSize", Timing.workspace_bytes),
+        workspace_bytes=number("MaxWorkspaceSize", Timing.workspace_bytes, most=LARGEST_STRIDE),
     )
     layers = tuple(
         _read_layer(Node(node.raw, f"layer {position}", node.file))

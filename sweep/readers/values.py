@@ -40,6 +40,9 @@ class Value(NamedTuple):
     def integer(self, least: int = 1, most: int = LARGEST_EXTENT) -> int:
         if not re.fullmatch(r"[+-]?[0-9]{1,30}", self.text):
             raise self.error("which is not a whole number; write digits only, such as 128")
+        # YAML splits [1,024] in two, and some programs take 010 for eight.
+        if re.match(r"[+-]?0[0-9]", self.text):
+            raise self.error("which begins with 0; write no leading zero or thousands separator")
         number = int(self.text)
         if not least <= number <= most:
             raise self.error(f"which is out of range; use {least} to {most}")

@@ -30,11 +30,11 @@ class Node:
     def _expect(self, kind: type[yaml.Node], remedy: str) -> None:
         if not isinstance(self.raw, kind):
             found = {"sequence": "a list", "mapping": "a mapping"}.get(getattr(self.raw, "id", ""))
-            shown = found or ("empty" if self.is_empty else repr(self.raw.value))
+            shown = found or ("empty" if self.is_empty else repr(self.raw.value[:60]))
             raise InputError(self.place, f"{self.name} is {shown}; {remedy}")
 
-    def value(self) -> Value:
-        self._expect(yaml.ScalarNode, "write a single value")
+    def value(self, remedy: str = "write a single value") -> Value:
+        self._expect(yaml.ScalarNode, remedy)
         return Value(self.raw.value.strip(), self.name, self.place)
 
     def items(self) -> list["Node"]:
@@ -52,13 +52,30 @@ class Node:
 
     def fields(self, known: Collection[str], required: Collection[str] = ()) -> dict[str, "Node"]:
         """A mapping's nodes, under the known keys' own spelling."""
+        found: dict[str, Node] = {}
+        # Each mapping is visited once, since aliases can merge one into itself or very often.
+        waiting, visited = [self], set()
+        while waiting:
+            mapping = waiting.pop()
+            if mapping.raw not in visited:
+                visited.add(mapping.raw)
+                own, merged = mapping._own_fields(known)
+                found |= {name: node for name, node in own.items() if name not in found}
+                waiting += reversed(merged)
+        if missing := [name for name in required if name not in found]:
+            raise InputError(self.place, f"{self.name} lacks {', '.join(missing)}; add it here")
+        return found
+
+    def _own_fields(self, known: Collection[str]) -> tuple[dict[str, "Node"], list["Node"]]:
+        """The keys written here, and the mappings that `<<` merges in."""
         self._expect(yaml.MappingNode, "write `key: value` lines, and check their indentation")
-        assert isinstance(self.raw, yaml.MappingNode)
         spelling = {key.lower(): key for key in known}
         found: dict[str, Node] = {}
+        merged: list[Node] = []
         for key_node, value_node in self.raw.value:
             key = Node(key_node, "a key", self.file).value()
             if key.text == "<<":
+                merged += Node(value_node, self.name, self.file).one_or_more()
                 continue
             name = spelling.get(key.text.lower())
             if not name:
@@ -72,29 +89,38 @@ class Node:
                     key.place, f"{name} is given twice; remove one, or check the indentation"
                 )
             found[name] = Node(value_node, name, self.file)
-        for key_node, value_node in self.raw.value:
-            if key_node.value == "<<":
-                for merged in Node(value_node, self.name, self.file).one_or_more():
-                    found = merged.fields(known) | found
-        if missing := [name for name in required if name not in found]:
-            raise InputError(self.place, f"{self.name} lacks {', '.join(missing)}; add it here")
-        return found
+        return found, merged
 
 
 def parse_yaml(text: str, file: str) -> Node:
     try:
         documents = list(yaml.compose_all(text, yaml.SafeLoader))
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(
-            f"{file}:{line}",
-            f"not valid YAML ({error.problem}); check the indentation (spaces, not tabs), "
-            "brackets and quotes here",
-        ) from error
+        raise _syntax_error(error, text, file) from error
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
-        raise InputError(f"{file}:{line}", "holds a control character; remove it") from error
+        raise InputError(
+            f"{file}:{line}", f"holds the control character {text[error.position]!r}; remove it"
+        ) from error
+    except RecursionError:
+        raise InputError(file, "is nested too deeply; check its brackets and indentation") from None
     nodes = [node for raw in documents if not (node := Node(raw, "the file", file)).is_empty]
+    if not nodes:
+        raise InputError(file, "is empty; give a file that lists GEMMs")
     if len(nodes) > 1:
         raise InputError(nodes[1].place, "a second YAML document begins; give it a file of its own")
     return nodes[0]
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> InputError:
+    mark, context = error.problem_mark, error.context or ""
+    # An open bracket or quote, or a key with no colon, is noticed only on a later line.
+    if error.context_mark and "block" not in context:
+        mark = error.context_mark
+    line = mark.line if mark else 0
+    shown = "".join(text.splitlines()[line : line + 1]).strip(" ")[:60]
+    return InputError(
+        f"{file}:{line + 1}",
+        f"{shown!r} is not valid YAML ({', '.join(filter(None, [context, error.problem]))}); "
+        "check the indentation (spaces, not tabs), colons, brackets and quotes here",
+    )

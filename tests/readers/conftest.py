@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import pytest
+
+from sweep.errors import InputError
+from sweep.readers import read_files
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    """Reads text or bytes as a file named `in`, so that places are `in:LINE`."""
+    monkeypatch.chdir(tmp_path)
+
+    def read(content):
+        Path("in").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_files(["in"])
+
+    return read
+
+
+@pytest.fixture
+def problems(read):
+    return lambda content: list(read(content).entries)
+
+
+@pytest.fixture
+def refusal(read):
+    def refusal(content):
+        with pytest.raises(InputError) as caught:
+            read(content)
+        return str(caught.value)
+
+    return refusal

@@ -1,0 +1,147 @@
+"""Finding commands in scripts and logs."""
+
+import pytest
+
+from sweep.workload.problem import Problem
+
+COMMAND = "rocblas-bench -f gemm -m 256 -n 384 -k 512"
+PROBLEM = Problem.create(256, 384, 512)
+HIPBLASLT_LINE = (
+    "hipblaslt-bench --api_method c -m 96 -n 24 -k 48 --lda 48 --ldb 48 --ldc 96 --ldd 96 "
+    "--alpha 1.000000 --beta 0.000000 --transA T --transB N --batch_count 1 --a_type bf16_r "
+    "--b_type bf16_r --c_type bf16_r --d_type bf16_r --compute_type f32_r --activation_type relu"
+)
+LOGGED = Problem.create(96, 24, 48, "bf16", trans_a="T", activation="relu")
+ROCBLAS_LINE = (
+    "./rocblas-bench -f gemm_strided_batched -r f64_r --transposeA N --transposeB T -m 96 -n 24 "
+    "-k 48 --alpha 1 --lda 96 --stride_a 0 --ldb 24 --stride_b 0 --beta 1 --ldc 96 "
+    "--stride_c 2304 --batch_count 8"
+)
+
+
+def calls(workload):
+    return {problem: entry.calls for problem, entry in workload.entries.items()}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"HIP_VISIBLE_DEVICES=0 /opt/rocm/bin/{COMMAND}",
+        f"{COMMAND} 2>&1 | tee -a $LOG",
+        f"{COMMAND}>out.txt",
+        f"{COMMAND} # -k 7",
+        f"{COMMAND} &",
+        f"time ({COMMAND})",
+        f"echo start; {COMMAND}",
+        f"#{COMMAND} --beta 1\n{COMMAND}",
+        f"cd build # {COMMAND} --beta 1\n{COMMAND}",
+        f"{COMMAND} #./{COMMAND} --beta 1",
+        f"echo {COMMAND}\n{COMMAND}",
+        f"make rocblas-bench -j 8\n{COMMAND}",
+        COMMAND.replace(" -", " \\\n  -"),
+        COMMAND.replace(" -k", " \\\n  -k") + " \\\n# --beta 1",
+        COMMAND.replace(" ", "\t"),
+        COMMAND.replace("-bench", "-bench.exe"),
+        '"$ROCM/bin/rocblas-bench" -f "gemm" -m \'256\' -n 384 -k 512',
+        COMMAND.replace("rocblas-bench", "bench=./rocblas-bench\n${bench}"),
+        COMMAND.replace("rocblas-bench", 'export B="${1:-rocblas-bench}"\n"$B"'),
+        f"[12:00:01] worker #3: {COMMAND}",
+        f" 50%|#####     | 5/10 [00:01<00:01]{COMMAND}",
+        f"\x1b[32m{COMMAND}\x1b[0m",
+        f"layers: 32\n{COMMAND}\n--verbose is on\npython -m pytest -k fast",
+    ],
+)
+def test_one_command_is_found(read, script):
+    workload = read(script + "\n")
+    assert calls(workload) == {PROBLEM: 1}
+    assert workload.skipped.lines() == []
+
+
+@pytest.mark.parametrize("between", ["\n", "; ", " && ", " ", " ./", "\nloss 0.3\n[1] "])
+def test_repeats_count_as_calls(read, between):
+    workload = read(between.join([COMMAND] * 3))
+    assert (calls(workload), workload.listed) == ({PROBLEM: 3}, 3)
+
+
+def test_stray_bytes_in_a_log_do_no_harm(read):
+    assert calls(read(b"\xff\x00\x9c\n" + COMMAND.encode())) == {PROBLEM: 1}
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("rocblas-bench -f axpy -n 5 --incx 1", "axpy is not a GEMM"),
+        ("rocblas-bench -f gemmt -n 5 -k 5", "gemmt is not a GEMM"),
+        ("hipblaslt-bench --help", "it only prints help"),
+        ("rocblas-bench --yaml sizes.yaml", "it takes its problems from a --yaml file"),
+        ("hipblaslt-bench -m 0 -n 2 -k 3", "a size of 0"),
+        ("hipblaslt-bench -m $m -n 2 -k 3", "it uses shell variables"),
+        ("hipblaslt-bench $ARGUMENTS", "it uses shell variables"),
+        ("hipblaslt-bench -m '1 -n 2 -k 3", "it has an unclosed quote"),
+        ("$UNSET -m 1 -n 2 -k 3", "it has GEMM sizes but names neither"),
+    ],
+)
+def test_what_is_left_out_has_a_place_a_reason_and_a_count(read, line, reason):
+    workload = read(f"{COMMAND}\n{line}\n{line}\n")
+    [skipped] = workload.skipped.as_dicts()
+    assert (calls(workload), skipped["place"], skipped["count"]) == ({PROBLEM: 1}, "in:2", 2)
+    assert skipped["reason"].startswith(reason)
+
+
+def test_a_file_of_another_programs_commands_says_so(read):
+    assert read("hipsparselt-bench -f spmm -m 8 -n 8 -k 8\n").skipped.lines() == [
+        "in:1: it has GEMM sizes but names neither rocblas-bench nor hipblaslt-bench"
+    ]
+
+
+@pytest.mark.parametrize("rest", ["\n  --beta 1\n", " \\\n# --alpha 2 \\\n  --beta 1\n"])
+def test_options_that_lost_their_command_are_not_dropped(refusal, rest):
+    assert refusal(f"\n{COMMAND}{rest}") == (
+        "in:2: the line below this command begins with --beta; "
+        "join the two, or end each line but the last with a backslash"
+    )
+
+
+@pytest.mark.parametrize("line", [HIPBLASLT_LINE, ROCBLAS_LINE], ids=["hipblaslt", "rocblas"])
+def test_a_log_cut_anywhere_adds_no_false_problem(read, line):
+    [whole] = read(line).entries
+    first_option = line.index(" -") + 3
+    for length in range(1, len(line)):
+        workload = read(f"{line}\n{line[:length]}")
+        assert calls(workload) == {whole: 1}, line[:length]
+        if length > first_option:
+            assert [each["place"] for each in workload.skipped.as_dicts()] == ["in:2"]
+
+
+def test_a_cut_last_line_is_explained(read):
+    assert read(f"{HIPBLASLT_LINE}\n{HIPBLASLT_LINE[:43]}").skipped.lines() == [
+        "in:2: the file ends in the middle of this command; if it is whole, end the line"
+    ]
+
+
+@pytest.mark.parametrize("intruder", ["\n", "Killed\n", "step 7\n --ldb 48\n", ""])
+def test_a_line_broken_off_within_a_log_is_left_out(read, intruder):
+    workload = read(f"{HIPBLASLT_LINE[:43]}{intruder}{HIPBLASLT_LINE}\n")
+    assert calls(workload) == {LOGGED: 1}
+    assert workload.skipped.lines() == [
+        "in:1: this logged command breaks off; if it is whole, add --compute_type"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [
+        (f"{HIPBLASLT_LINE} --bias_vector", HIPBLASLT_LINE),
+        (HIPBLASLT_LINE, "hipblaslt-bench -m 1 -n 2 -k 3"),
+        (f"{ROCBLAS_LINE} --beta 2 -i 100", ROCBLAS_LINE),
+        (ROCBLAS_LINE, COMMAND),
+        (f"{COMMAND} --ldc 300", COMMAND),
+    ],
+)
+def test_a_whole_last_line_needs_no_line_end(read, first, last):
+    assert list(calls(read(f"{first}\n{last}")).values()) == [1, 1]
+
+
+def test_a_mistake_in_an_unended_last_line_is_still_an_error(refusal):
+    misspelt = ROCBLAS_LINE.replace("f64_r", "f65_r")
+    assert refusal(f"{ROCBLAS_LINE}\n{misspelt}").startswith("in:2: -r is 'f65_r'")
