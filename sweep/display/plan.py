@@ -71,11 +71,25 @@ def _timing(timing: Timing) -> str:
     return ", ".join(words + ["flush"] * timing.flush)
 
 
+def _described(problem: Problem) -> str:
+    """With what `str` leaves out, so that distinct problems get distinct rows."""
+    words = [str(problem)] + [f"alpha={problem.alpha:g}"] * (problem.alpha != 1)
+    if problem.c_type != problem.d_type:
+        words.append(f"c_type={problem.c_type}")
+    if problem.bias_type not in (None, problem.d_type):
+        words.append(f"bias_type={problem.bias_type}")
+    for name in "abcd":
+        layout = problem.layout(name)
+        if layout.stride != layout.ld * layout.cols:
+            words.append(f"stride_{name}={layout.stride}")
+    return " ".join(words)
+
+
 def print_plan(console: Console, workload: Workload, arch: str | None) -> None:
     entries = list(workload.entries.values())
     rows = [
         [
-            str(_shown(problem, arch)),
+            _described(_shown(problem, arch)),
             problem.compute_type,
             f"{problem.lda}/{problem.ldb}/{problem.ldc}/{problem.ldd}",
             f"{entry.calls:,}",
@@ -100,6 +114,8 @@ def print_plan(console: Console, workload: Workload, arch: str | None) -> None:
     ]
     for problem, reason in refusals[:_MOST_ROWS]:
         say(console, f"cannot run {problem}: {reason}", "yellow")
+    if len(refusals) > _MOST_ROWS:
+        say(console, f"... and {len(refusals) - _MOST_ROWS:,} more that cannot run", "yellow")
     for line in workload.skipped.lines():
         say(console, f"left out: {line}", "yellow")
     for line in workload.notes.lines():
