@@ -1,0 +1,82 @@
+from dataclasses import dataclass, fields, replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sweep.workload.problem import Layout, Problem
+
+
+def test_ids_are_pinned_since_run_folders_hold_them():
+    assert Problem.create(1280, 1, 5120, "bf16").id == "7d5d0eb180a73321"
+    fused = Problem.create(128, 16, 512, "bf16", trans_a="T", bias_type="bf16")
+    assert fused.id == "b9b3600ddba3e9ba"
+
+
+def test_a_new_field_at_its_default_keeps_the_id():
+    @dataclass(frozen=True)
+    class Later(Problem):
+        sparse: bool = False
+
+    assert Later.create(1, 2, 3).id == Problem.create(1, 2, 3).id
+    assert Later.create(1, 2, 3, sparse=True).id != Problem.create(1, 2, 3).id
+
+
+@pytest.mark.parametrize("name", [field.name for field in fields(Problem)])
+def test_every_field_counts_in_the_id(name):
+    problem = Problem.create(1, 2, 3, alpha=2, beta=1, bias_type="f32", extras=("use_e",))
+    assert replace(problem, **{name: getattr(problem, name) * 2}).id != problem.id
+
+
+@pytest.mark.parametrize("same", [{"alpha": 1}, {"beta": -0.0}, {"stride_a": 0}, {"lda": 1}])
+def test_other_spellings_of_a_problem_share_its_id(same):
+    assert Problem.create(1, 2, 3, **same).id == Problem.create(1, 2, 3).id
+
+
+@pytest.mark.parametrize(
+    ("trans", "a", "b"), [("NN", (2, 5), (5, 3)), ("TN", (5, 2), (5, 3)), ("NC", (2, 5), (3, 5))]
+)
+def test_operands_are_packed_column_major(trans, a, b):
+    problem = Problem.create(2, 3, 5, "f16", batch=7, trans_a=trans[0], trans_b=trans[1])
+    assert problem.layout("a") == Layout("f16", *a, ld=a[0], stride=10, batch=7)
+    assert problem.layout("b") == Layout("f16", *b, ld=b[0], stride=15, batch=7)
+    assert problem.layout("c") == problem.layout("d") == Layout("f16", 2, 3, 2, 6, 7)
+    assert (problem.flops, problem.elements) == (420, 217)
+
+
+def test_a_span_includes_padding_and_counts_a_broadcast_once():
+    assert Layout("f16", 2, 3, ld=4, stride=20, batch=3).span_bytes == 104
+    assert Layout("f32", 2, 3, ld=4, stride=0, batch=3).span_bytes == 48
+
+
+@settings(max_examples=500)
+@given(*[st.integers(1, 4)] * 2, st.integers(0, 8), st.integers(0, 30), st.integers(1, 5))
+def test_overlap_agrees_with_listing_every_element(rows, cols, padding, stride, batch):
+    ld = rows + padding
+    places = [
+        matrix * stride + col * ld + row
+        for matrix in range(batch)
+        for col in range(cols)
+        for row in range(rows)
+    ]
+    layout = Layout("f32", rows, cols, ld, stride, batch)
+    assert layout.overlaps_itself == (len(set(places)) < len(places))
+    assert max(places) < layout.span
+
+
+@pytest.mark.parametrize(("arch", "flavour"), [("gfx942", "fnuz"), ("gfx950", "ocp")])
+def test_only_bare_fp8_names_follow_the_gpu(arch, flavour):
+    problem = Problem.create(1, 2, 3, "f8", b_type="bf8", c_type="f8_fnuz", d_type="f8_ocp")
+    assert problem.for_arch(arch).types == (f"f8_{flavour}", f"bf8_{flavour}", "f8_fnuz", "f8_ocp")
+
+
+def test_a_problem_in_words():
+    fused = {
+        "batch": 4,
+        "beta": 0.5,
+        "bias_type": "f32",
+        "activation": "relu",
+        "extras": ("use_e",),
+    }
+    problem = Problem.create(1, 2, 3, "f16", a_type="f8", d_type="f32", trans_b="T", **fused)
+    assert str(problem) == "1x2x3x4 NT f8*f16->f32 beta=0.5 bias relu use_e"
