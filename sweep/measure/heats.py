@@ -94,4 +94,6 @@ class HeatRunner:
         if heat.expected_us:
             return median_low(fresh_us)
         self._recent_yardsticks_us.extend(fresh_us)
-        return median_low(max(fresh_us, list(self._recent_yardsticks_us), key=len))
+        return median_low(
+            fresh_us if len(fresh_us) > _YARDSTICK_SAMPLES else self._recent_yardsticks_us
+        )

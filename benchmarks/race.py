@@ -1,0 +1,153 @@
+"""The race against fixed counts, on seven bf16 TN shapes. Needs a GPU, for about two minutes.
+
+The scheduler and the tuner run in this process, as they would in one actor. Validation is on.
+"""
+
+import argparse
+import math
+import random
+import time
+from contextlib import closing
+from dataclasses import replace
+from statistics import geometric_mean, mean
+from typing import NamedTuple
+
+from benchmarks.gpu import open_station, print_table, replay_graphs_us
+from sweep import Provider
+from sweep.measure.bench import Bench
+from sweep.measure.bracket import Heat
+from sweep.measure.heats import HeatRunner
+from sweep.trials import Verdict
+from sweep.units import MIB
+from sweep.workload.problem import Problem
+from sweep.workload.workload import Timing
+from tests.support.engine import sweep_inline, workload_of
+
+SHAPES = [
+    (256, 256, 256),
+    (1024, 1024, 1024),
+    (3136, 256, 64),
+    (5120, 16, 8192),
+    (10240, 128, 5120),
+    (5120, 777, 3200),
+    (4096, 4096, 4096),
+]
+TIMING = Timing(workspace_bytes=32 * MIB)
+LONG_FIXED_SAMPLE, LEADERS, RETIMING_ROUNDS = 8, 20, 15
+
+
+class Sample(Provider):
+    """A provider's first eight solutions, and a random sample of the rest."""
+
+    keeps_code_loaded = capturable = True
+
+    def __init__(self, whole, size):
+        super().__init__(whole.runtime)
+        self.name, self._whole, self._size = whole.name, whole, size
+        self.default, self.release = whole.default, whole.release
+
+    def solutions(self, problem, workspace_bytes):
+        found = self._whole.solutions(problem, workspace_bytes)
+        return found[:8] + random.Random(0).sample(found[8:], min(self._size, len(found)) - 8)
+
+    def prepare(self, problem, solution):
+        return self._whole.prepare(problem, solution)
+
+
+class Race(NamedTuple):
+    verdict: Verdict
+    wall_s: float
+    screened_us: dict
+    leaders: list
+
+
+def leaders(trials):
+    ranked = sorted((t for t in trials if t.status == "ok"), key=lambda trial: trial.time_us)
+    return [trial.key for trial in ranked[:LEADERS]]
+
+
+def race(station, problem):
+    started_s = time.perf_counter()
+    swept = sweep_inline(station, workload_of(problem, timing=TIMING))
+    wall_s = time.perf_counter() - started_s
+    screened = [t for t in swept.trials if t.stage == "screen" and t.status == "ok"]
+    heat = [trial for trial in swept.trials if trial.stage == "heat"]
+    return Race(swept.verdict, wall_s, {t.key: t.time_us for t in screened}, leaders(heat))
+
+
+def fixed(bench, keys, cold, hot):
+    """The trials, and seconds per solution. Set-up, validation and the final are left out."""
+    started_s = time.perf_counter()
+    heat = Heat("fixed", tuple(keys), cold, hot)
+    trials, _ = HeatRunner(bench, random.Random(0)).run(heat, math.inf)
+    return trials, (time.perf_counter() - started_s) / len(keys)
+
+
+def measure(stations, problem):
+    """One row per station. The first holds the sample, on which the fixed counts are measured."""
+    with closing(Bench(stations[-1], problem, TIMING)) as bench:
+        bench.load(bench.lineup.solutions)  # first code load
+    races = [race(station, problem) for station in stations]
+
+    with closing(Bench(stations[-1], problem, TIMING)) as bench:
+        by_time = sorted(races[0].screened_us, key=races[0].screened_us.get)
+        short_trials, short_s = fixed(bench, by_time, 2, 10)
+        # Evenly spaced by time, since a few slow solutions make up most of the total.
+        step = len(by_time) // LONG_FIXED_SAMPLE
+        _, long_s = fixed(bench, by_time[step // 2 :: step], 1000, 10)
+        candidates = {*leaders(short_trials), races[0].verdict.default}
+        candidates.update(key for each in races for key in [each.verdict.winner, *each.leaders])
+        runtime, typical_us = stations[0].runtime, races[0].verdict.time_us
+        retimed_us = replay_graphs_us(
+            runtime, bench, sorted(candidates), typical_us, RETIMING_ROUNDS
+        )
+    return [
+        {
+            "shape": f"{problem.m} x {problem.n} x {problem.k}",
+            "solutions": verdict.solutions,
+            "once_s": sum(screened_us.values()) / 1e6,
+            "race_s": wall_s,
+            "short_s": short_s * verdict.solutions,
+            "long_s": long_s * verdict.solutions,
+            "reported_us": verdict.time_us,
+            "retimed_us": retimed_us[verdict.winner],
+            "speedup": verdict.speedup,
+            "regret": retimed_us[verdict.winner]
+            / min(time_us for key, time_us in retimed_us.items() if key in screened_us)
+            - 1,
+        }
+        for verdict, wall_s, screened_us, _ in races
+    ]
+
+
+def report(title, rows):
+    print(title, end="\n\n")
+    headers = "m x n x k|Solutions|One launch of each, s|Limit, s|Race, s|2 + 10, s|1000 + 10, s"
+    headers += "|Winner, us|Graph replay, us|Gain|Regret"
+    cells = (
+        "{shape}|{solutions}|{once_s:.3f}|{limit_s:.2f}|{race_s:.2f}|{short_s:.2f}|{long_s:.0f}"
+        "|{reported_us:.2f}|{retimed_us:.2f}|{speedup:.3f}|{regret:.1%}"
+    )
+    lines = [cells.format(**row, limit_s=3 * row["once_s"] + 0.5).split("|") for row in rows]
+    print_table(headers.split("|"), lines)
+    for name, label in [("long_s", "1000 cold + 10 hot"), ("short_s", "2 cold + 10 hot")]:
+        ratio = geometric_mean(row[name] / row["race_s"] for row in rows)
+        print(f"{label} takes {ratio:.1f} times as long (geometric mean)")
+    regrets = [row["regret"] for row in rows]
+    print(f"regret: {mean(regrets):.2%} on average, {max(regrets):.2%} at worst\n")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sample", type=int, default=2000, help="solutions in the first table")
+    size = parser.parse_args().sample
+    whole = open_station()
+    sampled = replace(whole, providers=[Sample(whole.providers[0], size)])
+    problems = [Problem.create(*shape, "bf16", trans_a="T") for shape in SHAPES]
+    rows = [measure([sampled, whole], problem) for problem in problems]
+    report(f"A sample of {size:,} solutions", [row[0] for row in rows])
+    report("Every solution (both fixed counts are extrapolated)", [row[1] for row in rows])
+
+
+if __name__ == "__main__":
+    main()
