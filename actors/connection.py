@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import shutil
 import site
 import socket
@@ -54,6 +55,7 @@ def embedded_ray(workers: int, devices: Sequence[str]) -> Iterator[None]:
         **visibility(",".join(devices)),
         "HOME": scratch,
         "PYTHONUSERBASE": site.getuserbase(),  # or `pip install --user` would move with the home
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),  # keeps the machine's other users out
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this means 127.0.0.1 alone
     }
     earlier_children = set(psutil.Process().children(recursive=True))
@@ -62,7 +64,11 @@ def embedded_ray(workers: int, devices: Sequence[str]) -> Iterator[None]:
         with _environment(changes):
             import ray
             from ray._private import ray_constants
+            from ray._raylet import AuthenticationTokenLoader
 
+            # Ray remembers a token, and this process may use other clusters before and after.
+            forget_token = AuthenticationTokenLoader.instance().reset_cache
+            forget_token()
             # Read at import, which the caller's program may have done before.
             was_enabled, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
             try:
@@ -87,6 +93,7 @@ def embedded_ray(workers: int, devices: Sequence[str]) -> Iterator[None]:
                 with suppress(psutil.Error):
                     ours.update([process, *process.children(recursive=True)])
             ray.shutdown()
+            forget_token()
     finally:
         _end(ours)
         shutil.rmtree(scratch, ignore_errors=True)
