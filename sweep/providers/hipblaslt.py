@@ -8,15 +8,16 @@ from typing import Any, ClassVar
 
 from rocm.bindings import hip, hipblas, hipblaslt
 
-from sweep.errors import DeviceError, SweepError, Unsupported
+from sweep.errors import DeviceError, Unsupported
 from sweep.providers.base import Solution
 from sweep.providers.hipblaslt_ext import RESULT_BYTES, Extensions, split_results
 from sweep.providers.lt import DATA_TYPES, LtProvider
 from sweep.runtimes.base import Runtime
-from sweep.runtimes.hip import ROCM_REMEDY
+from sweep.runtimes.hip import load_library
 from sweep.workload.problem import Problem
 
 _REFUSALS = {3: "invalid value", 7: "not supported", 8: "architecture mismatch"}
+_FIRST_REQUEST = 4096  # above what the heuristic ranks
 # hip-python refuses plain integers for enums, so these wrap them.
 _CREATE_ARGUMENTS: dict[str, tuple[Any, ...]] = {
     "": (),
@@ -45,6 +46,9 @@ def _index(algo: bytes) -> int:
 
 class HipblasLt(LtProvider):
     name = "hipblaslt"
+    # HIP ends a graph with a host callback, for which ROCm 6.3 stalls the stream. That would count
+    # towards a brief GEMM's time, so launches are queued plainly, as hipblaslt-bench queues them.
+    capturable = False
     data_types: ClassVar = DATA_TYPES | {"f8_fnuz": 1000, "bf8_fnuz": 1001}
     compute_types: ClassVar = {"f16": 0, "f32": 2, "f32_f16": 4, "f32_bf16": 5, "xf32": 6, "f64": 7}
     operations: ClassVar = {"N": 111, "T": 112}
@@ -61,14 +65,13 @@ class HipblasLt(LtProvider):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         # An override file would answer the heuristic, and gains would be measured against it.
-        os.environ.pop("HIPBLASLT_TUNING_OVERRIDE_FILE", None)
         # The log that captured the workload may be the very input, and opening it truncates it.
-        for variable in ("HIPBLASLT_LOG_FILE", "HIPBLASLT_LOG_MASK", "HIPBLASLT_LOG_LEVEL"):
-            os.environ.pop(variable, None)
-        if not hipblaslt.has_symbol("hipblasLtCreate"):
-            raise SweepError(f"libhipblaslt.so cannot be loaded; {ROCM_REMEDY}")
+        for variable in list(os.environ):
+            if variable.startswith(("HIPBLASLT_TUNING_", "HIPBLASLT_LOG_")):
+                del os.environ[variable]
+        library = load_library("hipblaslt", "hipblasLtCreate")
         self._handle = self._create("")
-        self._extensions = Extensions(self._handle)
+        self._extensions = Extensions(library, self._handle)
         self._catalogs: dict[tuple[int, ...], dict[int, Solution]] = {}
 
     def build(self) -> str:
@@ -97,11 +100,11 @@ class HipblasLt(LtProvider):
     def _heuristic(self, problem: Problem, workspace_bytes: int, wanted: int) -> list[bytes]:
         matmul, results = self._matmul(problem), bytearray(wanted * RESULT_BYTES)
         preference = self._preference(matmul, workspace_bytes)
-        found = _checked(
-            hipblaslt.hipblasLtMatmulAlgoGetHeuristic(
-                self._handle, matmul.descriptor, *matmul.layouts, preference, wanted, results
-            )
+        status, found = hipblaslt.hipblasLtMatmulAlgoGetHeuristic(
+            self._handle, matmul.descriptor, *matmul.layouts, preference, wanted, results
         )
+        if status:  # no fault of the device: even "not implemented" comes as an internal error
+            raise Unsupported(f"its heuristic answers {status.name}")
         return split_results(bytes(results[: found * RESULT_BYTES]))
 
     def _named(self, algos: Sequence[bytes]) -> dict[int, Solution]:
@@ -117,8 +120,6 @@ class HipblasLt(LtProvider):
         }
 
     def _catalog(self, problem: Problem) -> dict[int, Solution]:
-        if not self._extensions.can_list:
-            return {}
         kind = (
             *self._operation_codes(problem),
             *map(self._type_code, problem.types),
@@ -128,12 +129,21 @@ class HipblasLt(LtProvider):
             self._catalogs[kind] = self._named(self._extensions.all_algos(*kind))
         return self._catalogs[kind]
 
+    def _ranked(self, problem: Problem, workspace_bytes: int, wanted: int) -> list[Solution]:
+        """By the catalogue's names, but launched with the very structs that the heuristic gave."""
+        catalog = self._catalog(problem)
+        return [
+            Solution(catalog.get(index, solution).name, index, solution.handle)
+            for index, solution in self._named(
+                self._heuristic(problem, workspace_bytes, wanted)
+            ).items()
+        ]
+
     def default(self, problem: Problem, workspace_bytes: int) -> Solution | None:
-        for index, solution in self._named(self._heuristic(problem, workspace_bytes, 1)).items():
-            # By the catalogue's name, but launched with the very struct that the heuristic gave.
-            name = self._catalog(problem).get(index, solution).name
-            return Solution(name, index, solution.handle)
-        return None
+        try:
+            return next(iter(self._ranked(problem, workspace_bytes, 1)), None)
+        except Unsupported:  # the catalogue's solutions can still be tuned
+            return None
 
     def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
         matmul = self._matmul(problem)
@@ -143,12 +153,12 @@ class HipblasLt(LtProvider):
             if (needed := self._extensions.workspace_bytes(matmul, solution.handle)) is not None
             and needed <= workspace_bytes
         ]
-        if not self._extensions.can_list:
-            # Asked for more than it ranks, the heuristic adds every other solution that fits.
-            wanted = 4096
-            while len(algos := self._heuristic(problem, workspace_bytes, wanted)) == wanted:
+        if not found:
+            # The C++ symbols may be absent, and xf32 falls back on f32 kernels in the heuristic
+            # but not in the support check. Asked for more than it ranks, it adds all that fit.
+            wanted = _FIRST_REQUEST
+            while len(found := self._ranked(problem, workspace_bytes, wanted)) == wanted:
                 wanted *= 4
-            found = list(self._named(algos).values())
         if not found:
             raise Unsupported(f"no solution fits on {self.runtime.device.arch}")
         return found

@@ -7,8 +7,6 @@ import ctypes
 from ctypes import addressof, c_int, c_size_t, c_void_p
 from typing import Any
 
-from rocm.bindings.util.paths import get_library_path
-
 from sweep.providers.lt import Matmul
 
 ALGO_BYTES = 24
@@ -48,17 +46,18 @@ def _function(library: ctypes.CDLL, symbol: str, *argument_types: Any) -> Any:
 
 
 class Extensions:
-    def __init__(self, handle: int) -> None:
-        library = ctypes.CDLL(get_library_path("hipblaslt"))  # the one hip-python has loaded
+    def __init__(self, library: ctypes.CDLL, handle: int) -> None:
         self._handle = handle
         self._get_all = _function(library, _GET_ALL_ALGOS, c_void_p, *[c_int] * 8, c_void_p)
         self._is_supported = _function(library, _IS_ALGO_SUPPORTED, *[c_void_p] * 10)
         self._get_name = _function(library, _GET_SOLUTION_NAME, *[c_void_p] * 3)
         self._delete = _function(ctypes.CDLL("libstdc++.so.6"), "_ZdlPv", c_void_p)
-        self.can_list = bool(self._get_all and self._is_supported)
+        self._can_list = bool(self._get_all and self._is_supported)
 
     def all_algos(self, *operations_and_types: int) -> list[bytes]:
         """Every algorithm for two transposes, four types and a compute type, whatever the size."""
+        if not self._can_list:
+            return []
         results = _Vector()
         status = self._get_all(self._handle, _PLAIN_GEMM, *operations_and_types, addressof(results))
         data = (
@@ -70,6 +69,7 @@ class Extensions:
     def workspace_bytes(self, matmul: Matmul, algo: bytes) -> int | None:
         """What the algorithm needs for this problem, or None if it does not support it."""
         a, b, c, d = matmul.layouts
+        # The check only reads the algorithm, but its reference is not const, so it gets a copy.
         copy, needed = ctypes.create_string_buffer(algo), c_size_t()
         status = self._is_supported(
             self._handle, matmul.descriptor, matmul.alpha_address, a, b,

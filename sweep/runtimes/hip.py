@@ -1,22 +1,35 @@
 """Bindings for AMD GPUs: the HIP runtime and hipRTC, through hip-python."""
 
+import ctypes
+import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from rocm.bindings import hip, hiprtc
+from rocm.bindings.util.paths import get_library_path
 
 from sweep.errors import DeviceError, OutOfMemory, SweepError
 from sweep.runtimes.base import Device, Graph, Span
 from sweep.runtimes.gpu import GpuRuntime
 from sweep.units import format_bytes
 
-ROCM_REMEDY = "install ROCm, or set ROCM_PATH to the folder that holds its lib/"
+_ROCM_REMEDY = "install ROCm, or set ROCM_PATH to the folder that holds its lib/"
 
 # hipEventDisableSystemFence, which hip-python does not export. Without it every event writes
 # the caches back and invalidates them, and the next launch pays for that.
 _EVENT_FOR_TIMING_ONLY = 0x20000000
+
+
+def load_library(name: str, symbol: str) -> ctypes.CDLL:
+    """The library that hip-python uses, which itself would not say why one fails to load."""
+    try:
+        library = ctypes.CDLL(os.fsdecode(get_library_path(name)))
+        getattr(library, symbol)
+    except (OSError, AttributeError) as error:
+        raise SweepError(f"lib{name}.so cannot be loaded ({error}); {_ROCM_REMEDY}") from error
+    return library
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -30,8 +43,7 @@ class HipRuntime(GpuRuntime):
 
     @classmethod
     def device_count(cls) -> int:
-        if not hip.has_symbol("hipGetDeviceCount"):
-            raise SweepError(f"libamdhip64.so cannot be loaded; {ROCM_REMEDY}")
+        load_library("amdhip64", "hipGetDevicePropertiesR0600")  # which ROCm 5 lacks
         status, devices = hip.hipGetDeviceCount()
         if status == hip.hipError_t.hipErrorNoDevice:
             return 0
@@ -89,8 +101,7 @@ class HipRuntime(GpuRuntime):
         _checked(hip.hipStreamSynchronize(self._stream))
 
     def compile(self, source: str) -> bytes:
-        if not hiprtc.has_symbol("hiprtcCreateProgram"):
-            raise SweepError(f"libhiprtc.so cannot be loaded; {ROCM_REMEDY}")
+        load_library("hiprtc", "hiprtcCreateProgram")
         program = _checked(hiprtc.hiprtcCreateProgram(source.encode(), b"sweep.hip", 0, [], []))
         try:
             options = [f"--offload-arch={self._target}".encode(), b"-O3"]
