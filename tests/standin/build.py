@@ -27,6 +27,7 @@ OPTIONS = (
     "hang_index",  # never finishes
     "wrong_index",  # leaves out the last slice of K
     "abort_device",  # every GEMM on it aborts the process
+    "heuristic_status",  # what the heuristic returns, if not success
     "launch_wall_ms",  # real time that every GEMM takes, which the virtual clock does not show
 )
 

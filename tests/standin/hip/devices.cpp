@@ -26,7 +26,7 @@ static std::vector<int> narrowed(const std::vector<int>& devices, const char* li
   return kept;
 }
 
-// The variables are read once, at the first call.
+// The variables are read once, at the first call. An empty one hides all, as in recent HIP.
 static const std::vector<int>& visible_devices() {
   static const auto* devices = [] {
     std::vector<int> all(std::stoi(option("DEVICES", "1")));

@@ -62,6 +62,9 @@ enum : unsigned {
   EVENT_RELEASE_TO_SYSTEM = 0x80000000,
 };
 
+// ROCm 6.3 stalls the stream after a graph until the host has run a callback.
+constexpr int64_t GRAPH_CALLBACK_NS = 20000;
+
 static auto& streams = *new std::vector<Stream*>;
 
 // The null stream is refused: it does not wait for a non-blocking one, so using it is a mistake.
@@ -170,7 +173,7 @@ hipError_t hipGraphLaunch(Graph* runnable, Stream* stream) {
   for (const Work& work : *runnable) {
     if (hipError_t error = enqueue(stream, work)) return error;
   }
-  return hipSuccess;
+  return enqueue(stream, [] { return GRAPH_CALLBACK_NS; });
 }
 
 hipError_t hipGraphDestroy(Graph* graph) {

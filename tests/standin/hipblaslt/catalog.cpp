@@ -21,8 +21,7 @@ static std::string type_name(hipDataType type) {
 static std::string kind_of(const Problem& problem) {
   auto letter = [](int op) { return op == HIPBLAS_OP_N ? "N" : op == HIPBLAS_OP_T ? "T" : "C"; };
   auto [descriptor, a, b, c, d] = problem;
-  bool computes = descriptor.compute_type == (a.type == HIP_R_64F ? COMPUTE_64F : COMPUTE_32F) ||
-                  (descriptor.compute_type == COMPUTE_TF32 && a.type == HIP_R_32F);
+  bool computes = descriptor.compute_type == (a.type == HIP_R_64F ? COMPUTE_64F : COMPUTE_32F);
   if (!computes || c.type != d.type) return "";
   return std::string(letter(descriptor.trans_a)) + letter(descriptor.trans_b) + " " +
          type_name(a.type) + " " + type_name(b.type) + " " + type_name(d.type);
@@ -59,7 +58,8 @@ bool is_well_formed(const Problem& problem) {
 
 size_t workspace_bytes(const Solution& solution, const Problem& problem) {
   const Layout& d = problem.d;
-  return solution.split_k > 1 ? sizeof(float) * solution.split_k * d.rows * d.cols * d.batch_count : 0;
+  return solution.split_k > 1 ? sizeof(float) * solution.split_k * d.rows * d.cols * d.batch_count
+                              : 0;
 }
 
 bool fits(const Solution& solution, const Problem& problem, size_t max_workspace_bytes) {

@@ -1,4 +1,6 @@
 // The handle, and the objects that describe a problem.
+#include <unistd.h>
+
 #include <cstring>
 
 #include "hip/runtime.h"
@@ -26,6 +28,7 @@ extern "C" {
 
 hipblasStatus_t hipblasLtCreate(void** handle) {
   if (context_error()) return HIPBLAS_STATUS_NOT_INITIALIZED;
+  if (const char* log = std::getenv("HIPBLASLT_LOG_FILE")) (void)!truncate(log, 0);
   *handle = new char;
   return HIPBLAS_STATUS_SUCCESS;
 }
@@ -56,12 +59,13 @@ hipblasStatus_t hipblasLtMatrixLayoutSetAttribute(Layout* layout, int attribute,
   return HIPBLAS_STATUS_INVALID_VALUE;
 }
 
-hipblasStatus_t hipblasLtMatmulDescCreate(Descriptor** descriptor, hipblasComputeType_t compute_type,
+hipblasStatus_t hipblasLtMatmulDescCreate(Descriptor** descriptor,
+                                          hipblasComputeType_t compute_type,
                                           hipDataType scale_type) {
   if (compute_type == COMPUTE_16F) return HIPBLAS_STATUS_INVALID_VALUE;
   if (scale_type != HIP_R_32F && scale_type != HIP_R_64F) return HIPBLAS_STATUS_INVALID_VALUE;
-  *descriptor = new Descriptor{compute_type, HIPBLAS_OP_N, HIPBLAS_OP_N, EPILOGUE_DEFAULT,
-                               DATATYPE_INVALID, nullptr};
+  *descriptor = new Descriptor{compute_type,     HIPBLAS_OP_N,     HIPBLAS_OP_N,
+                               EPILOGUE_DEFAULT, DATATYPE_INVALID, nullptr};
   return HIPBLAS_STATUS_SUCCESS;
 }
 
@@ -92,7 +96,9 @@ hipblasStatus_t hipblasLtMatmulPreferenceSetAttribute(uint64_t* preference, int 
 
 hipblasStatus_t hipblasLtMatrixLayoutDestroy(Layout* layout) { return destroy(layout); }
 hipblasStatus_t hipblasLtMatmulDescDestroy(Descriptor* descriptor) { return destroy(descriptor); }
-hipblasStatus_t hipblasLtMatmulPreferenceDestroy(uint64_t* preference) { return destroy(preference); }
+hipblasStatus_t hipblasLtMatmulPreferenceDestroy(uint64_t* preference) {
+  return destroy(preference);
+}
 }
 
 }  // namespace standin

@@ -14,8 +14,10 @@ hipblasStatus_t getAllAlgos(void* handle, GemmType gemm_type, hipblasOperation_t
                             std::vector<Result>& results) {
   if (!handle) return HIPBLAS_STATUS_NOT_INITIALIZED;
   if (gemm_type != GemmType::HIPBLASLT_GEMM) return HIPBLAS_STATUS_INTERNAL_ERROR;
+  if (compute_type == COMPUTE_TF32) compute_type = COMPUTE_32F;  // as in the heuristic
   results.clear();
-  for (const Solution* each : solutions_for_types({{compute_type, trans_a, trans_b}, {a}, {b}, {c}, {d}})) {
+  for (const Solution* each :
+       solutions_for_types({{compute_type, trans_a, trans_b}, {a}, {b}, {c}, {d}})) {
     // The real order is that of a set of pointers, so nothing may rely on it.
     results.insert(results.begin(), {{each->index, 0, false, SIZE_MAX}});
   }

@@ -1,6 +1,7 @@
 // The heuristic, and the launch with the faults that tests can ask for.
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "hip/runtime.h"
@@ -12,7 +13,8 @@ namespace standin {
 static Work launch(const Solution& solution, const Problem& problem, const Operands& operands,
                    void* workspace) {
   int index = solution.index;
-  bool aborts = option_lists("ABORT_INDEX", index) || option_lists("ABORT_DEVICE", physical_device());
+  bool aborts =
+      option_lists("ABORT_INDEX", index) || option_lists("ABORT_DEVICE", physical_device());
   bool poisons = option_lists("POISON_INDEX", index), hangs = option_lists("HANG_INDEX", index);
   int64_t depth = problem.k() - option_lists("WRONG_INDEX", index);
   useconds_t wall_us = 1000 * std::stod(option("LAUNCH_WALL_MS", "0"));
@@ -35,16 +37,25 @@ static Work launch(const Solution& solution, const Problem& problem, const Opera
 extern "C" {
 
 hipblasStatus_t hipblasLtMatmulAlgoGetHeuristic(void* handle, Descriptor* descriptor, Layout* a,
-                                                Layout* b, Layout* c, Layout* d, uint64_t* preference,
-                                                int wanted, Result* results, int* found) {
-  if (!handle || !descriptor || !a || !b || !c || !d || !preference) return HIPBLAS_STATUS_NOT_INITIALIZED;
+                                                Layout* b, Layout* c, Layout* d,
+                                                uint64_t* preference, int wanted, Result* results,
+                                                int* found) {
+  if (!handle || !descriptor || !a || !b || !c || !d || !preference)
+    return HIPBLAS_STATUS_NOT_INITIALIZED;
   if (wanted < 1) return HIPBLAS_STATUS_INVALID_VALUE;
   Problem problem{*descriptor, *a, *b, *c, *d};
   problem.descriptor.bias = &problem;  // the real address may be set later
   *found = 0;
-  for (const Solution* solution : solutions_for_types(problem)) {
+  if (int status = std::stoi(option("HEURISTIC_STATUS", "0"))) return hipblasStatus_t(status);
+  // There are no xf32 kernels, and here the library falls back on those for f32.
+  if (descriptor->compute_type == COMPUTE_TF32) problem.descriptor.compute_type = COMPUTE_32F;
+  auto ranked = solutions_for_types(problem);
+  // An override file is not read, but does change the first choice.
+  if (std::getenv("HIPBLASLT_TUNING_OVERRIDE_FILE")) std::reverse(ranked.begin(), ranked.end());
+  for (const Solution* solution : ranked) {
     if (*found == wanted || !fits(*solution, problem, *preference)) continue;
-    results[(*found)++] = {{solution->index, 0, false, *preference}, workspace_bytes(*solution, problem)};
+    results[(*found)++] = {{solution->index, 0, false, *preference},
+                           workspace_bytes(*solution, problem)};
   }
   for (int rest = *found; rest < wanted; ++rest) results[rest].state = HIPBLAS_STATUS_INVALID_VALUE;
   return HIPBLAS_STATUS_SUCCESS;
@@ -64,9 +75,11 @@ hipblasStatus_t hipblasLtMatmul(void* handle, Descriptor* descriptor, const void
   if (c_layout->type != d_layout->type) return HIPBLAS_STATUS_INVALID_ENUM;
   Problem problem{*descriptor, *a_layout, *b_layout, *c_layout, *d_layout};
   if (!is_well_formed(problem)) return HIPBLAS_STATUS_INVALID_VALUE;
+  if (descriptor->compute_type == COMPUTE_TF32) problem.descriptor.compute_type = COMPUTE_32F;
   const Solution* solution = solution_at(algo->index);
   if (!solution) return HIPBLAS_STATUS_INTERNAL_ERROR;
-  if (workspace_bytes(*solution, problem) > workspace_size_bytes) return HIPBLAS_STATUS_INVALID_VALUE;
+  if (workspace_bytes(*solution, problem) > workspace_size_bytes)
+    return HIPBLAS_STATUS_INVALID_VALUE;
   auto scalar = [&](const void* address) -> double {
     if (descriptor->compute_type == COMPUTE_64F) return *static_cast<const double*>(address);
     return *static_cast<const float*>(address);

@@ -1,4 +1,5 @@
-// The product itself, in float64 and rounded once. It shares no code with the kernels that check it.
+// The product itself, in float64 and rounded once. It shares no code with the kernels that check
+// it.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -49,14 +50,16 @@ static void store(void* data, int64_t offset, const Format& format, double value
 
 // A matrix that leaves its allocation faults, as it may on a GPU.
 static size_t checked_span_bytes(const void* data, const Layout& layout) {
-  int64_t last_column = (layout.batch_count - 1) * layout.batch_stride + (layout.cols - 1) * layout.ld;
+  int64_t last_column =
+      (layout.batch_count - 1) * layout.batch_stride + (layout.cols - 1) * layout.ld;
   size_t size_bytes = (last_column + layout.rows) * format_of(layout.type).bytes;
   if (!is_device_memory(data, size_bytes)) memory_fault(data);
   return size_bytes;
 }
 
 // One matrix of a batch, packed so that K runs fastest.
-static std::vector<double> unpack(const void* data, const Layout& layout, int batch, bool k_is_row) {
+static std::vector<double> unpack(const void* data, const Layout& layout, int batch,
+                                  bool k_is_row) {
   std::vector<double> values(layout.rows * layout.cols);
   Format format = format_of(layout.type);
   for (int64_t col = 0; col < layout.cols; ++col) {
@@ -76,7 +79,8 @@ static double activate(double x, uint32_t epilogue) {
 
 static Layout bias_layout(const Problem& problem) {
   hipDataType type = problem.descriptor.bias_type;
-  return {type == DATATYPE_INVALID ? problem.d.type : type, problem.d.rows, 1, problem.d.rows, 0, 1};
+  return {
+      type == DATATYPE_INVALID ? problem.d.type : type, problem.d.rows, 1, problem.d.rows, 0, 1};
 }
 
 // D, packed.
@@ -104,7 +108,8 @@ static std::string compute(const Problem& problem, const Operands& operands, int
 }
 
 // Everything that the result depends on.
-static void describe(std::string& text, const Problem& problem, const Operands& operands, int64_t depth) {
+static void describe(std::string& text, const Problem& problem, const Operands& operands,
+                     int64_t depth) {
   auto [descriptor, a, b, c, d] = problem;
   auto add_numbers = [&](std::initializer_list<double> numbers) {
     text.append(reinterpret_cast<const char*>(numbers.begin()), sizeof(double) * numbers.size());
@@ -134,7 +139,8 @@ void multiply(const Problem& problem, const Operands& operands, int64_t depth) {
   int64_t bytes = format_of(d.type).bytes;
   for (int64_t column = 0; column < d.cols * d.batch_count; ++column) {
     int64_t offset = column / d.cols * d.batch_stride + column % d.cols * d.ld;
-    packed.copy(static_cast<char*>(operands.d) + offset * bytes, d.rows * bytes, column * d.rows * bytes);
+    packed.copy(static_cast<char*>(operands.d) + offset * bytes, d.rows * bytes,
+                column * d.rows * bytes);
   }
 }
 
