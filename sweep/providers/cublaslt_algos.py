@@ -15,6 +15,8 @@ _CAN_SPLIT_K, _REDUCTIONS, _CAN_SWIZZLE, _TILES, _CUSTOM_MAX, _STAGES = 0, 1, 2,
 _NO_CLUSTER, _CLUSTER_SHAPES = 0, range(2, 52)
 # An algorithm with more combinations than this is first surveyed on a few tiles.
 _MOST_COMBINATIONS = 2000
+# Beyond this the option is an undocumented bit field. Only 0 and the heuristic's values are tried.
+_MOST_CUSTOM_OPTIONS = 256
 _SURVEY_TILES = ("64x64", "128x128", "256x128")
 
 
@@ -122,10 +124,11 @@ class Algo:
 
         `fits` judges this struct, by its address, on a large and well-aligned problem.
         """
+        customs = self._capability(_CUSTOM_MAX)[0] + 1
         axes: dict[str, Sequence[int]] = {
             "tile": self._capability(_TILES),
             "stages": self._capability(_STAGES),
-            "custom": range(self._capability(_CUSTOM_MAX)[0] + 1),
+            "custom": range(customs if customs <= _MOST_CUSTOM_OPTIONS else 1),
             "swizzle": range(min(self._capability(_CAN_SWIZZLE)[0], 1) + 1),
         }
         clusters: Sequence[int] = _CLUSTER_SHAPES
