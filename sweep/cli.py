@@ -1,5 +1,6 @@
 """The `sweep` command."""
 
+import io
 import json
 import sys
 from typing import Annotated, Any
@@ -171,6 +172,8 @@ def doctor(providers: Providers = None) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may be any bytes
     try:
         app(prog_name="sweep")
     except SweepError as error:
