@@ -1,7 +1,7 @@
 """What the GPU benchmarks share: a device, and a long re-timing that owes nothing to the race."""
 
 import random
-from statistics import median
+from statistics import mean, median
 
 from sweep.measure.station import Station
 from sweep.providers import load_providers
@@ -10,7 +10,7 @@ from sweep.runtimes.base import Burst
 from sweep.runtimes.discovery import find_devices
 from sweep.settings import Settings
 
-_BURST_US = 3000
+_BURST_US, _NEIGHBOURS = 1000, 6
 
 
 def open_station():
@@ -25,7 +25,10 @@ def open_station():
 
 
 def replay_graphs_us(runtime, bench, keys, typical_us, rounds):
-    """Each solution's median time, from graphs of about 3 ms replayed in shuffled turns."""
+    """Each solution's time, from graphs of about 1 ms that are replayed in shuffled rounds.
+
+    Clocks swing under the power cap, so each time counts relative to its neighbours in the round.
+    """
     launches = min(max(int(_BURST_US / typical_us), 4), 1000)
     bench.load(keys)
     graphs = {
@@ -33,15 +36,18 @@ def replay_graphs_us(runtime, bench, keys, typical_us, rounds):
         for key in keys
         for step in [bench.step(key)]
     }
-    samples_us, shuffler = {key: [] for key in keys}, random.Random(0)
+    shuffler = random.Random(0)
+    order, times_us = [], []
     for _ in range(rounds):
-        order = shuffler.sample(list(keys), len(keys))
-        bursts = [Burst(graphs[key].launch, lambda: None) for key in order]
-        for key, time_us in zip(order, runtime.time_us(bursts), strict=True):
-            samples_us[key].append(time_us / launches)
+        order += (turns := shuffler.sample(list(keys), len(keys)))
+        times_us += runtime.time_us([Burst(graphs[key].launch, lambda: None) for key in turns])
     for graph in graphs.values():
         graph.destroy()
-    return {key: median(samples) for key, samples in samples_us.items()}
+    relative = {key: [] for key in keys}
+    for turn, key in enumerate(order):
+        nearby_us = times_us[max(turn - _NEIGHBOURS, 0) : turn + _NEIGHBOURS + 1]
+        relative[key].append(times_us[turn] / mean(nearby_us))
+    return {key: median(each) * mean(times_us) / launches for key, each in relative.items()}
 
 
 def print_table(headers, rows):

@@ -1,4 +1,4 @@
-"""The race against fixed counts, on seven bf16 TN shapes. Needs a GPU, for about two minutes.
+"""The race against fixed counts, on seven bf16 TN shapes. Needs a GPU, for about a minute.
 
 The scheduler and the tuner run in this process, as they would in one actor. Validation is on.
 """
@@ -33,7 +33,8 @@ SHAPES = [
     (4096, 4096, 4096),
 ]
 TIMING = Timing(workspace_bytes=32 * MIB)
-LONG_FIXED_SAMPLE, LEADERS, RETIMING_ROUNDS = 8, 20, 15
+LONG_FIXED_SAMPLE, LEADERS = 8, 20
+LONG_LIST_ROUNDS, SHORT_LIST, SHORT_LIST_ROUNDS = 15, 8, 80
 
 
 class Sample(Provider):
@@ -44,11 +45,15 @@ class Sample(Provider):
     def __init__(self, whole, size):
         super().__init__(whole.runtime)
         self.name, self._whole, self._size = whole.name, whole, size
+        self._positions = {}
         self.default, self.release = whole.default, whole.release
 
     def solutions(self, problem, workspace_bytes):
         found = self._whole.solutions(problem, workspace_bytes)
-        return found[:8] + random.Random(0).sample(found[8:], min(self._size, len(found)) - 8)
+        if problem not in self._positions:  # drawn in the untimed pass, and nested by size
+            rest = random.Random(0).sample(range(8, len(found)), len(found) - 8)
+            self._positions[problem] = [*range(8), *rest][: self._size]
+        return [found[position] for position in self._positions[problem]]
 
     def prepare(self, problem, solution):
         return self._whole.prepare(problem, solution)
@@ -83,10 +88,21 @@ def fixed(bench, keys, cold, hot):
     return trials, (time.perf_counter() - started_s) / len(keys)
 
 
+def retime(runtime, bench, races, more_candidates):
+    """Times for the winners and the best candidates. Those that chose the latter are not reused."""
+    typical_us, finalists = races[0].verdict.time_us, {each.verdict.winner for each in races}
+    candidates = finalists.union(more_candidates, *(each.leaders for each in races))
+    first_us = replay_graphs_us(runtime, bench, sorted(candidates), typical_us, LONG_LIST_ROUNDS)
+    for each in races:
+        finalists.update(sorted(candidates & {*each.screened_us}, key=first_us.get)[:SHORT_LIST])
+    return replay_graphs_us(runtime, bench, sorted(finalists), typical_us, SHORT_LIST_ROUNDS)
+
+
 def measure(stations, problem):
-    """One row per station. The first holds the sample, on which the fixed counts are measured."""
-    with closing(Bench(stations[-1], problem, TIMING)) as bench:
-        bench.load(bench.lineup.solutions)  # first code load
+    """One row per station. The first has the smallest sample, on which the fixed counts are measured."""
+    for station in stations:
+        with closing(Bench(station, problem, TIMING)) as bench:
+            bench.load(bench.lineup.solutions)  # first code load
     races = [race(station, problem) for station in stations]
 
     with closing(Bench(stations[-1], problem, TIMING)) as bench:
@@ -95,12 +111,7 @@ def measure(stations, problem):
         # Evenly spaced by time, since a few slow solutions make up most of the total.
         step = len(by_time) // LONG_FIXED_SAMPLE
         _, long_s = fixed(bench, by_time[step // 2 :: step], 1000, 10)
-        candidates = {*leaders(short_trials), races[0].verdict.default}
-        candidates.update(key for each in races for key in [each.verdict.winner, *each.leaders])
-        runtime, typical_us = stations[0].runtime, races[0].verdict.time_us
-        retimed_us = replay_graphs_us(
-            runtime, bench, sorted(candidates), typical_us, RETIMING_ROUNDS
-        )
+        retimed_us = retime(stations[0].runtime, bench, races, leaders(short_trials))
     return [
         {
             "shape": f"{problem.m} x {problem.n} x {problem.k}",
@@ -139,14 +150,16 @@ def report(title, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sample", type=int, default=2000, help="solutions in the first table")
-    size = parser.parse_args().sample
+    parser.add_argument("sizes", nargs="*", type=int, default=[1000, 2000], help="of the samples")
+    sizes = sorted(parser.parse_args().sizes)
     whole = open_station()
-    sampled = replace(whole, providers=[Sample(whole.providers[0], size)])
+    stations = [replace(whole, providers=[Sample(whole.providers[0], size)]) for size in sizes]
     problems = [Problem.create(*shape, "bf16", trans_a="T") for shape in SHAPES]
-    rows = [measure([sampled, whole], problem) for problem in problems]
-    report(f"A sample of {size:,} solutions", [row[0] for row in rows])
-    report("Every solution (both fixed counts are extrapolated)", [row[1] for row in rows])
+    # Loads our own kernels and pyarrow's lazy imports, as a worker's first problem would.
+    race(replace(whole, providers=[Sample(whole.providers[0], 16)]), problems[0])
+    rows = [measure(stations, problem) for problem in problems]
+    for size, table in zip(sizes, zip(*rows, strict=True), strict=True):
+        report(f"Up to {size:,} solutions", table)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """What was measured: trials, and the verdict on a problem."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median_low
 from typing import Literal, NamedTuple
 
 Status = Literal["ok", "unsupported", "wrong", "compile_failed", "crashed", "timed_out"]
@@ -14,6 +14,11 @@ def solution_key(provider: str, name: str) -> str:
 def split_key(key: str) -> tuple[str, str]:
     provider, _, name = key.partition(":")
     return provider, name
+
+
+def middle(samples: Sequence[float]) -> float:
+    """The median. Disturbances only ever add time, so of two middle samples it is the lower."""
+    return sorted(samples)[(len(samples) - 1) // 2]
 
 
 class Failure(NamedTuple):
@@ -36,8 +41,7 @@ class Trial(NamedTuple):
 
     @property
     def time_us(self) -> float:
-        # Disturbances only ever add time, so of two middle samples the lower is the better guess.
-        return self.samples_us[0] if len(self.samples_us) == 1 else median_low(self.samples_us)
+        return middle(self.samples_us)
 
 
 @dataclass(frozen=True)

@@ -183,10 +183,9 @@ class Bench:
         for group in self._groups(turns):
             alone = len(group) == 1 or not self._runtime.asynchronous
             with ExitStack() as graphs:
-                bursts = [b for _, key, n in group for b in self._bursts(key, n, alone, graphs)]
+                bursts = [self._burst(key, launches, alone, graphs) for _, key, launches in group]
                 times_us = self._runtime.time_us(bursts)
-            timed_us = times_us[1::2] if self._brief else times_us
-            for (turn, key, launches), burst_us in zip(group, timed_us, strict=True):
+            for (turn, key, launches), burst_us in zip(group, times_us, strict=True):
                 totals_us[turn] += burst_us
                 self._latest_us[key] = burst_us / launches
             if self.careful:
@@ -197,23 +196,21 @@ class Bench:
             for total_us, (_, launches) in zip(totals_us, turns, strict=True)
         ]
 
-    def _bursts(self, key: str, launches: int, alone: bool, graphs: ExitStack) -> list[Burst]:
-        """The timed burst and, for a brief GEMM, one launch before it to bring its code in."""
-
+    def _burst(self, key: str, launches: int, alone: bool, graphs: ExitStack) -> Burst:
         def enqueue(count: int = launches) -> None:
             self._enqueue(key, islice(self._rotation, count), self.timing.flush)
 
         announce = partial(self.announce, key, launches, alone)
         if not self._brief:
-            return [Burst(enqueue, announce)]
-        lead_in = Burst(partial(enqueue, 1), announce)
+            return Burst(enqueue, announce)
+        lead_in = partial(enqueue, 1)  # brings the code into the instruction cache
         if launches < _LEAST_LAUNCHES_PER_GRAPH or not self.lineup.solutions[key][0].capturable:
-            return [lead_in, Burst(enqueue, announce)]
+            return Burst(enqueue, announce, lead_in)
         # A new graph for every turn: replaying one would reuse its operands, and so the caches.
         announce()
         graph = self._runtime.capture(enqueue)
         graphs.callback(graph.destroy)
-        return [lead_in, Burst(graph.launch, announce)]
+        return Burst(graph.launch, announce, lead_in)
 
     def _groups(self, turns: Sequence[Turn]) -> Iterator[list[tuple[int, str, int]]]:
         """Cut the turns into groups that fit the device's queue."""

@@ -2,27 +2,29 @@
 
 import random
 import time
-from collections import deque
+from bisect import bisect
 from collections.abc import Sequence
-from statistics import median_low
 
-from sweep.measure.bench import Bench, Turn
+from sweep.measure.bench import Bench
 from sweep.measure.bracket import Heat
-from sweep.trials import Trial
+from sweep.trials import Trial, middle
 
 # A batch is timed as one, and is the unit that can be stored or handed to another GPU.
 _SCREENING_BATCH_S, _RACING_BATCH_US = 0.2, 1_000_000
 _LARGEST_BATCH = 1024
 _BATCH_GROWTH = 8  # a library's solutions differ a hundredfold, so a few say little of the rest
-_TURNS_PER_YARDSTICK = 32
-_YARDSTICK_SAMPLES = 5
+# Under a power cap, clocks swing by a tenth within tens of milliseconds. So the default takes a
+# turn this often, and each sample is set against the few of its turns that are nearest in time.
+_YARDSTICK_PERIOD_US = 2000
+_LEAST_TURNS_PER_YARDSTICK, _MOST_TURNS_PER_YARDSTICK = 4, 32
+_NEAREST_YARDSTICKS = 3
 
 
 class HeatRunner:
     def __init__(self, bench: Bench, shuffler: random.Random) -> None:
         self._bench, self._shuffler = bench, shuffler
         self._turns_since_yardstick = 0
-        self._recent_yardsticks_us: deque[float] = deque(maxlen=_YARDSTICK_SAMPLES)
+        self._last_screening_yardsticks_us: list[float] = []
         self._screening_batch = 1
 
     def run(self, heat: Heat, until_s: float) -> tuple[list[Trial], tuple[str, ...]]:
@@ -44,56 +46,75 @@ class HeatRunner:
         return max(int(_RACING_BATCH_US / (heat.rounds * heat.launches + 1) / heat.expected_us), 1)
 
     def _run_batch(self, heat: Heat, keys: Sequence[str]) -> list[Trial]:
-        bench, default, index = self._bench, self._bench.yardstick, self._bench.lineup.index
+        bench = self._bench
         if heat.validates:
             bench.check(keys)
         else:
             bench.load(keys)
-        samples_us: dict[str, list[float]] = {}
-        for turns in self._schedule(heat, bench.working(keys)):
-            if heat.cold and turns[0][0] not in samples_us:
-                bench.warm(turns[0][0], heat.cold)
-            for (key, _), time_us in zip(turns, bench.time_us(turns), strict=True):
-                samples_us.setdefault(key, []).append(time_us)
-
-        yardstick_us = self._yardstick_us(heat, samples_us.get(default or "", []))
+        order = self._order(heat, bench.working(keys))
+        times_us = self._time_us(heat, order)
+        yardsticks_us = self._yardsticks_us(heat, order, times_us)
+        turns_of: dict[str, list[int]] = {}
+        for turn, key in enumerate(order):
+            turns_of.setdefault(key, []).append(turn)
         validated = bool(bench.validator) and (heat.validates or heat.expected_us is not None)
-        shared = heat.launches, yardstick_us, validated
-        return [
-            bench.failed_trial(key, heat.stage)
-            if key in bench.failures
-            else Trial(key, heat.stage, "ok", "", (*samples_us[key],), *shared, index(key))
-            for key in keys
-        ]
 
-    def _schedule(self, heat: Heat, keys: list[str]) -> list[list[Turn]]:
-        """The turns in order, as lists that are each queued without a pause."""
-        default = self._bench.yardstick
+        def trial(key: str) -> Trial:
+            if key in bench.failures:
+                return bench.failed_trial(key, heat.stage)
+            turns = turns_of[key]
+            samples_us = tuple([times_us[turn] for turn in turns])
+            yardstick_us = None
+            if yardsticks_us:
+                ratio = middle([times_us[turn] / yardsticks_us[turn] for turn in turns])
+                yardstick_us = middle(samples_us) / ratio
+            measured = samples_us, heat.launches, yardstick_us, validated
+            return Trial(key, heat.stage, "ok", "", *measured, bench.lineup.index(key))
+
+        return list(map(trial, keys))
+
+    def _order(self, heat: Heat, keys: list[str]) -> list[str]:
+        """Shuffled rounds, with turns of the default between."""
+        default, period = self._bench.yardstick, _MOST_TURNS_PER_YARDSTICK
+        if heat.expected_us:
+            fitting = int(_YARDSTICK_PERIOD_US / (heat.launches * heat.expected_us))
+            period = min(max(fitting, _LEAST_TURNS_PER_YARDSTICK), period)
+        # One screening turn says little, so there the last batch's yardsticks can serve again.
+        due = default not in keys and (heat.expected_us or not self._last_screening_yardsticks_us)
+        entrants = [*keys, default] if default and due else keys
         order = []
         for _ in range(heat.rounds):
-            entrants = list(keys)
-            # One screening turn says little, so the yardstick is spread thinly there.
-            due = heat.expected_us or not self._recent_yardsticks_us
-            if default and due and default not in keys:
-                entrants.append(default)
-            self._shuffler.shuffle(entrants)
-            for key in entrants:
+            for key in self._shuffler.sample(entrants, len(entrants)):
                 order.append(key)
-                self._turns_since_yardstick = (
-                    0 if key == default else self._turns_since_yardstick + 1
-                )
-                if default and self._turns_since_yardstick >= _TURNS_PER_YARDSTICK:
+                self._turns_since_yardstick += 1
+                if key == default:
+                    self._turns_since_yardstick = 0
+                elif default and self._turns_since_yardstick >= period:
                     order.append(default)
                     self._turns_since_yardstick = 0
-        turns = [(key, heat.launches) for key in order]
-        return [[turn] for turn in turns] if heat.cold else [turns]
+        return order
 
-    def _yardstick_us(self, heat: Heat, fresh_us: list[float]) -> float | None:
+    def _time_us(self, heat: Heat, order: Sequence[str]) -> list[float]:
+        if not heat.cold:
+            return self._bench.time_us([(key, heat.launches) for key in order])
+        times_us = []
+        for key in order:
+            self._bench.warm(key, heat.cold)
+            times_us += self._bench.time_us([(key, heat.launches)])
+        return times_us
+
+    def _yardsticks_us(self, heat: Heat, order: list[str], times_us: list[float]) -> list[float]:
+        """The default's time at each turn, or nothing where there is no default."""
         if not self._bench.yardstick:
-            return None
-        if heat.expected_us:
-            return median_low(fresh_us)
-        self._recent_yardsticks_us.extend(fresh_us)
-        return median_low(
-            fresh_us if len(fresh_us) > _YARDSTICK_SAMPLES else self._recent_yardsticks_us
-        )
+            return []
+        turns = [turn for turn, key in enumerate(order) if key == self._bench.yardstick]
+        samples_us = [times_us[turn] for turn in turns]
+        if not heat.expected_us:
+            samples_us = self._last_screening_yardsticks_us + samples_us
+            turns = [*range(len(turns) - len(samples_us), 0), *turns]
+            self._last_screening_yardsticks_us = samples_us[-_NEAREST_YARDSTICKS:]
+        starts = range(max(len(turns) - _NEAREST_YARDSTICKS, 0) + 1)
+        medians_us = [middle(samples_us[start : start + _NEAREST_YARDSTICKS]) for start in starts]
+        # Past one of these turns, a window's first sample is further off than its successor's last.
+        handovers = [(a + b) / 2 for a, b in zip(turns, turns[_NEAREST_YARDSTICKS:], strict=False)]
+        return [medians_us[bisect(handovers, turn)] for turn in range(len(order))]

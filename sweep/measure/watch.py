@@ -26,8 +26,9 @@ class Watch:
 
     def expect(self, key: str | None, allowance_s: float, alone: bool = True) -> None:
         encoded = (key or "").encode()[:_LONGEST_KEY_BYTES]
-        header = _HEADER.pack(time.monotonic() + allowance_s, allowance_s, alone, len(encoded))
-        self._memory[: len(header) + len(encoded)] = header + encoded
+        note = _HEADER.pack(time.monotonic() + allowance_s, allowance_s, alone, len(encoded))
+        note += encoded
+        self._memory[: len(note)] = note
 
     def rest(self) -> None:
         self.expect(None, math.inf)

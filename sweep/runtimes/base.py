@@ -100,6 +100,7 @@ class Burst(NamedTuple):
 
     enqueue: Callable[[], None]
     announce: Callable[[], None]  # called before the host issues them, and before it awaits them
+    lead_in: Callable[[], None] | None = None  # runs just before, untimed
 
 
 class Arithmetic(ABC):

@@ -68,6 +68,8 @@ class CpuRuntime(Runtime):
         times_us = []
         for burst in bursts:
             burst.announce()
+            if burst.lead_in:
+                burst.lead_in()
             start_ns = time.perf_counter_ns()
             burst.enqueue()
             times_us.append((time.perf_counter_ns() - start_ns) / 1e3)

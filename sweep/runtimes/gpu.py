@@ -58,22 +58,28 @@ class GpuRuntime(Runtime):
         return times_us
 
     def _time_behind_gate(self, bursts: Sequence[Burst]) -> list[float]:
-        events = self._events
+        events = iter(self._events)
         self._gate_words[0] = self._gate_words[1] = 0
         limit = ctypes.c_uint64(_GATE_LIMIT_NS)
         self.run_kernel("gate", 1, 1, ctypes.c_void_p(self._gate_address), limit)
+        spans = []
         try:
-            self._record(events[0])
-            for position, burst in enumerate(bursts):
-                burst.announce()
-                burst.enqueue()
-                self._record(events[position + 1])
+            self._record(start := next(events))
+            for enqueue, announce, lead_in in bursts:
+                announce()
+                if lead_in:
+                    lead_in()
+                    self._record(start := next(events))
+                enqueue()
+                self._record(stop := next(events))
+                spans.append((announce, start, stop))
+                start = stop
         finally:
             self._gate_words[0] = 1
         times_us = []
-        for position, burst in enumerate(bursts):
-            burst.announce()
-            times_us.append(1e3 * self._await_elapsed_ms(events[position], events[position + 1]))
+        for announce, start, stop in spans:
+            announce()
+            times_us.append(1e3 * self._await_elapsed_ms(start, stop))
         return times_us
 
     def capture(self, enqueue: Callable[[], None]) -> Graph:
