@@ -1,5 +1,4 @@
-// The product itself, in float64 and rounded once. It shares no code with the kernels that check
-// it.
+// The product itself, in float64 and rounded once. It shares no code with the checking kernels.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
