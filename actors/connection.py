@@ -137,6 +137,7 @@ def cluster_ray(address: str) -> Iterator[None]:
         changes["HIP_VISIBLE_DEVICES"] = ""
     with _environment(changes):
         import ray
+        from ray._private import worker
 
         if ray.is_initialized():  # by the caller's program, which will also shut it down
             attached = False
@@ -150,8 +151,14 @@ def cluster_ray(address: str) -> Iterator[None]:
                     "--address", f"cannot attach to Ray at {address}: {error}"
                 ) from error
             attached = True
+    if not attached:
+        yield
+        return
+    # Even with log_to_driver off, Ray prints its nodes' warnings among our results, and calls
+    # every wait for a GPU "infeasible".
+    was_enabled, worker._worker_logs_enabled = worker._worker_logs_enabled, False
     try:
         yield
     finally:
-        if attached:
-            ray.shutdown()
+        ray.shutdown()
+        worker._worker_logs_enabled = was_enabled

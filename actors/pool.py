@@ -117,6 +117,8 @@ class Pool:
             slot.idle_since_s = time.monotonic()
             try:
                 reply = ray.get(call)
+            except ray.exceptions.ActorUnschedulableError:
+                self.release(slot)  # a cluster may be set to refuse what no node offers; ask again
             except ray.exceptions.RayError as error:
                 self.release(slot)
                 yield _lost(slot, error)
@@ -125,6 +127,8 @@ class Pool:
 
 
 def _lost(slot: Slot, error: Exception) -> Lost:
+    if isinstance(error, ray.exceptions.ActorUnavailableError):
+        return Lost(slot, "its process or its node no longer answers", False)
     lines = str(error).strip().splitlines() or [type(error).__name__]
     failed = isinstance(error, ray.exceptions.RayTaskError | ray.exceptions.RuntimeEnvSetupError)
     cannot_start = not slot.arrival and (failed or getattr(error, "actor_init_failed", False))

@@ -103,6 +103,7 @@ class ElasticStaffing(Staffing):
         self.pool.look_at_cluster()
         if not self.pins.allows_arch(device.arch):
             self.trouble = f"{slot.arrival.host} has {device.arch}, and --arch asks for {self.pins}"
+            self.progress.notice(f"{self.trouble}, so it is passed over")
             self.pool.rejected_nodes.add(slot.arrival.node_id)
             self.pool.release(slot)
             return False

@@ -77,9 +77,10 @@ def local_devices(device: str, workers: int | None, notify: Notify) -> LocalDevi
 def output_location(output: str, paths: Sequence[str], fingerprint: str, notify: Notify) -> str:
     """Unasked, the name follows from the sweep, so that the same command resumes."""
     location = output or f"sweep-runs/{Path(paths[0]).stem if paths else 'sizes'}-{fingerprint[:8]}"
-    if "://" in location or _JOB_FOLDERS not in Path.cwd().parts:
+    local = location.removeprefix("file://")
+    if "://" in local or _JOB_FOLDERS not in Path.cwd().parts:
         return location
-    path = Path(location).expanduser().resolve()
+    path = Path(local).expanduser().resolve()
     if _JOB_FOLDERS not in path.parts:
         return location
     lasting = (
