@@ -110,11 +110,19 @@ def test_a_killed_sweep_resumes_and_a_second_driver_is_refused(uri, tmp_path):
     assert "hush" not in said + files.read("manifest.json").decode()
 
 
-def test_an_unreachable_store_is_named(port):
+@pytest.fixture(scope="module", autouse=True)
+def sweep_without_store(port):
+    """Started ahead of its test, since the S3 client spends 12 s on retries."""
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         uri = s3_uri(deaf.getsockname()[1], "runs/a")
-        said = sweep("run", "--size", "8x8x8", "--device", "cpu", "-o", uri, status=2).stderr
+        with start_sweep("run", "--size", "8x8x8", "--device", "cpu", "-o", uri) as process:
+            yield process
+            process.kill()
+
+
+def test_an_unreachable_store_is_named(sweep_without_store):
+    said = finish(sweep_without_store, status=2).stderr
     assert "error: cannot create s3://runs/a/" in said
     assert "connect" in said
     assert "choose another -o" in said

@@ -1,0 +1,1 @@
+"""Sweeps on real Ray clusters, whose GPUs are the stand-in ROCm libraries."""

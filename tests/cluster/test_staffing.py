@@ -1,0 +1,127 @@
+"""The elastic pool's decisions, in orders of events that a real cluster cannot be made to keep."""
+
+from collections import Counter
+from types import SimpleNamespace
+
+import pytest
+
+from actors import staffing
+from actors.actor import Arrival
+from actors.pool import GpuNode, Pool, Slot
+from sweep.errors import SweepError
+from sweep.request import load_workload
+from sweep.schedule.pins import Pins
+from sweep.schedule.scheduler import Scheduler
+from sweep.tasks import Report
+from sweep.trials import Verdict
+
+MI300X, MI350X, MI355X = (f"AMD-Instinct-{name}-OAM" for name in ("MI300X", "MI350X", "MI355X"))
+
+
+class PaperPool(Pool):
+    def __init__(self):
+        super().__init__(None, {})
+        self.nodes = {}
+
+    def look_at_cluster(self):
+        self.gpu_nodes = {id: n for id, n in self.nodes.items() if id not in self.rejected_nodes}
+
+    def request(self, kind):
+        self.slots.append(Slot(None, kind, idle_since_s=0))
+
+    def release(self, slot):
+        self.slots.remove(slot)
+
+
+class Sweep:
+    """Plays the driver, on a clock of its own."""
+
+    def __init__(self, monkeypatch, problems, cap=None, pins=None, static=False):
+        self.now_s, self.notices, self.pool = 0, [], PaperPool()
+        monkeypatch.setattr(staffing, "time", SimpleNamespace(monotonic=lambda: self.now_s))
+        monkeypatch.setattr(staffing, "surely_static", lambda: static)
+        sizes = [f"{8 + number}x8x8" for number in range(problems)]
+        self.scheduler = Scheduler(load_workload([], sizes, "f32", "NN"))
+        progress = SimpleNamespace(notice=self.notices.append)
+        self.staffing = staffing.ElasticStaffing(
+            self.pool, self.scheduler, progress, pins or Pins(), 1200, cap, problems, False
+        )
+
+    def step(self, passed_s=10):
+        """Returns how many GPUs of each kind are held or asked for."""
+        self.now_s += passed_s
+        self.scheduler.assign()
+        self.awaits_device = self.staffing.review()
+        return Counter(slot.kind for slot in self.pool.slots)
+
+    def arrive(self, name, arch, kind):
+        self.pool.nodes[name] = GpuNode(kind, 1)
+        slot = next(s for s in self.pool.slots if not s.arrival and s.kind in (kind, None))
+        slot.name, slot.arrival = name, Arrival(name, name, "0", None)
+        if admitted := self.staffing.admit(slot, SimpleNamespace(arch=arch, model=arch)):
+            self.scheduler.join(name, arch, name)
+        return admitted
+
+    def finish_problem(self, name):
+        result = Report(None, outcome=Verdict(time_us=1.0))
+        assert self.scheduler.receive(self.scheduler.seats[name].assignment, result).effects.outcome
+
+
+def test_a_late_model_gets_gpus_only_as_the_cap_allows(monkeypatch):
+    sweep = Sweep(monkeypatch, problems=2, cap=2)
+    assert sweep.step() == {None: 2}
+    assert sweep.arrive("a", "gfx942", MI300X)
+    assert sweep.arrive("b", "gfx942", MI300X)
+    sweep.pool.nodes["c"] = GpuNode(MI355X, 8)
+    assert sweep.step() == {MI300X: 2}
+    sweep.finish_problem("a")
+    assert sweep.step().total() <= 2
+    assert sweep.step() == {MI300X: 1, MI355X: 1}
+    sweep.finish_problem("b")
+    sweep.step()
+    assert sweep.step() == {MI355X: 2}
+    assert sweep.staffing.waiting_for == f"the cluster to provide 2 more {MI355X} GPUs"
+
+
+def test_the_cap_holds_when_two_types_of_one_arch_come_together(monkeypatch):
+    sweep = Sweep(monkeypatch, problems=4, cap=1, pins=Pins(["gfx950"]))
+    assert sweep.step() == {MI350X: 1, MI355X: 1}
+    assert sweep.arrive("a", "gfx950", MI350X)
+    assert not sweep.arrive("b", "gfx950", MI355X)
+    assert sweep.step() == {MI350X: 1}
+
+
+def test_an_untyped_node_whose_model_is_done_is_not_taken_again(monkeypatch):
+    sweep = Sweep(monkeypatch, problems=2)
+    sweep.step()
+    sweep.arrive("a", "gfx942", None)
+    sweep.arrive("b", "gfx950", None)
+    for _ in range(2):
+        sweep.step()
+        sweep.finish_problem("a")
+    sweep.step()
+    assert sweep.pool.rejected_nodes == {"a"}
+    assert [slot.name for slot in sweep.pool.slots] == ["b", ""]
+
+
+def test_a_model_that_others_keep_busy_is_passed_over_with_a_notice(monkeypatch):
+    sweep = Sweep(monkeypatch, problems=1)
+    sweep.pool.nodes = {"a": GpuNode(MI300X, 1), "b": GpuNode(MI355X, 1)}
+    sweep.step()
+    sweep.arrive("a", "gfx942", MI300X)
+    sweep.step()
+    sweep.finish_problem("a")
+    assert sweep.step() == {MI355X: 1}
+    sweep.step(30)
+    assert sweep.step() == {}
+    assert not sweep.awaits_device
+    assert sweep.notices == [f"no {MI355X} GPU came free, so there are no winners for it"]
+
+
+@pytest.mark.parametrize(("static", "nodes"), [(False, {}), (True, {"a": GpuNode(MI300X, 1)})])
+def test_a_gpu_that_may_yet_come_is_awaited_for_the_whole_wait(monkeypatch, static, nodes):
+    sweep = Sweep(monkeypatch, problems=1, static=static)
+    sweep.pool.nodes = nodes
+    assert sweep.step(1190).total() == 1
+    with pytest.raises(SweepError, match=r"waited 20m.* for the cluster to provide 1 more"):
+        sweep.step(20)
