@@ -111,11 +111,21 @@ class ElasticStaffing(Staffing):
             self.pool.release(slot)
             return False
         if not self.on_cpu and (node := self.pool.gpu_nodes.get(slot.arrival.node_id)):
-            slot.kind = node.kind
+            asked_for, slot.kind = slot.kind, node.kind
+            if asked_for is None:
+                self._keep_starting(node.kind)
         self._models[slot.kind].add(device.model)
         self._archs.add(device.arch)
         self._reviewed_s = 0.0
         return True
+
+    def _keep_starting(self, kind: Kind) -> None:
+        """The oldest requests for any GPU are starting on this kind, and need not start afresh."""
+        nodes = self.pool.gpu_nodes.values()
+        if all(node.kind for node in nodes):
+            free = sum(node.gpus for node in nodes if node.kind == kind) - len(self._slots(kind))
+            for slot in [slot for slot in self._slots(None) if not slot.arrival][: max(free, 0)]:
+                slot.kind = kind
 
     def review(self) -> bool:
         if time.monotonic() - self._reviewed_s > _REVIEW_S:

@@ -54,8 +54,8 @@ class Sweep:
         self.awaits_device = self.staffing.review()
         return Counter(slot.kind for slot in self.pool.slots)
 
-    def arrive(self, name, arch, kind):
-        self.pool.nodes[name] = GpuNode(kind, 1)
+    def arrive(self, name, arch, kind, gpus=1):
+        self.pool.nodes[name] = GpuNode(kind, gpus)
         slot = next(s for s in self.pool.slots if not s.arrival and s.kind in (kind, None))
         slot.name, slot.arrival = name, Arrival(name, name, "0", None)
         if admitted := self.staffing.admit(slot, SimpleNamespace(arch=arch, model=arch)):
@@ -65,6 +65,15 @@ class Sweep:
     def finish_problem(self, name):
         result = Report(None, outcome=Verdict(time_us=1.0))
         assert self.scheduler.receive(self.scheduler.seats[name].assignment, result).effects.outcome
+
+
+def test_the_first_arrival_does_not_restart_its_neighbours(monkeypatch):
+    sweep = Sweep(monkeypatch, problems=6)
+    sweep.step()
+    first_requests = list(sweep.pool.slots)
+    sweep.arrive("a", "gfx942", MI300X, gpus=4)
+    assert sweep.step() == {MI300X: 6}
+    assert [slot in sweep.pool.slots for slot in first_requests] == [True] * 4 + [False] * 2
 
 
 def test_a_late_model_gets_gpus_only_as_the_cap_allows(monkeypatch):
