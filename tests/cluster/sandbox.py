@@ -1,6 +1,7 @@
 """Runs a cluster's commands in one network namespace, which has loopback alone."""
 
 import os
+import secrets
 import shlex
 import subprocess
 import sys
@@ -114,11 +115,11 @@ def open_sandbox(folder, **variables):
             PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             RAY_TMPDIR=ray_folder,
             RAY_worker_niceness=0,  # or on a busy machine the workers hardly run
+            RAY_AUTH_TOKEN=secrets.token_hex(),
+            PYTHONDONTWRITEBYTECODE="",  # dozens of processes import the same modules
             GATES=folder / "gates",
             **_PROMPT_HEALTH_CHECKS,
             **variables,
         )
         with subprocess.Popen([tool, "bash"], stdin=subprocess.PIPE, env=ours, text=True) as shell:
-            sandbox = Sandbox(shell, folder)
-            sandbox.run("ray", "get-auth-token", "--generate")
-            yield sandbox
+            yield Sandbox(shell, folder)

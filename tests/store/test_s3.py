@@ -20,7 +20,9 @@ from sweep.errors import SweepError
 from sweep.store import lock
 from sweep.store.files import Files
 from sweep.store.journal import read_journal
-from tests.support.command import finish, start_sweep, sweep, wait_for
+from tests.cluster.sweeps import SMI, K, N, arguments, buses
+from tests.standin import fastest_index, rocm_environment
+from tests.support.command import environment, finish, start_sweep, sweep, wait_for
 
 PASSWORD = "hush/hush+1"
 
@@ -57,32 +59,23 @@ def table(files, name):
         return parquet.read_table(source).to_pylist()
 
 
-GATED_PROVIDER = """
-import time
-from pathlib import Path
-
-from sweep.providers.numpy_blocks import NumpyBlocks
-
-
-class Gated(NumpyBlocks):
-    def prepare(self, problem, *rest):
-        while problem.m == 16 and Path({gate!r}).exists():
-            time.sleep(0.05)
-        return super().prepare(problem, *rest)
-"""
-
-
 def test_a_killed_sweep_resumes_and_a_second_driver_is_refused(uri, tmp_path):
-    gate = tmp_path / "gate"  # holds the smaller problem back, so that the run is half done
+    """The embedded Ray also runs as under Slurm, which has granted the last of four GPUs."""
+    gate = tmp_path / "gates/16"  # holds the smaller problem back, so that the run is half done
+    gate.parent.mkdir()
     gate.touch()
-    (tmp_path / "gated.py").write_text(GATED_PROVIDER.format(gate=str(gate)))
-    command = ["run", "--size", "48x48x48", "--size", "16x16x16", "--device", "cpu"]
-    command += ["--workers", 1, "--provider", "gated.py:Gated", "--launch-timeout", "5m", "-o", uri]
+    variables = rocm_environment(devices=4) | {
+        "GATES": gate.parent,
+        "ROCR_VISIBLE_DEVICES": 3,
+        "PYTHONPATH": f"{SMI}:{environment()['PYTHONPATH']}",
+    }
+    command, place = ["run", *arguments(16, 48), "-o", uri], {"cwd": tmp_path, "env": variables}
     files = Files(uri)
-    first = start_sweep(*command, cwd=tmp_path)
+    first = start_sweep(*command, **place)
     try:
-        stored = wait_for(lambda: read_journal(files).settled().get("cpu"), "a stored winner")
-        second = sweep(*command, cwd=tmp_path, status=2)
+        wait_for(lambda: any(gate.parent.glob("*.held")), "the second problem to begin")
+        stored = wait_for(lambda: read_journal(files).settled(), "a stored winner")
+        second = sweep(*command, **place, status=2)
     finally:
         driver = psutil.Process(first.pid)
         for process in [driver, *driver.children(recursive=True)]:  # as if its node were lost
@@ -91,21 +84,26 @@ def test_a_killed_sweep_resumes_and_a_second_driver_is_refused(uri, tmp_path):
     killed = finish(first, -signal.SIGKILL)
     assert f"{files.location} is in use by another sweep (process {first.pid} " in second.stderr
     assert ".lock" in files.names()
-    (finished_id,) = stored
+    (verdicts,) = stored.values()
+    (finished_id,) = verdicts
     rows_before = sum(
         each["problem_id"].to_pylist().count(finished_id) for each in read_journal(files).tables()
     )
 
     gate.unlink()
-    resumed = sweep(*command, cwd=tmp_path)
+    resumed = sweep(*command, **place)
 
     assert f"resuming {files.location}, where 1 problem finished" in resumed.stderr
     winners = {row["m"]: row for row in table(files, "winners")}
-    assert winners.keys() == {16, 48}
-    assert winners[48]["time_us"] == stored[finished_id].time_us
+    assert {m: row["solution_index"] for m, row in winners.items()} == {
+        m: fastest_index(m, N, K) for m in (16, 48)
+    }
+    (device,) = json.loads(files.read("manifest.json"))["devices"].values()
+    assert buses(device) == [3]
+    assert winners[48]["time_us"] == verdicts[finished_id].time_us
     assert Counter(row["problem_id"] for row in table(files, "results"))[finished_id] == rows_before
     assert ".lock" not in files.names()
-    assert [path.name for path in tmp_path.iterdir()] == ["gated.py"]
+    assert [path.name for path in tmp_path.iterdir()] == ["gates"]
     said = "".join(run.stdout + run.stderr for run in (killed, second, resumed))
     assert "hush" not in said + files.read("manifest.json").decode()
 
