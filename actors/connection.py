@@ -64,7 +64,7 @@ def embedded_ray(workers: int, devices: Sequence[str]) -> Iterator[None]:
         with _environment(changes):
             import ray
             from ray._private import ray_constants
-            from ray._raylet import AuthenticationTokenLoader
+            from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
             # Ray remembers a token, and this process may use other clusters before and after.
             forget_token = AuthenticationTokenLoader.instance().reset_cache

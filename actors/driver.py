@@ -6,6 +6,7 @@ from itertools import count
 from actors.actor import Arrival
 from actors.pool import Answered, Arrived, Lost, Pool, Slot
 from actors.staffing import Staffing
+from actors.thinkers import Thinkers
 from sweep.display.progress import Progress
 from sweep.errors import SweepError
 from sweep.schedule.scheduler import Scheduler, Update
@@ -15,14 +16,20 @@ from sweep.tasks import Broken, Report
 from sweep.trials import Verdict
 from sweep.workload.workload import Workload
 
-_POLL_S = 0.1
+_POLL_S, _POLL_WHILE_THINKING_S = 0.1, 0.005
 
 
 class Driver:
     def __init__(
-        self, staffing: Staffing, workload: Workload, manifest: Manifest, journal: JournalWriter
+        self,
+        staffing: Staffing,
+        workload: Workload,
+        manifest: Manifest,
+        journal: JournalWriter,
+        thinkers: Thinkers,
     ) -> None:
         self._staffing, self._manifest, self._journal = staffing, manifest, journal
+        self._thinkers = thinkers
         self._pool: Pool = staffing.pool
         self._scheduler: Scheduler = staffing.scheduler
         self._progress: Progress = staffing.progress
@@ -32,13 +39,19 @@ class Driver:
     def run(self, should_stop: Callable[[], bool]) -> None:
         while not should_stop():
             slots = {slot.name: slot for slot in self._pool.slots}
+            self._thinkers.exchange(self._scheduler)
             for assignment in self._scheduler.assign():
                 self._pool.submit(slots[assignment.worker], assignment)
-            if not self._staffing.review() and self._scheduler.done:
+            for update in self._scheduler.left_out():
+                self._journal.append(update.model, update.job_id, None, update.effects.outcome)
+            awaiting_device = self._staffing.review() and self._scheduler.left_s > 0
+            if self._scheduler.done and not awaiting_device:
                 return
             self._progress.refresh(self._scheduler, self._staffing.waiting_for)
             self._journal.raise_if_failed()
-            for event in self._pool.poll(_POLL_S):
+            for event in self._pool.poll(
+                _POLL_WHILE_THINKING_S if self._thinkers.busy else _POLL_S
+            ):
                 if isinstance(event, Arrived):
                     self._welcome(event.slot, event.arrival)
                 elif isinstance(event, Answered):
@@ -76,7 +89,7 @@ class Driver:
             return
         self._manifest.add_worker(slot.name, state, slot.kind)
         gpu_id = slot.name if arrival.device is None else (arrival.node_id, arrival.device)
-        self._scheduler.join(slot.name, model, gpu_id)
+        self._scheduler.join(slot.name, model, gpu_id, state.device.compute_units)
         self._progress.line(f"{slot.name} joins: {model}")
         self._park_spoiled()
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from actors.connection import cluster_ray, embedded_ray
+from actors.thinkers import Thinkers
 from sweep.display.progress import Progress
 from sweep.interrupts import Interrupts
 from sweep.schedule.pins import Pins
@@ -37,8 +38,9 @@ def run_sweep(
     interrupts: Interrupts,
 ) -> None:
     settled = folder.contents.settled()
-    scheduler = Scheduler(workload, settled, folder.contents.histories())
+    scheduler = Scheduler(workload, setup.settings, folder.pasts())
     with ExitStack() as cleanup:
+        thinkers = cleanup.enter_context(closing(Thinkers(setup.settings)))
         if venue.address:
             cleanup.enter_context(cluster_ray(venue.address))
         else:
@@ -62,7 +64,7 @@ def run_sweep(
             staffing = FixedStaffing(*common, venue.workers or 1)
         # Entered last, so that it is flushed before anything that could hang is torn down.
         journal = cleanup.enter_context(closing(JournalWriter(folder.contents, folder.guard)))
-        driver = Driver(staffing, workload, folder.manifest, journal)
+        driver = Driver(staffing, workload, folder.manifest, journal, thinkers)
         driver.run(lambda: interrupts.received)
     if scheduler.done and not settled:
         for pattern in sorted(set(setup.settings.deny) - driver.denied):

@@ -99,10 +99,10 @@ def retime(runtime, bench, races, more_candidates):
 
 
 def measure(stations, problem):
-    """One row per station. The first has the smallest sample, on which the fixed counts are measured."""
+    """A row per station. The fixed counts are measured on the first, whose sample is smallest."""
     for station in stations:
         with closing(Bench(station, problem, TIMING)) as bench:
-            bench.load(bench.lineup.solutions)  # first code load
+            bench.load(bench.lineup.listed)  # first code load
     races = [race(station, problem) for station in stations]
 
     with closing(Bench(stations[-1], problem, TIMING)) as bench:

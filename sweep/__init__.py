@@ -6,11 +6,13 @@ The names below are the public interface. Everything in a submodule may change.
 from sweep.api import Run, run
 from sweep.errors import SweepError, Unsupported
 from sweep.providers.base import Provider, Solution
+from sweep.providers.grid import Grid
 from sweep.runtimes.base import Operands
 from sweep.version import VERSION as __version__
 from sweep.workload.problem import Problem
 
 __all__ = [
+    "Grid",
     "Operands",
     "Problem",
     "Provider",

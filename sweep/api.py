@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, cast, get_args
 
@@ -15,17 +15,17 @@ from sweep.display.progress import Progress
 from sweep.display.summary import print_summary
 from sweep.errors import InputError, SweepError
 from sweep.interrupts import Interrupts
+from sweep.options import option, override_timing, search_settings, top_share
 from sweep.providers import check_provider_names
-from sweep.readers.values import Value
 from sweep.request import cluster_address, load_workload, local_devices, output_location
 from sweep.schedule.pins import Pins
-from sweep.settings import Protocol, Settings, Validation
+from sweep.settings import Protocol, SearchName, Settings, Validation
 from sweep.store.files import Files
 from sweep.store.folder import Folder, open_folder
 from sweep.store.manifest import describe_sweep, fingerprint
 from sweep.store.merge import RESULTS, merge
 from sweep.tasks import Setup
-from sweep.units import MIB, count, parse_duration_s
+from sweep.units import count, parse_duration_s
 from sweep.workload.workload import Workload
 
 DeviceChoice = Literal["auto", "hip", "cuda", "cpu"]
@@ -39,7 +39,7 @@ class Run:
     location: str
     winners: pa.Table
     sequences: list[dict[str, Any]]
-    complete: bool  # every problem has a winner on every device model, and every sequence a time
+    complete: bool  # every problem has a winner and every sequence a time, unless it was left out
     _files: Files = field(repr=False)
 
     @property
@@ -52,10 +52,6 @@ class Run:
 def _many(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
     listed = [given] if isinstance(given, str | os.PathLike) else given
     return tuple(os.fspath(each) for each in listed)
-
-
-def _option(name: str, given: object) -> Value:
-    return Value(str(given), "the value", f"--{name}")
 
 
 def run(
@@ -73,6 +69,10 @@ def run(
     wait: str | float = "20m",
     providers: str | Sequence[str] = (),
     deny: str | Sequence[str] = (),
+    search: SearchName = "auto",
+    max_trials: int | None = None,
+    budget: str | float | None = None,
+    top: str | float | None = None,
     protocol: Protocol = "race",
     validate: Validation = "contenders",
     cold: int | None = None,
@@ -92,17 +92,19 @@ def run(
 
     paths = _many(inputs)
     workload = load_workload(paths, _many(sizes), dtype, trans)
-    _override_timing(workload, cold, hot, rotating_mib, workspace_mib)
-    settings = Settings(
+    override_timing(workload, cold, hot, rotating_mib, workspace_mib)
+    settings = replace(
+        search_settings(search, max_trials, seed),
         providers=_many(providers),
-        protocol=cast(Protocol, _option("protocol", protocol).choice(get_args(Protocol))),
-        validate=cast(Validation, _option("validate", validate).choice(get_args(Validation))),
+        protocol=cast(Protocol, option("protocol", protocol).choice(get_args(Protocol))),
+        validate=cast(Validation, option("validate", validate).choice(get_args(Validation))),
         deny=tuple(sorted(_many(deny))),
-        seed=_option("seed", seed).integer(least=0, most=2**60),
+        budget_s=None if budget is None else parse_duration_s(str(budget), "--budget"),
+        top=None if top is None else top_share(top),
         launch_timeout_s=parse_duration_s(str(launch_timeout), "--launch-timeout"),
     )
-    runtime = _option("device", device).choice(get_args(DeviceChoice))
-    workers = None if workers is None else _option("workers", workers).integer(most=100_000)
+    runtime = option("device", device).choice(get_args(DeviceChoice))
+    workers = None if workers is None else option("workers", workers).integer(most=100_000)
     pins, wait_s = Pins(_many(arch), _many(accelerator)), parse_duration_s(str(wait), "--wait")
     address = cluster_address(address)
 
@@ -128,7 +130,7 @@ def run(
         )
     check_provider_names(settings.providers, None if runtime == "auto" else runtime)
 
-    described = describe_sweep(paths, workload, settings, on_cpu=runtime == "cpu")
+    described = describe_sweep(paths, workload, settings, "cpu" if runtime == "cpu" else "gpu")
     location = output_location(
         os.fspath(output or ""), paths, fingerprint(described), progress.notice
     )
@@ -158,28 +160,6 @@ def run(
     return Run(folder.files.location, winners, sequences, complete, folder.files)
 
 
-def _override_timing(
-    workload: Workload,
-    cold: int | None,
-    hot: int | None,
-    rotating_mib: int | None,
-    workspace_mib: int | None,
-) -> None:
-    options = [
-        ("cold", "cold", cold, 0, 1),
-        ("hot", "hot", hot, 1, 1),
-        ("rotating_bytes", "rotating-mib", rotating_mib, 0, MIB),
-        ("workspace_bytes", "workspace-mib", workspace_mib, 0, MIB),
-    ]
-    changes = {
-        name: _option(option, given).integer(least) * unit
-        for name, option, given, least, unit in options
-        if given is not None
-    }
-    if changes:
-        workload.override_timing(**changes)
-
-
 def _announce(folder: Folder, workload: Workload, progress: Progress) -> None:
     ids = {problem.id for problem in workload.entries}
     finished = sum(len(ids.intersection(each)) for each in folder.contents.settled().values())
@@ -195,8 +175,10 @@ def _announce(folder: Folder, workload: Workload, progress: Progress) -> None:
 
 def _report_gaps(folder: Folder, workload: Workload, progress: Progress) -> bool:
     """Say which device models an earlier run left unfinished. Returns whether all is done."""
-    jobs, settled = len(workload.entries) + len(workload.sequences), folder.contents.settled()
+    jobs, complete = len(workload.entries) + len(workload.sequences), True
     for model, outcomes in folder.contents.outcomes.items():
         if len(outcomes) < jobs:
             progress.notice(f"{model} is unfinished; run the same command where that GPU is")
-    return all(len(outcomes) == jobs for outcomes in settled.values())
+        timed = sum(each.time_us is not None for each in outcomes.values())
+        complete &= timed > 0 and timed + sum(each.left_out for each in outcomes.values()) == jobs
+    return complete

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -12,7 +13,9 @@ from sweep.display.console import make_console, say
 from sweep.display.plan import plan_as_dict, print_plan
 from sweep.doctor import examine
 from sweep.errors import SweepError
-from sweep.request import load_workload
+from sweep.options import search_settings
+from sweep.replay.replay import replay as replay_recording
+from sweep.request import count_solutions, load_workload
 from sweep.schedule.pins import read_arch
 from sweep.version import VERSION
 
@@ -31,7 +34,7 @@ def _option(name: str, metavar: str, text: str, panel: str | None = None) -> Any
     return typer.Option(*name.split(), metavar=metavar, help=text, rich_help_panel=panel)
 
 
-_WHERE, _HOW = "Where it runs", "How it measures"
+_WHAT, _WHERE, _HOW = "What it tries", "Where it runs", "How it measures"
 Many = list[str] | None
 Inputs = Annotated[
     Many,
@@ -48,6 +51,27 @@ Providers = Annotated[
         "--provider", "NAME", "hipblaslt, cublaslt, numpy, or your own as module:Class. Repeatable."
     ),
 ]
+Output = Annotated[
+    str | None,
+    _option(
+        "-o --output",
+        "DIR_OR_URI",
+        "The run folder; by default one under sweep-runs/. The same command resumes it.",
+    ),
+]
+SearchOption = Annotated[
+    str,
+    _option(
+        "--search",
+        "STRATEGY",
+        "exhaustive, random, genetic or model. auto is exhaustive where that fits, else model.",
+        _WHAT,
+    ),
+]
+MaxTrials = Annotated[
+    int | None, _option("--max-trials", "N", "Distinct solutions to try per problem.", _WHAT)
+]
+Seed = Annotated[int, _option("--seed", "N", "For the data, searches and order of trials.", _WHAT)]
 
 
 def _print_version(asked: bool) -> None:
@@ -71,20 +95,23 @@ def _options(
 @app.command()
 def run(
     inputs: Inputs = None,
-    output: Annotated[
-        str | None,
-        _option(
-            "-o --output",
-            "DIR_OR_URI",
-            "The run folder; by default one under sweep-runs/. The same command resumes it.",
-        ),
-    ] = None,
+    output: Output = None,
     sizes: Sizes = None,
     dtype: Dtype = "f32",
     trans: Trans = "NN",
     providers: Providers = None,
     deny: Annotated[
         Many, _option("--deny", "SOLUTION", "A name, glob or index to keep out. Repeatable.")
+    ] = None,
+    search: SearchOption = "auto",
+    max_trials: MaxTrials = None,
+    budget: Annotated[
+        str | None,
+        _option("--budget", "DURATION", "Such as 10m, from when the first worker is ready.", _WHAT),
+    ] = None,
+    top: Annotated[
+        str | None,
+        _option("--top", "SHARE", "Such as 95%: drop the lightest problems beyond it.", _WHAT),
     ] = None,
     device: Annotated[
         str, _option("--device", "auto|hip|cuda|cpu", "auto takes the GPUs, if any.", _WHERE)
@@ -136,7 +163,7 @@ def run(
             "--launch-timeout", "DURATION", "The least time before a launch counts as hung.", _HOW
         ),
     ] = "10s",
-    seed: Annotated[int, _option("--seed", "N", "For the data and the order of trials.", _HOW)] = 0,
+    seed: Seed = 0,
 ) -> None:
     """Tune a workload, and print and store each problem's winner."""
     given = {name: value for name, value in locals().items() if value is not None}
@@ -153,15 +180,33 @@ def plan(
     arch: Annotated[
         str | None, _option("--arch", "ARCH", "Show fp8 as gfx942 or gfx950 has it.")
     ] = None,
+    providers: Providers = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show what a run would do. Needs no GPU, and does not start Ray."""
     workload = load_workload(inputs or [], sizes or [], dtype, trans)
     arch = arch and read_arch(arch)
+    solutions = count_solutions(workload, providers or [])
     if as_json:
-        print(json.dumps(plan_as_dict(workload, arch)))
+        print(json.dumps(plan_as_dict(workload, arch, solutions)))
     else:
-        print_plan(make_console(), workload, arch)
+        print_plan(make_console(), workload, arch, solutions)
+
+
+@app.command()
+def replay(
+    recording: Annotated[
+        str, typer.Argument(metavar="MATRIX", help="A CSV table of times, or an earlier run.")
+    ],
+    output: Output = None,
+    search: SearchOption = "auto",
+    max_trials: MaxTrials = None,
+    seed: Seed = 0,
+) -> None:
+    """Search and race on recorded times. Needs no GPU, and does not start Ray."""
+    settings = replace(search_settings(search, max_trials, seed), validate="off")
+    if not replay_recording(recording, output or "", settings):
+        raise typer.Exit(_INCOMPLETE)
 
 
 @app.command()

@@ -3,17 +3,22 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
-from sweep.errors import InputError, SweepError
+from sweep.errors import InputError, SweepError, Unsupported, describe
+from sweep.providers import built_in_providers, check_provider_names, load_providers
 from sweep.readers import read_files
 from sweep.readers.native import add_sizes
+from sweep.runtimes.cpu import CpuRuntime
 from sweep.runtimes.discovery import find_devices
 from sweep.units import count
 from sweep.worker.pinning import visible_devices
+from sweep.workload.problem import Problem
 from sweep.workload.workload import Workload
 
 Notify = Callable[[str], None]
@@ -36,6 +41,26 @@ def load_workload(paths: Sequence[str], sizes: Sequence[str], dtype: str, trans:
             + (f". Left out: {left_out}" if left_out else "; add one"),
         )
     return workload
+
+
+def count_solutions(workload: Workload, names: Sequence[str]) -> dict[Problem, int]:
+    """Ask the named providers, on the CPU. A vendor's library can only be asked on its GPU."""
+    check_provider_names(names, None)
+    on_cpu = [name for name in names if ":" in name or name in built_in_providers("cpu")]
+    for name in sorted(set(names) - set(on_cpu)):
+        workload.notes.add("--provider", f"{name} needs its GPU, so its solutions are not counted")
+    providers = load_providers(on_cpu, CpuRuntime(), str(Path.cwd())) if on_cpu else []
+    counts = dict.fromkeys(workload.entries if providers else (), 0)
+    for provider, (problem, entry) in product(providers, workload.entries.items()):
+        try:
+            with suppress(Unsupported):
+                counts[problem] += len(provider.solutions(problem, entry.timing.workspace_bytes))
+            provider.release(problem)
+        except Exception as error:
+            raise InputError(
+                "--provider", f"{provider.name} fails on {problem} ({describe(error)}); mend it"
+            ) from error
+    return counts
 
 
 def cluster_address(address: str | None) -> str | None:

@@ -5,6 +5,7 @@ from typing import Literal
 
 Protocol = Literal["race", "fixed"]
 Validation = Literal["contenders", "all", "off"]
+SearchName = Literal["auto", "exhaustive", "random", "genetic", "model"]
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,10 @@ class Settings:
     providers: tuple[str, ...] = ()  # empty means the runtime's own
     protocol: Protocol = "race"
     validate: Validation = "contenders"
+    search: SearchName = "auto"
+    max_trials: int | None = None  # distinct solutions per problem
+    budget_s: float | None = None
+    top: float | None = None  # the share of the workload's time that is worth tuning
     deny: tuple[str, ...] = ()
     seed: int = 0
     launch_timeout_s: float = 10.0  # the least that any launch may take before it counts as hung

@@ -1,12 +1,14 @@
 """What the driver asks of a worker, and what comes back. A task lasts a second or two."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from sweep.measure.bracket import Heat
+from sweep.measure.bracket import Heat, Pace, Room
 from sweep.runtimes.base import Device
+from sweep.search.space import Space
 from sweep.settings import Settings
 from sweep.trials import PassTimes, Status, Verdict
 from sweep.workload.workload import Entry, LayerSequence
@@ -20,10 +22,22 @@ class ProblemTask:
 
 
 @dataclass(frozen=True)
+class Weigh(ProblemTask):
+    """Time the default alone, to learn how much the problem matters."""
+
+
+@dataclass(frozen=True)
+class Survey(ProblemTask):
+    """Say which solutions there are, so that a search can choose among them."""
+
+
+@dataclass(frozen=True)
 class Advance(ProblemTask):
     """Take a problem's race as far as time allows, often from start to verdict."""
 
     history: tuple[pa.RecordBatch, ...] = ()
+    searched: bool = False  # race only those that have been screened
+    room: Room | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,7 @@ class RunHeat(ProblemTask):
     """Time one share of a stage that is too long for a single task."""
 
     heat: Heat = field(kw_only=True)
+    limit_s: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -46,7 +61,7 @@ class TimePass:
     verdicts: Mapping[str, Verdict]  # by problem id
 
 
-Task = Advance | RunHeat | Probe | TimePass
+Task = Weigh | Survey | Advance | RunHeat | Probe | TimePass
 
 
 @dataclass(frozen=True)
@@ -73,6 +88,8 @@ class Report:
     trials: pa.RecordBatch | None = None
     pending: Heat | None = None  # what is left of the stage, for any GPU to take
     outcome: Verdict | PassTimes | None = None
+    space: Space | None = None  # answers a Survey, or an Advance on a space too large to list
+    pace: Pace | None = None  # the default's, beside the space
     solutions: int = 0  # how many the problem has
     busy_s: float = 0.0  # spent measuring, set-up aside
     notices: tuple[str, ...] = ()

@@ -6,6 +6,9 @@ from typing import Literal, NamedTuple
 
 Status = Literal["ok", "unsupported", "wrong", "compile_failed", "crashed", "timed_out"]
 
+# Two stages outside the race: the default timed alone, and a fault's second try.
+WEIGH_STAGE, CONFIRM_STAGE = "weigh", "confirm"
+
 
 def solution_key(provider: str, name: str) -> str:
     return f"{provider}:{name}"
@@ -60,6 +63,8 @@ class Verdict:
     validated: bool = False
     solutions: int = 0
     tried: int = 0
+    search: str = "exhaustive"
+    left_out: bool = False  # by --budget or --top, and so no failure
     convicted: tuple[str, ...] = ()  # solutions that took their process down
     reason: str = ""
 
@@ -85,4 +90,5 @@ class PassTimes:
     time_us: float | None = None
     tuned_time_us: float | None = None
     method: str = ""
+    left_out: bool = False
     reason: str = ""

@@ -53,7 +53,7 @@ def runtime():
 def test_the_vendors_solutions_pass_validation(runtime, problem):
     station = Station(runtime, load_providers([], runtime), Settings())
     bench = Bench(station, problem, Timing(rotating_bytes=0))
-    keys = list(bench.lineup.solutions)
+    keys = list(bench.lineup.listed)
     bench.check([bench.lineup.default, *random.Random(0).sample(keys, min(len(keys), 100))])
     print(f"{len(keys)} solutions, {bench.validator.worst_passing_error:.2f} of the tolerance")
     bench.close()

@@ -1,5 +1,6 @@
 """What a run would do, as text and as JSON."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -27,7 +28,9 @@ def _shown(problem: Problem, arch: str | None) -> Problem:
     return problem.for_arch(arch) if arch else problem
 
 
-def plan_as_dict(workload: Workload, arch: str | None) -> dict[str, Any]:
+def plan_as_dict(
+    workload: Workload, arch: str | None, solutions: Mapping[Problem, int]
+) -> dict[str, Any]:
     return {
         "entries": workload.listed,
         "problems": [
@@ -36,6 +39,7 @@ def plan_as_dict(workload: Workload, arch: str | None) -> dict[str, Any]:
             | {
                 "calls": entry.calls,
                 "timing": asdict(entry.timing),
+                "solutions": solutions.get(problem),
                 "unsupported": _refusal(problem, arch),
             }
             for problem, entry in workload.entries.items()
@@ -85,7 +89,9 @@ def _described(problem: Problem) -> str:
     return " ".join(words)
 
 
-def print_plan(console: Console, workload: Workload, arch: str | None) -> None:
+def print_plan(
+    console: Console, workload: Workload, arch: str | None, solutions: Mapping[Problem, int]
+) -> None:
     entries = list(workload.entries.values())
     rows = [
         [
@@ -95,11 +101,13 @@ def print_plan(console: Console, workload: Workload, arch: str | None) -> None:
             f"{entry.calls:,}",
             f"{problem.flops / 1e9:,.3f}",
             _timing(entry.timing),
+            *([f"{solutions[problem]:,}"] if solutions else []),
         ]
         for entry in entries[:_MOST_ROWS]
         for problem in [entry.problem]
     ]
-    console.print(table(["problem", "compute", "ld a/b/c/d", ">calls", ">GFLOP", "timing"], rows))
+    headers = ["problem", "compute", "ld a/b/c/d", ">calls", ">GFLOP", "timing"]
+    console.print(table(headers + [">solutions"] * bool(solutions), rows))
     if len(entries) > _MOST_ROWS:
         say(console, f"... and {len(entries) - _MOST_ROWS:,} more, which --json lists")
     say(console, f"{count(len(entries), 'distinct problem')} from {workload.listed:,} listed")

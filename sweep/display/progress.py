@@ -1,5 +1,6 @@
 """Progress on standard error: a live table on a terminal, and plain lines elsewhere."""
 
+import math
 import time
 from types import TracebackType
 
@@ -9,7 +10,7 @@ from rich.progress_bar import ProgressBar
 
 from sweep.display.console import plain, say, table
 from sweep.schedule.scheduler import Scheduler, Seat
-from sweep.tasks import Probe, RunHeat, TimePass
+from sweep.tasks import Probe, RunHeat, TimePass, Weigh
 from sweep.units import count, format_duration
 
 _LIVE_PERIOD_S, _LINE_PERIOD_S = 0.25, 10.0
@@ -24,6 +25,8 @@ def _activity(seat: Seat) -> str:
     task = seat.assignment.task
     if isinstance(task, TimePass):
         return f"timing {task.sequence.name}"
+    if isinstance(task, Weigh):
+        return f"{task.entry.problem} (weighing)"
     if isinstance(task, Probe):
         return f"{task.entry.problem} (retrying after a fault)"
     return (
@@ -44,6 +47,7 @@ class Progress:
         self._said: set[str] = set()
         self._shown_s = time.monotonic()
         self._started_s: float | None = None
+        self._estimated = False
         self.trials = 0
 
     def __enter__(self) -> "Progress":
@@ -70,11 +74,21 @@ class Progress:
         now_s = time.monotonic()
         if self._started_s is None and scheduler.lanes:
             self._started_s = now_s
-        if now_s - self._shown_s < (_LIVE_PERIOD_S if self._live else _LINE_PERIOD_S):
+        due = now_s - self._shown_s >= (_LIVE_PERIOD_S if self._live else _LINE_PERIOD_S)
+        if not due and self._estimated:
             return
-        self._shown_s = now_s
         lanes = scheduler.lanes.values()
         cost, cost_done = sum(lane.cost for lane in lanes), sum(lane.cost_done for lane in lanes)
+        left_s = scheduler.left_s
+        if 0 < cost_done < cost and self._started_s:
+            left_s = min((now_s - self._started_s) * (cost - cost_done) / cost_done, left_s)
+        if not self._estimated and left_s < math.inf and self._started_s:
+            self._estimated, bound = True, "about" if left_s < scheduler.left_s - 1 else "at most"
+            length = format_duration(max(now_s - self._started_s + left_s, 1))
+            say(self._console, f"estimate: this run takes {bound} {length}")
+        if not due:
+            return
+        self._shown_s = now_s
         parts = [f"waiting for {waiting_for}"] * bool(waiting_for)
         if lanes:
             done, problems = (
@@ -82,8 +96,7 @@ class Progress:
                 sum(lane.problems for lane in lanes),
             )
             parts[:0] = [f"{done:,}/{problems:,} problems", count(self.trials, "trial")]
-        if 0 < cost_done < cost and self._started_s:
-            left_s = (now_s - self._started_s) * (cost - cost_done) / cost_done
+        if left_s < math.inf:
             parts.append(f"about {format_duration(max(left_s, 1))} left")
         seats = list(scheduler.seats.values())
         if not self._live:

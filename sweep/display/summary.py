@@ -1,5 +1,6 @@
 """A finished run, on standard output."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from rich.console import Console
 
 from sweep.display.console import say, table
 from sweep.measure.final import CONFIDENCE
+from sweep.schedule.weights import default_times_us
 from sweep.trials import split_key
 from sweep.units import count
 from sweep.workload.workload import LayerSequence, Workload
@@ -37,6 +39,13 @@ def _gain(row: Mapping[str, Any]) -> str:
     return f"{row['speedup']:.3f}x ({row['speedup_low']:.3f}-{row['speedup_high']:.3f})"
 
 
+def _tried(row: Mapping[str, Any]) -> str:
+    tried, solutions = row["solutions_tried"], row["solutions"]
+    if tried >= solutions:
+        return f"all {solutions:,}"
+    return f"{tried:,} of {solutions:,} ({100 * tried / solutions:.3g}%, {row['search']})"
+
+
 def print_summary(
     console: Console, workload: Workload, winners: pa.Table, sequences: Sequence[Mapping[str, Any]]
 ) -> None:
@@ -44,7 +53,9 @@ def print_summary(
     rows = winners.to_pylist()
     for model in dict.fromkeys(row["device"] for row in rows):
         say(console, f"Winners on {model}", "bold")
-        _print_winners(console, [row for row in rows if row["device"] == model], labels)
+        own = [row for row in rows if row["device"] == model]
+        _print_winners(console, own, labels)
+        _print_totals(console, workload, own)
         for sequence in workload.sequences:
             for record in sequences:
                 if (record["sequence_id"], record["device"]) == (sequence.id, model):
@@ -64,6 +75,7 @@ def _print_winners(console: Console, rows: list[dict[str, Any]], labels: Mapping
         ">best us",
         ">GFLOP/s",
         f">gain ({CONFIDENCE:.0%} interval)",
+        ">tried",
         "winner",
     ]
     cells = [
@@ -74,6 +86,7 @@ def _print_winners(console: Console, rows: list[dict[str, Any]], labels: Mapping
             _time(row["time_us"]),
             f"{row['gflops']:,.1f}",
             _gain(row),
+            _tried(row),
             _winner(row),
         ]
         for row in shown
@@ -83,19 +96,39 @@ def _print_winners(console: Console, rows: list[dict[str, Any]], labels: Mapping
     if len(won) > len(shown):
         say(console, f"... and {len(won) - len(shown):,} lighter problems, which winners.csv lists")
     for row in rows:
-        if row["reason"]:
+        if row["reason"] and not row["left_out"]:
             verdict = "" if row["solution"] else "no winner: "
             say(console, f"{labels[row['problem_id']]}: {verdict}{row['reason']}", "yellow")
-    if compared := [row for row in won if row["speedup"]]:
-        before, after = (
-            sum(row["calls"] * row[name] for row in compared)
-            for name in ("default_time_us", "time_us")
-        )
-        faster = sum(row["speedup"] > 1 for row in compared)
+
+
+def _print_totals(console: Console, workload: Workload, rows: list[dict[str, Any]]) -> None:
+    for reason, problems in Counter(row["reason"] for row in rows if row["left_out"]).items():
+        say(console, f"{count(problems, 'problem')} {reason}", "yellow")
+    by_id = {row["problem_id"]: row for row in rows if row["solution"] or row["left_out"]}
+    entries = [entry for entry in workload.entries.values() if entry.problem.id in by_id]
+    measured_us = {
+        id: time_us
+        for id, row in by_id.items()
+        if (time_us := row["default_time_us"] or row["time_us"])
+    }
+    if not measured_us:
+        return
+    times_us = default_times_us(entries, measured_us)
+    whole_us = sum(entry.calls * time_us for entry, time_us in zip(entries, times_us, strict=True))
+    won = {id: row for id, row in by_id.items() if row["solution"]}
+    tuned_us = sum(row["calls"] * measured_us[id] for id, row in won.items())
+    share = f"Tuned {count(len(won), 'problem')}, {tuned_us / whole_us:.1%} of the workload's time"
+    if unweighed := len(entries) - len(measured_us):
+        share += f" (estimated for {count(unweighed, 'problem')})"
+    say(console, share)
+    if compared := [row for row in won.values() if row["speedup"]]:
+        saved_us = sum(row["calls"] * (row["default_time_us"] - row["time_us"]) for row in compared)
+        faster, after_us = sum(row["speedup"] > 1 for row in compared), whole_us - saved_us
         say(
             console,
-            f"{faster:,} of {count(len(compared), 'problem')} beat the default. Weighted by calls: "
-            f"{_time(before)} us -> {_time(after)} us, {before / after:.3f}x",
+            f"{faster:,} of {count(len(compared), 'problem')} beat the default. The workload, "
+            f"weighted by calls: {_time(whole_us)} us -> {_time(after_us)} us, "
+            f"{whole_us / after_us:.3f}x",
         )
 
 

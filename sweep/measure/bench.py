@@ -33,7 +33,12 @@ class Bench:
     """Raises Unsupported or OutOfMemory if the problem cannot run here at all."""
 
     def __init__(
-        self, station: Station, problem: Problem, timing: Timing, copies: int | None = None
+        self,
+        station: Station,
+        problem: Problem,
+        timing: Timing,
+        copies: int | None = None,
+        weighing: bool = False,  # the default alone, unchecked
     ) -> None:
         self._station, self._runtime, self.timing = station, station.runtime, timing
         self.problem = problem = problem.for_arch(station.runtime.device.arch)
@@ -53,11 +58,11 @@ class Bench:
             for provider in station.providers:
                 cleanup.callback(provider.release, problem)
             deny = station.settings.deny
-            self.lineup = Lineup(station.providers, problem, timing.workspace_bytes, deny)
+            self.lineup = Lineup(station.providers, problem, timing.workspace_bytes, deny, weighing)
             self.buffers = self._allocate(copies)
             cleanup.callback(self.buffers.close)
             self.validator = None
-            if station.settings.validate != "off":
+            if station.settings.validate != "off" and not weighing:
                 self.validator = Validator(self._runtime, problem, self.buffers)
             self._runtime.synchronize()
             self._cleanup = cleanup.pop_all()
@@ -68,10 +73,7 @@ class Bench:
     def _allocate(self, copies: int | None) -> Buffers:
         footprint = self._station.footprint(self.problem, self.timing)
         if copies is None:
-            rotating_bytes = self.timing.rotating_bytes
-            if rotating_bytes is None:
-                rotating_bytes = self._runtime.default_rotating_bytes
-            wanted = copies_wanted([footprint], rotating_bytes)
+            wanted = copies_wanted([footprint], self._station.rotating_bytes(self.timing))
             copies = self._station.fit_copies([footprint], wanted, self.problem)
         return Buffers(self._runtime, self.problem, footprint, copies, self._station.settings.seed)
 
@@ -102,9 +104,7 @@ class Bench:
 
     def launcher(self, key: str) -> Launch:
         if key not in self._launches:
-            if key not in self.lineup.solutions:
-                raise Unsupported("this device does not offer it")
-            provider, solution = self.lineup.solutions[key]
+            provider, solution = self.lineup.find(key)
             self._launches[key] = provider.prepare(self.problem, solution)
         return self._launches[key]
 
@@ -165,7 +165,7 @@ class Bench:
             if key in self._launched or (key, kind) in loaded:
                 continue
             self.warm(key, 1)
-            if key in self.lineup.solutions and self.lineup.solutions[key][0].keeps_code_loaded:
+            if key not in self.failures and self.lineup.find(key)[0].keeps_code_loaded:
                 loaded.add((key, kind))
 
     def warm(self, key: str, launches: int) -> None:
@@ -204,7 +204,7 @@ class Bench:
         if not self._brief:
             return Burst(enqueue, announce)
         lead_in = partial(enqueue, 1)  # brings the code into the instruction cache
-        if launches < _LEAST_LAUNCHES_PER_GRAPH or not self.lineup.solutions[key][0].capturable:
+        if launches < _LEAST_LAUNCHES_PER_GRAPH or not self.lineup.find(key)[0].capturable:
             return Burst(enqueue, announce, lead_in)
         # A new graph for every turn: replaying one would reuse its operands, and so the caches.
         announce()

@@ -1,6 +1,7 @@
 """Who runs next. A pure function of the trials so far, so a race can change GPUs and resume."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from sweep.workload.workload import Timing
 _NEAR_TIE = 1.003
 
 
-class _Stage(NamedTuple):
+class Stage(NamedTuple):
     """Entrants lie `within` this factor of the previous leader, but number `least` to `most`."""
 
     name: str
@@ -24,12 +25,21 @@ class _Stage(NamedTuple):
     most_launches: int  # ...or number this many, since the host pays for each
     least_rounds: int
     most_rounds: int
+    budget_us: float = 250_000  # rounds beyond the least are added only within this
+
+    def launches(self, time_us: float) -> int:
+        return min(math.ceil(self.burst_us / time_us), self.most_launches)
+
+    def rounds(self, round_us: float) -> int:
+        return min(max(int(self.budget_us / round_us), self.least_rounds), self.most_rounds)
 
 
-_HEAT = _Stage("heat", 1.3, 8, 192, 100, 4, 2, 2)
-_SEMIFINAL = _Stage("semifinal", 1.1, 4, 40, 400, 16, 3, 3)
-_PLAYOFF = _Stage("playoff", 1.03, 2, 8, 1000, 32, 3, 7)
-_STAGE_BUDGET_US = 250_000  # rounds beyond the least are added only within this
+_HEAT = Stage("heat", 1.3, 8, 192, 100, 4, 2, 2)
+_SEMIFINAL = Stage("semifinal", 1.1, 4, 40, 400, 16, 3, 3)
+_PLAYOFF = Stage("playoff", 1.03, 2, 8, 1000, 32, 3, 7)
+# Twelve is the fewest rounds at which the interval survives one disturbed round.
+FINAL = Stage("final", 1, 1, 1, 1000, 32, 12, 21, 150_000)
+_TURNS_PER_YARDSTICK = 4
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,11 @@ class Heat:
     validates: bool = False
     expected_us: float | None = None  # per launch; unknown for solutions never timed
 
+    @property
+    def key_s(self) -> float:
+        """The device's time for one solution, or 0 where that is not known."""
+        return (self.expected_us or 0) * (self.rounds * self.launches + 1) / 1e6
+
 
 class Final(NamedTuple):
     """The race is over: time the best rival against the default. Either may be missing."""
@@ -52,32 +67,88 @@ class Final(NamedTuple):
     default: Trial | None
 
 
+class Pace(NamedTuple):
+    """What one problem's default costs, on the device and on the wall clock."""
+
+    launch_us: float
+    launch_s: float
+    check_s: float
+    rival_shares: tuple[float, ...] = ()  # the leading rivals' times over the default's
+
+    def stage_s(self, stage: Stage, rivals: int) -> float:
+        shares = self.rival_shares[:rivals] or (1,)
+        launches = stage.launches(self.launch_us * min(shares[0], 1))
+        defaults_per_round = launches * (rivals * sum(shares) / len(shares) + 1)
+        rounds = stage.rounds(defaults_per_round * self.launch_us)
+        defaults_per_round += launches * (rivals // _TURNS_PER_YARDSTICK)
+        return rounds * defaults_per_round * self.launch_s + (rivals + 1) * self.check_s
+
+
+class Room(NamedTuple):
+    """Under a budget, the time for the stages between screening and the final."""
+
+    seconds: float
+    pace: Pace
+    last_call_s: float = math.inf  # from now until the final must begin, whatever is unfinished
+
+
 class Standings:
     def __init__(self, trials: Iterable[Trial] = ()) -> None:
         self.failed: dict[str, Trial] = {}
         self._by_stage: dict[str, dict[str, Trial]] = {}
+        self._rankings: dict[str, list[tuple[float, str]]] = {}
         self.record(trials)
 
     def record(self, trials: Iterable[Trial]) -> None:
         for trial in trials:
             if trial.status == "ok":
                 self._by_stage.setdefault(trial.stage, {})[trial.key] = trial
+                self._rankings.pop(trial.stage, None)
             else:
                 self.failed[trial.key] = trial
 
     def of(self, stage: str) -> dict[str, Trial]:
         return self._by_stage.get(stage, {})
 
+    def ranking(self, stage: str) -> list[tuple[float, str]]:
+        """Fastest first. Dividing by the yardstick cancels a slower GPU, or clocks that drifted."""
+        if stage not in self._rankings:
+            trials = self.of(stage).values()
+            comparable = all(trial.yardstick_us for trial in trials)
+            self._rankings[stage] = sorted(
+                (trial.time_us / ((comparable and trial.yardstick_us) or 1), trial.key)
+                for trial in trials
+            )
+        return self._rankings[stage]
+
     @property
     def tried(self) -> set[str]:
         return set(self.failed).union(*self._by_stage.values())
 
 
-def _ranked(trials: Sequence[Trial]) -> list[tuple[float, Trial]]:
-    """Fastest first. Dividing by the yardstick cancels a slower GPU, or clocks that drifted."""
-    comparable = all(trial.yardstick_us for trial in trials)
-    scores = [(t.time_us / (t.yardstick_us or 1) if comparable else t.time_us, t) for t in trials]
-    return sorted(scores, key=lambda scored: (scored[0], scored[1].key))
+def screening(settings: Settings, timing: Timing) -> Heat:
+    """The stage that every solution to be tried goes through."""
+    validates = settings.validate == "all"
+    if settings.protocol == "fixed":
+        return Heat("fixed", (), timing.cold, timing.hot, validates=validates)
+    return Heat("screen", (), validates=validates)
+
+
+def racing_stages(settings: Settings) -> list[Stage]:
+    """Those between screening and the final."""
+    return [_PLAYOFF] if settings.protocol == "fixed" else [_HEAT, _SEMIFINAL, _PLAYOFF]
+
+
+def _fitted(stages: Sequence[Stage], room: Room, screened: int) -> list[Stage]:
+    """Smaller fields, for the time there is. The last stage is served first, as it matters most."""
+    fitted, left_s = [], room.seconds
+    for position, stage in reversed(list(enumerate(stages))):
+        share_s = left_s / 2 if position else left_s
+        sizes = range(2, min(stage.most, max(screened, 2)) + 1)
+        if most := max((n for n in sizes if room.pace.stage_s(stage, n) <= share_s), default=0):
+            fitted.append(stage._replace(most=most))
+            left_s -= room.pace.stage_s(stage, most)
+    return fitted[::-1]
 
 
 def next_step(
@@ -86,50 +157,45 @@ def next_step(
     standings: Standings,
     settings: Settings,
     timing: Timing,
+    room: Room | None = None,
+    hurry: bool = False,
 ) -> Heat | Final:
-    """The earliest stage that lacks a trial.
+    """The earliest stage that lacks a trial or, in a hurry, the final in its place.
 
     Every stage after the first validates its entrants, and each field is drawn up anew without
     those that failed. A solution therefore eliminates another only once it has passed.
     """
     field = [key for key in keys if key not in standings.failed]
-    validates = settings.validate == "all"
-    if settings.protocol == "fixed":
-        heat = Heat("fixed", (), timing.cold, timing.hot, validates=validates)
-        stages = [_PLAYOFF]
-    else:
-        heat = Heat("screen", (), validates=validates)
-        stages = [_HEAT, _SEMIFINAL, _PLAYOFF]
+    heat, stages = screening(settings, timing), racing_stages(settings)
+    if room:
+        stages = _fitted(stages, room, len(keys))
 
+    final = None
     while True:
-        done = standings.of(heat.stage)
-        if missing := tuple(key for key in field if key not in done):
-            return replace(heat, keys=missing)
-        ranked = _ranked([done[key] for key in field])
-        rivals = [(score, trial) for score, trial in ranked if trial.key != default]
-        default_trial = done[default] if default and default in field else None
+        done, entered = standings.of(heat.stage), set(field)
+        if not entered <= done.keys():
+            missing = tuple(key for key in field if key not in done)
+            return final if hurry and final else replace(heat, keys=missing)
+        ranked = [scored for scored in standings.ranking(heat.stage) if scored[1] in entered]
+        rivals = [scored for scored in ranked if scored[1] != default]
+        default_trial = done[default] if default and default in entered else None
+        tied = rivals[: bisect(rivals, (rivals[0][0] * _NEAR_TIE, ""))] if rivals else []
+        final = Final(done[min(key for _, key in tied)] if tied else None, default_trial)
         if not stages or not rivals:
-            tied = [trial for score, trial in rivals if score <= rivals[0][0] * _NEAR_TIE]
-            return Final(min(tied, key=lambda trial: trial.key, default=None), default_trial)
+            return final
 
         stage = stages.pop(0)
-        close = sum(score <= ranked[0][0] * stage.within for score, _ in rivals)
-        entrants = [trial for _, trial in rivals[: min(max(close, stage.least), stage.most)]]
+        close = sum(score <= ranked[0][0] * stage.within for score, _ in rivals[: stage.most])
+        entrants = [done[key] for _, key in rivals[: min(max(close, stage.least), stage.most)]]
         entrants += [default_trial] if default_trial else []
         field = [trial.key for trial in entrants]
-        launches = launches_per_burst(ranked[0][1].time_us, stage.burst_us, stage.most_launches)
+        launches = stage.launches(done[ranked[0][1]].time_us)
         round_us = launches * sum(trial.time_us for trial in entrants)
         heat = Heat(
             stage.name,
             keys=(),
             launches=launches,
-            rounds=min(
-                max(int(_STAGE_BUDGET_US / round_us), stage.least_rounds), stage.most_rounds
-            ),
+            rounds=stage.rounds(round_us),
             validates=not all(trial.validated for trial in entrants),
             expected_us=round_us / launches / len(entrants),
         )
-
-
-def launches_per_burst(time_us: float, burst_us: float, most: int) -> int:
-    return min(math.ceil(burst_us / time_us), most)

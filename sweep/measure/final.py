@@ -10,24 +10,20 @@ from dataclasses import replace
 from statistics import median
 
 from sweep.measure.bench import Bench
-from sweep.measure.bracket import Final, launches_per_burst
+from sweep.measure.bracket import FINAL, Final
 from sweep.trials import Trial, Verdict
 
 CONFIDENCE = 0.99
 # Below this a gain is a near tie, however sure: it would come and go from run to run.
 LEAST_GAIN = 1.005
-# Twelve is the fewest rounds at which the interval survives one disturbed round.
-_LEAST_ROUNDS, _MOST_ROUNDS = 12, 21
-_BUDGET_US, _BURST_US, _MOST_LAUNCHES = 150_000, 1000, 32
 
 
 def run_final(bench: Bench, final: Final, shuffler: random.Random) -> list[Trial]:
     """The finalists' trials or, if one of them fails, that failure alone."""
     entrants = [trial for trial in final if trial]
     keys = [trial.key for trial in entrants]
-    launches = launches_per_burst(min(t.time_us for t in entrants), _BURST_US, _MOST_LAUNCHES)
-    round_us = launches * sum(trial.time_us for trial in entrants)
-    rounds = min(max(int(_BUDGET_US / round_us), _LEAST_ROUNDS), _MOST_ROUNDS)
+    launches = FINAL.launches(min(trial.time_us for trial in entrants))
+    rounds = FINAL.rounds(launches * sum(trial.time_us for trial in entrants))
     launches = max(launches, math.ceil(bench.timing.hot / rounds))
 
     for key in keys:

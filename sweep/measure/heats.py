@@ -10,7 +10,7 @@ from sweep.measure.bracket import Heat
 from sweep.trials import Trial, middle
 
 # A batch is timed as one, and is the unit that can be stored or handed to another GPU.
-_SCREENING_BATCH_S, _RACING_BATCH_US = 0.2, 1_000_000
+_SCREENING_BATCH_S, _RACING_BATCH_S = 0.2, 1.0
 _LARGEST_BATCH = 1024
 _BATCH_GROWTH = 8  # a library's solutions differ a hundredfold, so a few say little of the rest
 # Under a power cap, clocks swing by a tenth within tens of milliseconds. So the default takes a
@@ -25,25 +25,27 @@ class HeatRunner:
         self._bench, self._shuffler = bench, shuffler
         self._turns_since_yardstick = 0
         self._last_screening_yardsticks_us: list[float] = []
-        self._screening_batch = 1
+        self._largest_batch, self._screening_key_s = 1, 1.0
 
     def run(self, heat: Heat, until_s: float) -> tuple[list[Trial], tuple[str, ...]]:
         """Time one batch, then more until the clock says stop. Returns the keys left too."""
         trials: list[Trial] = []
         keys = heat.keys
         while keys and (not trials or time.monotonic() < until_s):
-            size, started_s = self._batch_size(heat), time.monotonic()
+            size, started_s = self._batch_size(heat, until_s), time.monotonic()
             batch, keys = keys[:size], keys[size:]
             trials += self._run_batch(heat, batch)
             if not heat.expected_us:
-                fitting = int(len(batch) * _SCREENING_BATCH_S / (time.monotonic() - started_s))
-                self._screening_batch = max(min(fitting, size * _BATCH_GROWTH, _LARGEST_BATCH), 1)
+                self._screening_key_s = (time.monotonic() - started_s) / len(batch)
+                grown = min(len(batch) * _BATCH_GROWTH, _LARGEST_BATCH)
+                self._largest_batch = max(grown, self._largest_batch)
         return trials, keys
 
-    def _batch_size(self, heat: Heat) -> int:
-        if not heat.expected_us:
-            return self._screening_batch
-        return max(int(_RACING_BATCH_US / (heat.rounds * heat.launches + 1) / heat.expected_us), 1)
+    def _batch_size(self, heat: Heat, until_s: float) -> int:
+        if heat.expected_us:
+            return max(int(_RACING_BATCH_S / heat.key_s), 1)
+        left_s = min(until_s - time.monotonic(), _SCREENING_BATCH_S)
+        return min(max(int(left_s / self._screening_key_s), 1), self._largest_batch)
 
     def _run_batch(self, heat: Heat, keys: Sequence[str]) -> list[Trial]:
         bench = self._bench

@@ -1,21 +1,16 @@
 """The solutions that the providers offer for one problem."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from contextlib import suppress
 
 from sweep.errors import Unsupported
 from sweep.providers.base import Provider, Solution
-from sweep.trials import solution_key
+from sweep.providers.grid import Grid
+from sweep.search.space import Space, is_denied
+from sweep.trials import solution_key, split_key
 from sweep.workload.problem import Problem
 
-
-def is_denied(provider: str, solution: Solution, patterns: Sequence[str]) -> bool:
-    """A pattern is a name, a glob or an index, with or without `provider:` before it."""
-    names = [solution.name] + [str(solution.index)] * (solution.index is not None)
-    names += [solution_key(provider, name) for name in names]
-    return any(
-        name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns
-    )
+_LARGEST_LISTED_GRID = 20_000
 
 
 class Lineup:
@@ -27,34 +22,66 @@ class Lineup:
         problem: Problem,
         workspace_bytes: int,
         deny: Sequence[str],
+        default_only: bool = False,
     ) -> None:
-        self.solutions: dict[str, tuple[Provider, Solution]] = {}
+        self.listed: dict[str, tuple[Provider, Solution]] = {}
+        self._grids: dict[str, tuple[Provider, Grid]] = {}
+        self._deny = tuple(deny)
         self.default: str | None = None
-        self.denied: set[str] = set()  # the patterns that matched something
+        self.denied: set[str] = set()  # the patterns that matched something, or may in a grid
         refusals = []
         for provider in providers:
             try:
-                offered = list(provider.solutions(problem, workspace_bytes))
-                default = None if self.default else provider.default(problem, workspace_bytes)
+                offered = () if default_only else provider.solutions(problem, workspace_bytes)
             except Unsupported as refusal:
                 refusals.append(f"{provider.name}: {refusal}")
                 continue
-            if default:
-                offered.append(default)
-                self.default = solution_key(provider.name, default.name)
-            for solution in offered:
-                if deny and is_denied(provider.name, solution, deny):
-                    self.denied |= {p for p in deny if is_denied(provider.name, solution, [p])}
-                else:
-                    self.solutions[solution_key(provider.name, solution.name)] = provider, solution
-            refusals.append(
-                f"{provider.name}: " + ("all are denied" if offered else "none is offered")
-            )
-        if not self.solutions:
+            self._add(provider, offered)
+            with suppress(Unsupported):
+                if not self.default and (default := provider.default(problem, workspace_bytes)):
+                    self.default = solution_key(provider.name, default.name)
+                    self._add(provider, [default])
+            why = "all are denied" if offered else "none is offered"
+            refusals.append(f"{provider.name}: {why}")
+        if not (self.listed or self._grids):
             raise Unsupported(f"no solution ({'; '.join(refusals)})")
 
+    def _add(self, provider: Provider, offered: Sequence[Solution]) -> None:
+        if isinstance(offered, Grid) and len(offered) > _LARGEST_LISTED_GRID:
+            self._grids[provider.name] = provider, offered
+            self.denied.update(self._deny)
+            return
+        for solution in offered:
+            key = solution_key(provider.name, solution.name)
+            if self._deny and is_denied(key, solution.index, self._deny):
+                self.denied |= {p for p in self._deny if is_denied(key, solution.index, [p])}
+            else:
+                self.listed[key] = provider, solution
+
+    @property
+    def is_lazy(self) -> bool:
+        return bool(self._grids)
+
+    def space(self) -> Space:
+        grids = Space((), {name: grid.names for name, (_, grid) in self._grids.items()})
+        listed = tuple(key for key in self.listed if not (self._grids and grids.in_grid(key)))
+        default = self.default if self.default in self.listed else None
+        return Space(listed, grids.grids, default, self._deny)
+
+    @property
+    def size(self) -> int:
+        return self.space().size if self._grids else len(self.listed)
+
+    def find(self, key: str) -> tuple[Provider, Solution]:
+        if found := self.listed.get(key):
+            return found
+        with suppress(KeyError):
+            provider, grid = self._grids[split_key(key)[0]]
+            return provider, grid.solution(split_key(key)[1])
+        raise Unsupported("this device does not offer it")
+
     def index(self, key: str) -> int | None:
-        return self.solutions[key][1].index if key in self.solutions else None
+        return self.listed[key][1].index if key in self.listed else None
 
     def key_of_index(self, index: int) -> str | None:
-        return next((key for key, (_, each) in self.solutions.items() if each.index == index), None)
+        return next((key for key, (_, each) in self.listed.items() if each.index == index), None)

@@ -30,6 +30,10 @@ class Station:
     def footprint(self, problem: Problem, timing: Timing) -> Footprint:
         return Footprint(problem, timing.workspace_bytes, self.settings.validate != "off")
 
+    def rotating_bytes(self, timing: Timing) -> int:
+        asked = timing.rotating_bytes
+        return self.runtime.default_rotating_bytes if asked is None else asked
+
     def fit_copies(self, footprints: Sequence[Footprint], wanted: int, subject: object) -> int:
         free_bytes = int(self.runtime.free_bytes() * _USABLE_SHARE / self.sharers)
         copies = copies_that_fit(footprints, wanted, free_bytes)

@@ -1,27 +1,43 @@
 """Carries out the driver's tasks on one device."""
 
 import gc
+import math
 import random
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
+
+import pyarrow as pa
 
 from sweep.errors import OutOfMemory, Unsupported
 from sweep.measure.bench import Bench
-from sweep.measure.bracket import Final, Heat, Standings, next_step
+from sweep.measure.benches import Benches, Workbench
+from sweep.measure.bracket import Final, Heat, Pace, Standings, next_step, screening
 from sweep.measure.final import judge, run_final
-from sweep.measure.heats import HeatRunner
 from sweep.measure.passes import PassTimer
 from sweep.measure.station import Station
 from sweep.store.tables import read_trials, trial_batch
-from sweep.tasks import Advance, Fault, Probe, ProblemTask, Report, RunHeat, Task, TimePass
-from sweep.trials import Trial, Verdict, split_key
+from sweep.tasks import (
+    Advance,
+    Fault,
+    Probe,
+    ProblemTask,
+    Report,
+    RunHeat,
+    Survey,
+    Task,
+    TimePass,
+    Weigh,
+)
+from sweep.trials import WEIGH_STAGE, Trial, Verdict, split_key
 from sweep.workload.workload import Entry
 
 # A task stops at the first pause after this, which bounds what a crash can lose.
 TASK_S = 1.0
 _PROBE_LAUNCHES = 32
+_GLANCE_US, _MOST_GLANCE_LAUNCHES = 2000, 16
 
 
 class _Accusation(Exception):
@@ -32,12 +48,9 @@ class _Accusation(Exception):
 
 
 class Tuner:
-    """Keeps the last problem set up, since the next task usually concerns it too."""
-
     def __init__(self, station: Station, task_s: float = TASK_S) -> None:
         self._station, self._task_s = station, task_s
-        self._open: tuple[Entry, Bench, HeatRunner] | None = None
-        self._shuffler = random.Random()
+        self._benches = Benches(station)
 
     def perform(self, task: Task, worker: str = "") -> Report | Fault:
         """After a Fault, or any exception, the process must not be used again."""
@@ -59,65 +72,69 @@ class Tuner:
 
     def _perform(self, task: Task, worker: str) -> Report:
         if isinstance(task, TimePass):
-            self.close()
+            self._benches.close()
             return Report(outcome=PassTimer(self._station, task.sequence, task.verdicts).run())
         try:
-            bench, runner = self._set_up(task)
+            if isinstance(task, Weigh):
+                return Report(self._batch(task, worker, self._weigh(task.entry)))
+            work = self._set_up(task)
         except Unsupported as refusal:
             return Report(outcome=Verdict(reason=str(refusal)))
         except OutOfMemory as error:
             return Report(outcome=Verdict(reason=f"does not fit in memory: {error}"))
 
-        started_s = time.monotonic()
+        started_s, bench, report = time.monotonic(), work.bench, Report()
         trials: list[Trial] = []
-        pending, verdict = None, None
-        if isinstance(task, Advance):
-            pending, verdict = self._advance(task, bench, runner, trials)
-        elif isinstance(task, RunHeat):
-            trials, left = runner.run(task.heat, started_s + self._task_s)
-            pending = replace(task.heat, keys=left) if left else None
-        else:
+        if isinstance(task, Probe):
             self._probe(task, bench)
+        elif isinstance(task, RunHeat):
+            trials, left = work.runner.run(task.heat, started_s + min(self._task_s, task.limit_s))
+            report = Report(pending=replace(task.heat, keys=left) if left else None)
+        elif isinstance(task, Survey) or (bench.lineup.is_lazy and not task.searched):
+            report = Report(space=bench.lineup.space(), pace=_pace(bench))
+        else:
+            report = self._advance(task, work, trials)
         _require_sound_default(bench)
-        model = self._station.runtime.device.model
-        report = Report(
-            trial_batch(task.entry.problem, model, worker, trials) if trials else None,
-            pending,
-            verdict,
-            len(bench.lineup.solutions),
-            time.monotonic() - started_s,
+        if report.outcome:
+            self._benches.close(task.entry)
+        return replace(
+            report,
+            trials=self._batch(task, worker, trials),
+            solutions=bench.lineup.size,
+            busy_s=time.monotonic() - started_s,
             denied=frozenset(bench.lineup.denied),
         )
-        if verdict:
-            self.close()
-        return report
 
-    def close(self) -> None:
-        if self._open:
-            bench, self._open = self._open[1], None
-            bench.close()
+    def _batch(self, task: ProblemTask, worker: str, trials: list[Trial]) -> pa.RecordBatch | None:
+        model = self._station.runtime.device.model
+        return trial_batch(task.entry.problem, model, worker, trials) if trials else None
 
-    def _set_up(self, task: ProblemTask) -> tuple[Bench, HeatRunner]:
-        entry = task.entry
-        if not self._open or self._open[0] != entry:
-            self.close()
-            bench = Bench(self._station, entry.problem, entry.timing)
-            self._shuffler = random.Random(f"{self._station.settings.seed} {entry.problem.id}")
-            self._open = entry, bench, HeatRunner(bench, self._shuffler)
-        _, bench, runner = self._open
+    def _set_up(self, task: ProblemTask) -> Workbench:
+        work = self._benches.get(task.entry)
+        bench, default = work.bench, work.bench.lineup.default
         bench.careful = task.careful
-        default = bench.lineup.default
-        if default in task.convicted or default not in bench.lineup.solutions:
+        if default in task.convicted or default not in bench.lineup.listed:
             bench.yardstick = None
         elif default and not bench.yardstick:
             bench.check([default])
             if default in bench.failures:
                 raise _Accusation(bench, default)
             bench.yardstick = default
-        return bench, runner
+        return work
+
+    def _weigh(self, entry: Entry) -> list[Trial]:
+        with closing(Bench(self._station, entry.problem, entry.timing, weighing=True)) as bench:
+            (key,) = bench.lineup.listed
+            bench.load([key])
+            time_us, launches, _ = _glance(bench, key)
+        if key in bench.failures:
+            return []  # the race will meet the same fault, and look into it
+        index = bench.lineup.index(key)
+        return [Trial(key, WEIGH_STAGE, "ok", "", (time_us,), launches, solution_index=index)]
 
     def _probe(self, task: Probe, bench: Bench) -> None:
-        untainted = (key for key in bench.lineup.solutions if key not in task.convicted)
+        keys = bench.lineup.space().shuffled(random.Random(0))
+        untainted = (key for key in keys if key not in task.convicted)
         key = task.suspect or bench.yardstick or next(untainted, None)
         if not key:
             return
@@ -130,35 +147,36 @@ class Tuner:
         if key in bench.failures:
             raise _Accusation(bench, key)
 
-    def _advance(
-        self, task: Advance, bench: Bench, runner: HeatRunner, trials: list[Trial]
-    ) -> tuple[Heat | None, Verdict | None]:
+    def _advance(self, task: Advance, work: Workbench, trials: list[Trial]) -> Report:
         """Append to `trials` until there is a verdict or time is up."""
-        settings, until_s = self._station.settings, time.monotonic() + self._task_s
+        bench, settings = work.bench, self._station.settings
+        until_s = time.monotonic() + self._task_s
+        last_call_s = time.monotonic() + (task.room.last_call_s if task.room else math.inf)
         standings = Standings(trial for batch in task.history for trial in read_trials(batch))
-        keys = self._screening_order(task.entry, bench)
+        screened = standings.of(screening(settings, bench.timing).stage)
+        rivals = list(screened if task.searched else bench.lineup.listed)
+        # Shuffled, since neighbours are alike and clocks drift.
+        random.Random(f"{settings.seed} {task.entry.problem.id}").shuffle(rivals)
+        keys = list(dict.fromkeys([bench.yardstick, *rivals] if bench.yardstick else rivals))
         while True:
-            step = next_step(keys, bench.yardstick, standings, settings, bench.timing)
-            if trials and time.monotonic() > until_s:
-                return (step if isinstance(step, Heat) else None), None
+            race = keys, bench.yardstick, standings, settings, bench.timing, task.room
+            step = next_step(*race, hurry=time.monotonic() > last_call_s)
+            # A long stage goes back to the driver at once, for any idle GPU to share.
+            long = isinstance(step, Heat) and len(step.keys) * step.key_s > self._task_s
+            if long or (trials and time.monotonic() > until_s):
+                return Report(pending=step if isinstance(step, Heat) else None)
             if isinstance(step, Heat):
-                fresh, _ = runner.run(step, until_s)
+                fresh, _ = work.runner.run(step, until_s)
             elif step == Final(None, None):
-                return None, self._sum_up(Verdict(), bench, standings)
+                return Report(outcome=self._sum_up(Verdict(), bench, standings))
             else:
-                fresh = run_final(bench, step, self._shuffler)
+                fresh = run_final(bench, step, work.shuffler)
             _require_sound_default(bench)
             trials += fresh
             standings.record(fresh)
             if isinstance(step, Final) and all(trial.status == "ok" for trial in fresh):
                 challenger, default = (t and standings.of("final")[t.key] for t in step)
-                return None, self._sum_up(judge(challenger, default), bench, standings)
-
-    def _screening_order(self, entry: Entry, bench: Bench) -> list[str]:
-        """The default first. Shuffled, since neighbours are alike and clocks drift."""
-        keys = [key for key in bench.lineup.solutions if key != bench.yardstick]
-        random.Random(f"{self._station.settings.seed} {entry.problem.id}").shuffle(keys)
-        return [bench.yardstick, *keys] if bench.yardstick else keys
+                return Report(outcome=self._sum_up(judge(challenger, default), bench, standings))
 
     def _sum_up(self, verdict: Verdict, bench: Bench, standings: Standings) -> Verdict:
         lineup, reason = bench.lineup, ""
@@ -172,10 +190,32 @@ class Tuner:
             verdict,
             default=lineup.default,
             default_index=lineup.index(lineup.default or ""),
-            solutions=len(lineup.solutions),
+            solutions=lineup.size,
             tried=len(standings.tried),
             reason=reason,
         )
+
+
+def _glance(bench: Bench, key: str) -> tuple[float, int, float]:
+    """A rough time in microseconds, the launches behind it, and their wall seconds each."""
+    launches = 1
+    for _ in range(2):
+        timed, started_s = launches, time.monotonic()
+        (time_us,) = bench.time_us([(key, timed)])
+        wall_s = time.monotonic() - started_s
+        if (launches := min(int(_GLANCE_US / time_us), _MOST_GLANCE_LAUNCHES)) < 2:
+            break
+    return time_us, timed, wall_s / timed
+
+
+def _pace(bench: Bench) -> Pace | None:
+    if not bench.yardstick:
+        return None
+    started_s = time.monotonic()
+    bench.check([bench.yardstick])
+    check_s = time.monotonic() - started_s
+    time_us, _, launch_s = _glance(bench, bench.yardstick)
+    return Pace(time_us, launch_s, check_s)
 
 
 def _require_sound_default(bench: Bench) -> None:
@@ -186,5 +226,7 @@ def _require_sound_default(bench: Bench) -> None:
 
 def _why_all_failed(failures: Sequence[Trial]) -> str:
     counts = ", ".join(f"{n} {status}" for status, n in Counter(t.status for t in failures).items())
+    if not failures:
+        return "every solution is denied"
     example = failures[0]
     return f"every solution failed ({counts}); {split_key(example.key)[1]}: {example.reason}"

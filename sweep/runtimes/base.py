@@ -38,8 +38,8 @@ class Device:
     @property
     def model(self) -> str:
         """Devices of one model share winners. A partitioned GPU is a model of its own."""
-        if self.runtime == "cpu":
-            return "cpu"
+        if self.runtime in ("cpu", "replay"):
+            return "cpu" if self.runtime == "cpu" else self.name
         return f"{self.name} {self.arch} {self.compute_units}CU"
 
 

@@ -1,1 +1,1 @@
-"""Who does what next, and who is to blame. A pure state machine: no Ray, no files, no clock."""
+"""Who does what next, and who is to blame. A pure state machine: no Ray, files or threads."""

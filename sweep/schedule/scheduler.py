@@ -1,20 +1,28 @@
 """Hands tasks to workers and takes their results, in whatever order those come or fail to."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
-import pyarrow as pa
-
+from sweep.measure.benches import MOST_OPEN
 from sweep.schedule.blame import Gpu
-from sweep.schedule.jobs import Effects, Job
-from sweep.schedule.lane import Lane
+from sweep.schedule.jobs import Effects, Job, Vacancy
+from sweep.schedule.lane import Lane, Past
+from sweep.search.search import Homework, Search
+from sweep.settings import Settings
 from sweep.tasks import Broken, Result, Task
-from sweep.trials import PassTimes, Verdict
 from sweep.workload.workload import Workload
 
 _FAILED_STARTS_LIMIT = 3
+# Work is planned to end a little early, which leaves time to stop Ray and merge. What overruns
+# by more than the grace is cut off.
+_WRAP_UP_S, _MOST_WRAP_UP_SHARE = 0.5, 0.1
+_GRACE_S, _GRACE_SHARE = 0.5, 0.02
 
 
 class Assignment(NamedTuple):
@@ -36,21 +44,30 @@ class Seat:
     name: str
     lane: Lane
     gpu: Gpu
-    job: Job | None = None  # the last one, whose operands it still holds
+    # The latest, last: those whose operands it still holds.
+    jobs: deque[Job] = field(default_factory=lambda: deque(maxlen=MOST_OPEN))
     assignment: Assignment | None = None
+    assigned_at_s: float = 0.0
     failed_starts: int = 0
     trials: int = 0
+
+    @property
+    def open_jobs(self) -> list[Job]:
+        """In the order in which they were started."""
+        return [job for job in self.lane.active.values() if job in self.jobs]
 
 
 class Scheduler:
     def __init__(
         self,
         workload: Workload,
-        outcomes: Mapping[str, Mapping[str, Verdict | PassTimes]] | None = None,
-        histories: Mapping[str, Mapping[str, Sequence[pa.RecordBatch]]] | None = None,
+        settings: Settings,
+        pasts: Mapping[str, Past] | None = None,  # by device model
+        clock_s: Callable[[], float] = time.monotonic,
     ) -> None:
-        """`outcomes` and `histories` are what earlier runs stored, by device model and then id."""
-        self._workload, self._outcomes, self._histories = workload, outcomes or {}, histories or {}
+        self._workload, self._settings, self._pasts = workload, settings, pasts or {}
+        self._clock_s = clock_s
+        self._started_s: float | None = None
         self.lanes: dict[str, Lane] = {}
         self.seats: dict[str, Seat] = {}
         self.gpus: dict[Hashable, Gpu] = {}
@@ -60,60 +77,81 @@ class Scheduler:
     def done(self) -> bool:
         return bool(self.lanes) and all(lane.done for lane in self.lanes.values())
 
-    def join(self, worker: str, model: str, gpu_id: Hashable) -> None:
+    @property
+    def left_s(self) -> float:
+        """Of the budget, which runs from when the first worker is ready."""
+        if not self._settings.budget_s or self._started_s is None:
+            return math.inf
+        return self._started_s + self._settings.budget_s - self._clock_s()
+
+    def join(self, worker: str, model: str, gpu_id: Hashable, compute_units: int = 0) -> None:
         """The first worker of a model brings the whole workload with it."""
+        if self._started_s is None:
+            self._started_s = self._clock_s()
         if model not in self.lanes:
-            stored = self._outcomes.get(model, {}), self._histories.get(model, {})
-            self.lanes[model] = Lane(model, self._workload, *stored)
-        self.seats[worker] = Seat(
-            worker, self.lanes[model], self.gpus.setdefault(gpu_id, Gpu(worker))
-        )
+            past = self._pasts.get(model, Past())
+            self.lanes[model] = Lane(model, compute_units, self._workload, self._settings, past)
+        gpu = self.gpus.setdefault(gpu_id, Gpu(worker))
+        self.seats[worker] = Seat(worker, self.lanes[model], gpu)
 
     def leave(self, worker: str) -> Update | None:
         seat = self.seats.pop(worker, None)
-        if seat and seat.assignment and (job := self._end_task(seat)):
-            return self._apply(seat, job, job.lose())
+        if seat and (assignment := seat.assignment) and (job := self._end_task(seat)):
+            return self._apply(seat, job, job.lose(assignment.task))
         return None
 
     def assign(self) -> list[Assignment]:
         """Tasks for idle workers. Whole problems come first; one is split only for a spare GPU."""
         assignments = []
         for lane in self.lanes.values():
-            seats = [
-                seat for seat in self.seats.values() if seat.lane is lane and not seat.gpu.set_aside
-            ]
+            seats = [s for s in self.seats.values() if s.lane is lane and not s.gpu.set_aside]
             usable = {seat.gpu for seat in seats}
+            self._review(lane, len(seats), hungry=any(not seat.assignment for seat in seats))
             idle = [seat for seat in seats if not seat.assignment]
-            for choose in (self._own_job, self._unattended_jobs, self._new_job, self._busy_jobs):
+            held = {job for seat in seats for job in seat.jobs if job.is_searching}
+            choices: list[tuple[Callable[[Seat], Iterable[Job]], bool]] = [
+                (lambda seat: seat.open_jobs, False),
+                (partial(_unattended_jobs, held=held), False),
+                (_new_job, False),
+                (_busy_jobs, False),
+                (lambda seat: [*seat.open_jobs, *_busy_jobs(seat)], True),
+            ]
+            for choose, would_wait in choices:
                 for seat in list(idle):
-                    if assignment := self._offer(seat, choose(seat), usable, len(idle)):
+                    vacancy = Vacancy(seat.gpu, usable, len(idle), would_wait)
+                    if assignment := self._offer(seat, choose(seat), vacancy):
                         assignments.append(assignment)
                         idle.remove(seat)
         return assignments
 
-    @staticmethod
-    def _own_job(seat: Seat) -> list[Job]:
-        return [seat.job] if seat.job and seat.lane.active.get(seat.job.id) is seat.job else []
+    def _review(self, lane: Lane, gpus: int, hungry: bool) -> None:
+        budget_s = self._settings.budget_s or 0
+        if self.left_s < -max(_GRACE_S, _GRACE_SHARE * budget_s):
+            lane.expire()
+        elif hungry:
+            lane.review(self.left_s - min(_WRAP_UP_S, _MOST_WRAP_UP_SHARE * budget_s), gpus)
 
-    @staticmethod
-    def _unattended_jobs(seat: Seat) -> list[Job]:
-        return [job for job in seat.lane.active.values() if not job.in_flight]
+    def left_out(self) -> list[Update]:
+        """What `assign` has decided not to tune."""
+        return [
+            Update(lane.model, id, Effects(outcome=outcome))
+            for lane in self.lanes.values()
+            for id, outcome in lane.take_left_out()
+        ]
 
-    @staticmethod
-    def _new_job(seat: Seat) -> list[Job]:
-        return [job] if (job := seat.lane.start_next()) else []
+    def homework(self) -> list[tuple[Search, Homework]]:
+        """Slow work for strategies. Do it anywhere, and give each search its result to `learn`."""
+        jobs = (job for lane in self.lanes.values() for job in lane.problem_jobs)
+        searches = (job.search for job in jobs if job.search and not job.search_is_over)
+        return [(search, work) for search in searches if (work := search.homework())]
 
-    @staticmethod
-    def _busy_jobs(seat: Seat) -> list[Job]:
-        return sorted(seat.lane.active.values(), key=lambda job: job.in_flight - job.gpus_wanted())
-
-    def _offer(
-        self, seat: Seat, jobs: Iterable[Job], usable: set[Gpu], idle: int
-    ) -> Assignment | None:
+    def _offer(self, seat: Seat, jobs: Iterable[Job], vacancy: Vacancy) -> Assignment | None:
         for job in jobs:
-            if task := job.offer(seat.gpu, usable, idle):
+            if task := job.offer(vacancy):
                 job.in_flight += 1
-                seat.job, seat.assignment = job, Assignment(next(self._tickets), seat.name, task)
+                seat.jobs = deque([*(j for j in seat.open_jobs if j is not job), job], MOST_OPEN)
+                seat.assignment = Assignment(next(self._tickets), seat.name, task)
+                seat.assigned_at_s = self._clock_s()
                 return seat.assignment
         return None
 
@@ -127,7 +165,9 @@ class Scheduler:
             seat.failed_starts += 1
             if seat.failed_starts >= _FAILED_STARTS_LIMIT:
                 seat.gpu.set_aside = result.reason
-            return None
+            if job:
+                job.redo(assignment.task)
+            return self._apply(seat, job, Effects()) if job else None
         seat.failed_starts = 0
         if not job:
             return None
@@ -135,14 +175,28 @@ class Scheduler:
 
     def _end_task(self, seat: Seat) -> Job | None:
         """The task's job, unless that has ended meanwhile."""
-        assert seat.job
-        seat.assignment = None
-        seat.job.in_flight -= 1
-        return next(iter(self._own_job(seat)), None)
+        job, seat.assignment = seat.jobs[-1], None
+        job.in_flight -= 1
+        job.spent_s += self._clock_s() - seat.assigned_at_s
+        return job if seat.lane.active.get(job.id) is job else None
 
     def _apply(self, seat: Seat, job: Job, effects: Effects) -> Update:
         if effects.trials:
             seat.trials += effects.trials.num_rows
-        if effects.outcome:
-            seat.lane.finish(job, effects.outcome)
+        seat.lane.settle(job, effects)
         return Update(seat.lane.model, job.id, effects)
+
+
+def _unattended_jobs(seat: Seat, held: set[Job]) -> list[Job]:
+    """A search that another worker has set up is left to it."""
+    return [job for job in seat.lane.active.values() if not job.in_flight and job not in held]
+
+
+def _new_job(seat: Seat) -> list[Job]:
+    if sum(job.is_searching for job in seat.open_jobs) >= MOST_OPEN:
+        return []
+    return [job] if (job := seat.lane.start_next()) else []
+
+
+def _busy_jobs(seat: Seat) -> list[Job]:
+    return sorted(seat.lane.active.values(), key=lambda job: job.in_flight - job.gpus_wanted())

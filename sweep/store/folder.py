@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from sweep.errors import SweepError
+from sweep.schedule.lane import Past
 from sweep.store import journal, manifest
 from sweep.store.files import Files
 from sweep.store.journal import Contents, read_journal
@@ -18,6 +19,14 @@ class Folder(NamedTuple):
     manifest: Manifest
     contents: Contents
     guard: Guard
+
+    def pasts(self) -> dict[str, Past]:
+        """What earlier runs stored, by device model."""
+        settled, histories = self.contents.settled(), self.contents.histories()
+        return {
+            model: Past(settled.get(model, {}), histories.get(model, {}))
+            for model in settled.keys() | histories.keys()
+        }
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from sweep.trials import LayerTimes, PassTimes, Verdict
 FOLDER = "trials"
 _SEGMENT_NAME = re.compile(r"(\d+)\.arrow")
 _FLUSH_S = 1.0
+_SETTLED_RECALLED = 16  # so that a resumed search does not start from nothing
 _MOST_WAITING_ROWS = 500_000  # beyond this the driver waits for the disk, and so bounds its memory
 
 Outcome = Verdict | PassTimes
@@ -78,8 +79,11 @@ class Contents:
         }
 
     def histories(self) -> dict[str, dict[str, list[pa.RecordBatch]]]:
-        """The stored trials of problems that are not settled, by device model and id."""
-        settled = self.settled()
+        """The trials of unsettled problems and the last few settled, by device model and id."""
+        settled = {
+            model: set(list(outcomes)[:-_SETTLED_RECALLED])
+            for model, outcomes in self.settled().items()
+        }
         found: dict[str, dict[str, list[pa.RecordBatch]]] = defaultdict(lambda: defaultdict(list))
         for name, pairs in self.problem_ids.items():
             if unsettled := [

@@ -17,7 +17,7 @@ from sweep.workload.workload import Workload
 NAME = "manifest.json"
 FORMAT_VERSION = 1
 # These may change between two runs of one sweep without changing what its results mean.
-_FREE_SETTINGS = ("launch_timeout_s",)
+_FREE_SETTINGS = ("launch_timeout_s", "budget_s", "top")
 
 
 def _digest(value: object) -> str:
@@ -25,7 +25,7 @@ def _digest(value: object) -> str:
 
 
 def describe_sweep(
-    inputs: Sequence[str], workload: Workload, settings: Settings, on_cpu: bool
+    inputs: Sequence[str], workload: Workload, settings: Settings, device: str
 ) -> dict[str, Any]:
     entries = workload.entries.values()
     described = {
@@ -33,7 +33,7 @@ def describe_sweep(
         "gemm_sweep_version": VERSION,
         "created_at": datetime.now(timezone.utc).isoformat(timespec="seconds"),
         "inputs": list(inputs),
-        "settings": asdict(settings) | {"device": "cpu" if on_cpu else "gpu"},
+        "settings": asdict(settings) | {"device": device},
         "devices": {},
         "sequences": {sequence.id: sequence.name for sequence in workload.sequences},
         "problems": {

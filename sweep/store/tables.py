@@ -48,6 +48,8 @@ WINNERS = pa.schema(
         *_columns(pa.float64(), "default_time_us speedup speedup_low speedup_high"),
         ("validated", pa.bool_()),
         *_columns(pa.int64(), "solutions solutions_tried"),
+        ("search", pa.string()),
+        ("left_out", pa.bool_()),
         ("reason", pa.string()),
     ]
 )
@@ -115,5 +117,7 @@ def winner_row(entry: Entry, model: str, verdict: Verdict) -> dict[str, Any]:
         "validated": verdict.validated,
         "solutions": verdict.solutions,
         "solutions_tried": verdict.tried,
+        "search": verdict.search if verdict.tried else None,
+        "left_out": verdict.left_out,
         "reason": verdict.reason,
     }

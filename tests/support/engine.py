@@ -1,5 +1,6 @@
 """The scheduler and the tuner in the test's own process."""
 
+import time
 from typing import NamedTuple
 
 from sweep.inline import run_inline
@@ -43,10 +44,12 @@ def scripted_station(settings=None, **script):
     return Station(runtime, [Scripted(runtime, **{"seed": 0} | script)], settings or Settings())
 
 
-def sweep_inline(station, workload=None):
+def sweep_inline(station, workload=None, pasts=None, clock_s=time.monotonic):
     swept = Swept({}, [], [])
-    scheduler, tuner = Scheduler(workload or workload_of()), Tuner(station)
-    for _, job_id, effects in run_inline(scheduler, tuner, station.runtime.device.model):
+    scheduler = Scheduler(workload or workload_of(), station.settings, pasts, clock_s)
+    device = station.runtime.device
+    scheduler.join("here", device.model, "here", device.compute_units)
+    for _, job_id, effects in run_inline(scheduler, Tuner(station), "here"):
         swept.trials.extend(read_trials(effects.trials) if effects.trials else ())
         swept.notices.extend(effects.notices)
         if effects.outcome:

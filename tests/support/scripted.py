@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sweep import Provider, Solution, Unsupported
+from sweep import Grid, Provider, Solution, Unsupported
 from sweep.errors import DeviceError
 from sweep.providers.numpy_blocks import NumpyBlocks
 
@@ -27,7 +27,7 @@ def script(**settings):
     return {"SWEEP_TEST_SCRIPT": json.dumps(settings)}
 
 
-def rivals(count, fastest_us=120.0, step_us=0.1):
+def rivals_of(count, fastest_us=120.0, step_us=0.1):
     return {f"rival_{number}": fastest_us + number * step_us for number in range(count)}
 
 
@@ -105,7 +105,7 @@ class Scripted(Provider):
         self.times_us = {"default": DEFAULT_US} | self.script.get("solutions", {})
         self.launches = []
         self._noise = random.Random(self.script.get("seed", 0))
-        self._clock_us, self._poisoned = 0.0, False
+        self.clock_us, self._poisoned = 0.0, False
         self._odd_one = self._is_odd_one()
         runtime.time_us, runtime.synchronize = self._time_us, self._synchronize
         # Like a GPU's, its faults then show only when the queue is awaited.
@@ -128,10 +128,10 @@ class Scripted(Provider):
         times_us = []
         for burst in bursts:
             burst.announce()
-            started_us = self._clock_us
+            started_us = self.clock_us
             burst.enqueue()
             noise = self._noise.lognormvariate(0, self.script.get("noise", 0))
-            times_us.append((self._clock_us - started_us) * noise)
+            times_us.append((self.clock_us - started_us) * noise)
         self._synchronize()
         return times_us
 
@@ -146,22 +146,47 @@ class Scripted(Provider):
     def default(self, problem, workspace_bytes):
         return Solution("default", 0)
 
+    def time_us(self, problem, solution):
+        return self.times_us[solution.name] * (problem.m if self.script.get("per_row") else 1)
+
     def prepare(self, problem, solution):
         name, numpy = solution.name, NumpyBlocks(self.runtime)
         gemm = numpy.prepare(problem, numpy.default(problem, 0))
         behave = BEHAVIOURS.get(self.script.get("default_does") if name == "default" else name)
-        time_us = self.times_us[name]
+        time_us = self.time_us(problem, solution)
         if self._odd_one:
             time_us *= self.script.get("odd_one_slowdown", 1)
 
         def launch(operands):
             self.launches.append(name)
-            self._clock_us += time_us
+            self.clock_us += time_us
             self._poisoned |= name == "poisons"
             if self._odd_one and self.script.get("odd_one_aborts"):
                 _aborts(gemm, operands)
             if wait_s := self.script.get("waits_s", {}).get(name, self.script.get("wait_s")):
                 time.sleep(wait_s)
-            behave(gemm, operands) if behave else gemm(operands)
+            if behave:
+                behave(gemm, operands)
+            elif self.script.get("computes", True):
+                gemm(operands)
 
         return launch
+
+
+class Bowl(Scripted):
+    """A grid of 10^8 solutions. The nearer each digit is to 3, the faster."""
+
+    name = "bowl"
+    grid = Grid(dict.fromkeys("abcdefgh", range(10)))
+
+    def __init__(self, runtime, **settings):
+        super().__init__(runtime, **{"seed": 0} | settings)
+
+    def solutions(self, problem, workspace_bytes):
+        return self.grid
+
+    def default(self, problem, workspace_bytes):
+        return self.grid[66_666_666]
+
+    def time_us(self, problem, solution):
+        return 100.0 + sum((digit - 3) ** 2 for digit in solution.handle.values())

@@ -1,0 +1,35 @@
+"""Threads of the driver that fit the strategies' models while the GPUs go on measuring."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from importlib import import_module
+
+from sweep.schedule.scheduler import Scheduler
+from sweep.search.search import Search
+from sweep.settings import Settings
+
+_MOST_THREADS = 8  # trees are grown outside the interpreter's lock, but not all the work is
+
+
+class Thinkers:
+    def __init__(self, settings: Settings) -> None:
+        self._threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+        self._under_way: dict[Future[Sequence[str]], Search] = {}
+        limited = settings.budget_s or settings.max_trials
+        if settings.search == "model" or (settings.search == "auto" and limited):
+            self._threads.submit(import_module, "sklearn.tree")  # while the workers start
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._under_way)
+
+    def exchange(self, scheduler: Scheduler) -> None:
+        """Hand back what is finished, and take on what is new."""
+        for future in [future for future in self._under_way if future.done()]:
+            self._under_way.pop(future).learn(future.result())
+        for search, homework in scheduler.homework():
+            self._under_way[self._threads.submit(homework)] = search
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)

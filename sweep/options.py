@@ -1,0 +1,52 @@
+"""Options, as text or as Python values, checked and turned into settings."""
+
+from typing import cast, get_args
+
+from sweep.readers.values import Value
+from sweep.settings import SearchName, Settings
+from sweep.units import MIB
+from sweep.workload.workload import Workload
+
+
+def option(name: str, given: object) -> Value:
+    return Value(str(given), "the value", f"--{name}")
+
+
+def search_settings(search: str, max_trials: int | None, seed: int) -> Settings:
+    return Settings(
+        search=cast(SearchName, option("search", search).choice(get_args(SearchName))),
+        max_trials=None if max_trials is None else option("max-trials", max_trials).integer(),
+        seed=option("seed", seed).integer(least=0, most=2**60),
+    )
+
+
+def top_share(given: str | float) -> float:
+    """`95%` or `0.95`."""
+    value = option("top", given)
+    text = value.text.strip()
+    share = value._replace(text=text.removesuffix("%")).number() / (100 if "%" in text else 1)
+    if not 0 < share <= 1:
+        raise value.error("which is not a share; write it like 95% or 0.95")
+    return share
+
+
+def override_timing(
+    workload: Workload,
+    cold: int | None,
+    hot: int | None,
+    rotating_mib: int | None,
+    workspace_mib: int | None,
+) -> None:
+    options = [
+        ("cold", "cold", cold, 0, 1),
+        ("hot", "hot", hot, 1, 1),
+        ("rotating_bytes", "rotating-mib", rotating_mib, 0, MIB),
+        ("workspace_bytes", "workspace-mib", workspace_mib, 0, MIB),
+    ]
+    changes = {
+        name: option(flag, given).integer(least) * unit
+        for name, flag, given, least, unit in options
+        if given is not None
+    }
+    if changes:
+        workload.override_timing(**changes)

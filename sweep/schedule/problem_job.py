@@ -1,0 +1,211 @@
+"""The progress of one problem on one device model: its search, if it has one, and its race."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from sweep.measure.bracket import Heat, Room, screening
+from sweep.schedule.blame import Docket, Gpu
+from sweep.schedule.jobs import Effects, Job, Vacancy
+from sweep.schedule.purse import Purse
+from sweep.search.experience import Experience
+from sweep.search.search import Search
+from sweep.search.space import Space
+from sweep.settings import Settings
+from sweep.store.tables import read_trials, trial_batch
+from sweep.tasks import Advance, Fault, Probe, Report, RunHeat, Survey, Task
+from sweep.trials import CONFIRM_STAGE, WEIGH_STAGE, Trial, Verdict, split_key
+from sweep.workload.workload import Entry
+
+# A share should fill a task, and be worth setting the problem up for.
+_SMALLEST_SHARE_S, _LARGEST_SHARE_S = 0.25, 1.25
+_WORK_PER_EXTRA_GPU_S = 2.0
+
+
+class ProblemJob(Job):
+    """Where every solution is to be tried whatever it takes, the worker races them unprompted."""
+
+    def __init__(
+        self,
+        entry: Entry,
+        model: str,
+        settings: Settings,
+        experience: Experience,
+        history: Sequence[pa.RecordBatch] = (),
+    ) -> None:
+        super().__init__()
+        self.id, self.entry, self._model = entry.problem.id, entry, model
+        self._settings, self._experience = settings, experience
+        self._history = list(history)
+        self._convicted = frozenset(t.key for t in self._trials() if t.stage == CONFIRM_STAGE)
+        self._careful = False
+        self._docket = Docket()
+        self._avoided: set[Gpu] = set()
+        self._screening = screening(settings, entry.timing)
+        self._pending: Heat | None = None
+        self._solutions = 0
+        self._trial_s = 0.0  # the mean cost of the latest trials
+        unprompted = settings.search in ("auto", "exhaustive")
+        self._needs_survey = bool(not unprompted or settings.max_trials or settings.budget_s)
+        self._space: Space | None = None
+        self.search: Search | None = None
+        self.purse: Purse | None = None  # under a budget
+        self.search_is_over = False
+        self._room: Room | None = None
+
+    def _trials(self) -> list[Trial]:
+        return [trial for batch in self._history for trial in read_trials(batch)]
+
+    def _key_s(self, heat: Heat) -> float:
+        return max(heat.key_s or self._trial_s, 1e-5)
+
+    @property
+    def is_searching(self) -> bool:
+        faulted = self._docket.awaiting_retry or self._avoided
+        return bool(self._space and not self.search_is_over and not faulted)
+
+    def gpus_wanted(self) -> int:
+        keys = len(self._pending.keys) if self._pending else 0
+        keys += self.search.left if self.search and not self.search_is_over else 0
+        left_s = keys * self._key_s(self._pending or self._screening)
+        helpers = min(math.ceil(left_s / _WORK_PER_EXTRA_GPU_S), keys)
+        # A retry wants a GPU other than the one that faulted.
+        return max(self.in_flight + helpers, 2 if self._docket.awaiting_retry else 1)
+
+    def share_done(self) -> float:
+        rows = sum(batch.num_rows for batch in self._history)
+        planned = self.search.limit if self.search else self._solutions
+        return 0.9 * min(rows / planned, 1) if planned else 0.0
+
+    def offer(self, vacancy: Vacancy) -> Task | None:
+        for suspect in self._docket.awaiting_retry:
+            if self.in_flight or not self._docket.may_retry(suspect, vacancy.gpu, vacancy.usable):
+                return None
+            return Probe(self.entry, self._convicted, True, suspect)
+        if vacancy.gpu in self._avoided and not self._avoided.issuperset(vacancy.usable):
+            return None
+        if self._space and not self.search:
+            self._begin_search(self._space)  # only now, when its allowance is up to date
+        if self.search and not self.search_is_over:
+            self._steer(self.search, vacancy)
+        if self.purse and self._room:
+            self._room = self._room._replace(last_call_s=self.purse.last_call_s)
+            self._pending = self._pending if self.purse.last_call_s > 0 else None
+        common = self.entry, self._convicted, self._careful
+        if heat := self._pending:
+            key_s = self._key_s(heat)
+            even_s = key_s * len(heat.keys) / vacancy.idle_workers
+            size = math.ceil(min(max(even_s, _SMALLEST_SHARE_S), _LARGEST_SHARE_S) / key_s)
+            self._set_pending(heat, heat.keys[size:])
+            purse = None if self.search_is_over else self.purse
+            limit_s = purse.search_s(self.spent_s) if purse else math.inf
+            return RunHeat(*common, limit_s, heat=replace(heat, keys=heat.keys[:size]))
+        if self.in_flight or (self.search and not self.search_is_over):
+            return None
+        if self._needs_survey:
+            return Survey(*common)
+        return Advance(*common, tuple(self._history), bool(self.search), self._room)
+
+    def _steer(self, search: Search, vacancy: Vacancy) -> None:
+        out_of_time = self.purse and self.purse.is_spent(self.spent_s)
+        if not out_of_time and not self._pending:
+            self._set_pending(self._screening, search.next_batch())
+            if not self._pending and vacancy.would_wait:
+                self._set_pending(self._screening, search.spare_batch())
+        if out_of_time or not (search.left or self._pending or self.in_flight):
+            self._end_search(search)
+
+    def _end_search(self, search: Search) -> None:
+        self.search_is_over, self._pending = True, None
+        self._experience.add(self.entry.problem, search.speeds)
+        self._room = self.purse.close(self.spent_s) if self.purse else None
+
+    def _begin_search(self, space: Space) -> None:
+        settings, name = self._settings, self._settings.search
+        if name == "auto":
+            fits = not self.purse or self.purse.affords_all()
+            whole = fits and space.size <= (settings.max_trials or space.size)
+            name = "exhaustive" if whole and (self.purse or not space.grids) else "model"
+        self.search = Search(name, self.entry.problem, space, settings, self._experience)
+        earlier = [trial for trial in self._trials() if trial.stage != WEIGH_STAGE]
+        self._observe([t for t in earlier if t.stage == self._screening.stage or t.status != "ok"])
+        if any(trial.stage not in (self._screening.stage, CONFIRM_STAGE) for trial in earlier):
+            self._end_search(self.search)  # the race had begun before a resume
+
+    def _observe(self, trials: Sequence[Trial]) -> None:
+        if self.search:
+            self.search.observe(trials)
+            if self.purse:
+                self.purse.note_speeds(self.search.speeds, self.search.space.default)
+
+    def _set_pending(self, heat: Heat, keys: Sequence[str]) -> None:
+        left = tuple(key for key in keys if key not in self._convicted)
+        self._pending = replace(heat, keys=left) if left else None
+
+    def _requeue(self, heat: Heat) -> None:
+        if not (self.search_is_over and heat.stage == self._screening.stage):
+            self._set_pending(heat, heat.keys + (self._pending.keys if self._pending else ()))
+
+    def redo(self, task: Task) -> None:
+        # Elsewhere the next Advance finds what is missing, but a search proposes each key once.
+        if isinstance(task, RunHeat) and self.search and not self.search_is_over:
+            self._requeue(task.heat)
+
+    def _report(self, task: Task, report: Report, gpu: Gpu) -> Effects:
+        effects = Effects(report.trials)
+        self._solutions = report.solutions or self._solutions
+        if report.trials:
+            self._history.append(report.trials)
+            self._trial_s = report.busy_s / report.trials.num_rows
+            if self.search and not self.search_is_over:
+                trials = list(read_trials(report.trials))
+                if self.purse:
+                    self.purse.note_cost(trials, report.busy_s)
+                self._observe(trials)
+        if report.pending:
+            self._requeue(report.pending)
+        if report.space:
+            self._needs_survey, self._space = False, report.space
+            if self.purse:
+                self.purse.note_survey(report.space.size, report.pace, self.spent_s)
+        if isinstance(task, Probe) and (incident := self._docket.acquit(task.suspect, gpu)):
+            self._avoided.add(incident.gpu)
+            effects.notices.append(
+                f"{self.entry.problem}: a fault on {incident.gpu.name} did not recur on {gpu.name} "
+                f"({incident.fault.reason})"
+            )
+        if isinstance(report.outcome, Verdict):
+            if isinstance(task, Advance | Survey) or gpu in self._avoided:
+                effects.outcome = replace(
+                    report.outcome,
+                    convicted=tuple(sorted(self._convicted)),
+                    search=self.search.name if self.search else "exhaustive",
+                )
+            else:
+                self._avoided.add(gpu)  # it could not even set the problem up, which others did
+                self.redo(task)
+        return effects
+
+    def _fault(self, task: Task, fault: Fault, gpu: Gpu, worker: str) -> Effects:
+        self._careful = True
+        retried = isinstance(task, Probe) and task.suspect == fault.suspect
+        if not self._docket.accuse(fault, gpu, retried):
+            return Effects()
+        if fault.suspect is None:
+            return Effects(outcome=self._failure(f"setting it up failed twice: {fault.reason}"))
+        if fault.suspect in self._convicted:
+            return Effects()  # two shares were running it, as their yardstick
+        self._convicted |= {fault.suspect}
+        if self._pending:
+            self._set_pending(self._pending, self._pending.keys)
+        trial = Trial(fault.suspect, CONFIRM_STAGE, fault.status, fault.reason)
+        self._observe([trial])
+        self._history.append(trial_batch(self.entry.problem, self._model, worker, [trial]))
+        name = split_key(fault.suspect)[1]
+        notice = f"{self.entry.problem}: {name} is out, {fault.status}: {fault.reason}"
+        return Effects(self._history[-1], notices=[notice])
+
+    def _failure(self, reason: str) -> Verdict:
+        return Verdict(reason=reason)

@@ -1,0 +1,136 @@
+"""One problem's part of a budget: what tuning it costs, and how long its search may go on."""
+
+import heapq
+import math
+from collections.abc import Sequence
+from statistics import mean
+
+from sweep.measure.bracket import FINAL, Pace, Room, racing_stages
+from sweep.search.experience import Speeds
+from sweep.settings import Settings
+from sweep.trials import Trial
+from sweep.workload.workload import Timing
+
+# Until it is measured: a library's average solution, and a check, against the default's launch.
+TRIAL_LAUNCHES, _CHECK_LAUNCHES = 5, 3
+# A problem is begun if it can have the first number of trials, and planned with the second.
+_LEAST_TRIALS, USEFUL_TRIALS = 8, 48
+_HOST_S_PER_LAUNCH = 2e-5
+_MOST_RACING_SHARE = 0.3
+_FINAL_MARGIN = 1.1  # a final that is cut off wastes the whole search
+_HELPER_EFFICIENCY = 0.7  # a stage that is spread over GPUs ends with its slowest share
+
+
+def guess_pace(time_us: float) -> Pace:
+    launch_s = max(time_us / 1e6, _HOST_S_PER_LAUNCH)
+    return Pace(time_us, launch_s, _CHECK_LAUNCHES * launch_s)
+
+
+class Purse:
+    def __init__(self, settings: Settings, timing: Timing, pace: Pace, solutions: int) -> None:
+        """`pace` and `solutions` are guesses, for the time before the survey."""
+        self._settings, self._timing, self.pace = settings, timing, pace
+        self._stages = racing_stages(settings)
+        self.solutions = solutions
+        self.set_up_s: float | None = None
+        self._has_default = False
+        self._tried, self._timed, self._screening_s = 0, 0, 0.0
+        self._racing_s = 0.0  # for the stages before the final, were the search to end now
+        self._planned_s: float | None = None  # in all, once the search is over
+        self.allowance_s = math.inf  # of workers' time, in all
+        self.clock_s = math.inf  # until it must be finished
+        self.gpus = 1.0  # that it can count on
+
+    def note_survey(self, solutions: int, pace: Pace | None, spent_s: float) -> None:
+        self.solutions = min(solutions, self._settings.max_trials or solutions)
+        self.set_up_s, self.pace, self._has_default = spent_s, pace or self.pace, bool(pace)
+
+    def note_cost(self, trials: Sequence[Trial], busy_s: float) -> None:
+        self._timed, self._screening_s = self._timed + len(trials), self._screening_s + busy_s
+        if not self._has_default and (times_us := [t.time_us for t in trials if t.status == "ok"]):
+            # Solutions are taken to cost the wall clock in proportion to their times.
+            launch_s = busy_s / len(trials) * min(times_us) / mean(times_us)
+            if self._timed == len(trials) or min(times_us) < self.pace.launch_us:
+                self.pace = Pace(min(times_us), launch_s, _CHECK_LAUNCHES * launch_s)
+
+    def note_speeds(self, speeds: Speeds, default: str | None) -> None:
+        self._tried = len(speeds)
+        rivals = (speed for key, speed in speeds.items() if speed and key != default)
+        leaders = heapq.nlargest(self._stages[0].most, rivals)
+        unit = 1 if self._has_default else max(leaders, default=1)
+        self.pace = self.pace._replace(rival_shares=tuple(unit / speed for speed in leaders))
+        self._racing_s = 0.0
+        for stage in self._stages:
+            close = sum(speed * stage.within >= max(leaders[0], unit) for speed in leaders)
+            entrants = min(max(close, stage.least), stage.most, len(leaders))
+            self._racing_s += self.pace.stage_s(stage, entrants)
+
+    @property
+    def trial_s(self) -> float:
+        if self._timed >= _LEAST_TRIALS or (self._timed and not self._has_default):
+            return self._screening_s / self._timed
+        fixed = self._settings.protocol == "fixed"
+        launches = self._timing.cold + self._timing.hot if fixed else 1
+        return TRIAL_LAUNCHES * launches * self.pace.launch_s
+
+    @property
+    def final_s(self) -> float:
+        asked = 2 * (self._timing.cold + max(self._timing.hot - FINAL.least_rounds, 0))
+        return _FINAL_MARGIN * (self.pace.stage_s(FINAL, 1) + asked * self.pace.launch_s)
+
+    @property
+    def last_call_s(self) -> float:
+        return self.clock_s - self.final_s
+
+    def cost_s(self, trials: int = _LEAST_TRIALS) -> float:
+        """Of a search this long and its final, set-up aside."""
+        return min(trials, self.solutions) * self.trial_s + self.final_s
+
+    @property
+    def most_s(self) -> float:
+        """For trying every solution, set-up aside."""
+        fields = ((stage, min(stage.most, self.solutions)) for stage in self._stages)
+        return self.cost_s(self.solutions) + sum(self.pace.stage_s(*field) for field in fields)
+
+    def affords_all(self) -> bool:
+        return self.most_s <= self.allowance_s
+
+    @property
+    def _pooled(self) -> float:
+        return 1 + _HELPER_EFFICIENCY * (self.gpus - 1)
+
+    @property
+    def _held_back_s(self) -> float:
+        return min(self._racing_s, _MOST_RACING_SHARE * self.allowance_s)
+
+    @property
+    def closing_s(self) -> float:
+        """On the clock, for the race after the search."""
+        return self.final_s + self._held_back_s / self._pooled
+
+    def search_s(self, spent_s: float) -> float:
+        allowed_s = self.allowance_s - spent_s - self.final_s - self._held_back_s
+        return min(allowed_s, self.clock_s - self.closing_s)
+
+    def is_spent(self, spent_s: float) -> bool:
+        """The final costs more than a few trials, so those are had while the clock allows."""
+        worth_it = self._tried < _LEAST_TRIALS and self.last_call_s > self.trial_s
+        return self.search_s(spent_s) <= 0 and not worth_it
+
+    def close(self, spent_s: float) -> Room:
+        """The search is over. Returns the room that is left for the stages before the final."""
+        by_clock_s = self.last_call_s * self._pooled
+        allowed_s = max(self.allowance_s - spent_s - self.final_s, self._held_back_s)
+        left_s = max(min(allowed_s, by_clock_s), 0)
+        self._planned_s = spent_s + min(left_s, self._racing_s) + self.final_s
+        return Room(left_s, self.pace)
+
+    def claim(self, spent_s: float, usual_set_up_s: float) -> tuple[float, float, float]:
+        """What is of use, the most, and what cannot be taken back, all counted from the start."""
+        committed_s = spent_s + self.final_s
+        if self._planned_s is not None:
+            return (max(self._planned_s, committed_s),) * 3
+        set_up_s = usual_set_up_s if self.set_up_s is None else self.set_up_s
+        committed_s = max(set_up_s + self.cost_s(), committed_s)
+        most_s = max(set_up_s, spent_s - self._tried * self.trial_s) + self.most_s
+        return set_up_s + self.cost_s(USEFUL_TRIALS), max(most_s, committed_s), committed_s

@@ -1,0 +1,1 @@
+"""Which solutions to try. A strategy proposes them, and does nothing else."""

@@ -1,0 +1,125 @@
+"""One problem's search: what has been proposed, what came back, and when it is enough."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import chain, islice
+
+from sweep.search.experience import Experience
+from sweep.search.genetic import Genetic
+from sweep.search.model import Model
+from sweep.search.space import Space
+from sweep.search.strategy import Adaptive, Strategy
+from sweep.settings import Settings
+from sweep.trials import Trial
+from sweep.workload.problem import Problem
+
+_STRATEGIES = {"exhaustive": Strategy, "random": Strategy, "genetic": Genetic, "model": Model}
+# Without --max-trials or --budget, a search tries this share of its space, within these bounds.
+_USUAL_SHARE, _LEAST_USUAL_TRIALS, _MOST_USUAL_TRIALS = 0.04, 100, 2000
+_ROUNDS = 10
+_FIRST_TIMED_BATCH, _LARGEST_ADAPTIVE_BATCH, _LARGEST_BATCH = 8, 512, 20_000
+
+Homework = Callable[[], Sequence[str]]
+
+
+def speed_of(trial: Trial) -> float:
+    return (trial.yardstick_us or 1) / trial.time_us if trial.status == "ok" else 0.0
+
+
+def usual_trials(size: int) -> int:
+    wanted = max(math.ceil(_USUAL_SHARE * size), _LEAST_USUAL_TRIALS)
+    return min(wanted, _MOST_USUAL_TRIALS, size)
+
+
+class Search:
+    """Every method is quick. The slow part is handed out as homework, and may be late."""
+
+    def __init__(
+        self, name: str, problem: Problem, space: Space, settings: Settings, experience: Experience
+    ) -> None:
+        self.name, self.space = name, space
+        self._strategy = _STRATEGIES[name](problem, space, settings.seed, experience)
+        self._adaptive = self._strategy if isinstance(self._strategy, Adaptive) else None
+        self._capped = settings.max_trials is not None
+        self._timed = settings.budget_s is not None
+        unbounded = self._timed or name == "exhaustive"
+        wanted = settings.max_trials or (space.size if unbounded else usual_trials(space.size))
+        self.limit = min(wanted, space.size)
+        self.speeds: dict[str, float] = {}
+        self._proposed: set[str] = set()
+        self._shuffled = space.shuffled(self._strategy.chance("order"))
+        opening = self._strategy.opening(self._batch)
+        self._ranking = deque([space.default, *opening] if space.default else opening)
+        # With nothing to go on, the first look is twice as wide.
+        self._due = self._batch * (1 if opening else 2)  # how many the current ranking is good for
+        self._ranked_at = 0  # how many speeds that ranking knew
+        self._thinking = self._spare_taken = False
+
+    @property
+    def _batch(self) -> int:
+        if not self._adaptive:
+            return _LARGEST_BATCH
+        usual = math.ceil(min(self.limit, _MOST_USUAL_TRIALS) / _ROUNDS)
+        least = min(usual, _FIRST_TIMED_BATCH) if self._timed else usual
+        growing = len(self.speeds) // 5 if self._timed or self._capped else 0
+        return min(max(least, growing, 2), _LARGEST_ADAPTIVE_BATCH)
+
+    @property
+    def left(self) -> int:
+        return max(self.limit - len(self._proposed), 0)
+
+    def observe(self, trials: Iterable[Trial]) -> None:
+        for trial in trials:
+            if trial.key not in self._proposed:  # from before a resume
+                self._proposed.add(trial.key)
+                self._due = max(self._due - 1, 0)
+            if trial.key not in self.speeds or trial.status != "ok":
+                self.speeds[trial.key] = speed_of(trial)
+
+    def _take(self, count: int) -> list[str]:
+        wanted, keys = min(count, self.left), []
+        ranked = (self._ranking.popleft() for _ in range(len(self._ranking)))
+        untried = (key for key in chain(ranked, self._shuffled) if key not in self._proposed)
+        for key in islice(untried, wanted):
+            self._proposed.add(key)
+            keys.append(key)
+        if len(keys) < wanted:
+            self.limit = len(self._proposed)  # the space is used up
+        return keys
+
+    def next_batch(self) -> list[str]:
+        """Empty while the strategy has yet to see the last batch."""
+        count, self._due = self._due if self._adaptive else self._batch, 0
+        return self._take(count)
+
+    def spare_batch(self) -> list[str]:
+        """The runners-up, for a GPU that would otherwise wait for the strategy.
+
+        They come on top of the usual trials. Under --max-trials they take the place of better
+        informed ones, so there only one batch goes out per ranking.
+        """
+        if not self.left or (self._capped and self._spare_taken):
+            return []
+        self._spare_taken = True
+        if not self._capped:
+            self.limit = min(self.limit + self._batch, self.space.size)
+        return self._take(self._batch)
+
+    def homework(self) -> Homework | None:
+        """Once it has returned, pass its result to `learn`."""
+        fresh = len(self.speeds) - self._ranked_at
+        enough = fresh >= self._batch or len(self.speeds) >= len(self._proposed)
+        if not self._adaptive or self._thinking or self._due or not (self.left and enough):
+            return None
+        self._thinking, self._ranked_at = True, len(self.speeds)
+        # A search against the clock cannot know its end, so it explores in every other round.
+        share_done = len(self.speeds) / self.limit
+        if self._timed and self._strategy.chance(len(self.speeds)).random() < 0.5:
+            share_done = 1
+        return partial(self._adaptive.rank, dict(self.speeds), self._batch, share_done)
+
+    def learn(self, ranking: Sequence[str]) -> None:
+        self._ranking, self._due = deque(ranking), self._batch
+        self._thinking = self._spare_taken = False

@@ -1,0 +1,87 @@
+"""One problem's solutions by key: counted, sampled and bred without being listed."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from sweep.providers.grid import GridNames
+from sweep.trials import solution_key, split_key
+
+# Draws in a row that `--deny` may refuse before a grid counts as used up.
+_MOST_DENIED_DRAWS = 20_000
+
+
+def is_denied(key: str, index: int | None, patterns: Sequence[str]) -> bool:
+    """A pattern is a name, a glob or an index, with or without `provider:` before it."""
+    provider, name = split_key(key)
+    names = [name] + [str(index)] * (index is not None)
+    names += [solution_key(provider, name) for name in names]
+    return any(
+        name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns
+    )
+
+
+@dataclass(frozen=True)
+class Space:
+    listed: tuple[str, ...]
+    grids: Mapping[str, GridNames] = field(default_factory=dict)  # by provider
+    default: str | None = None
+    deny: tuple[str, ...] = ()  # for the grids; what is listed has passed it
+
+    @cached_property
+    def size(self) -> int:
+        return len(self.listed) + sum(grid.size for grid in self.grids.values())
+
+    @cached_property
+    def _listed(self) -> frozenset[str]:
+        return frozenset(self.listed)
+
+    def in_grid(self, key: str) -> bool:
+        provider, name = split_key(key)
+        return provider in self.grids and name in self.grids[provider]
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._listed or (self.in_grid(key) and self._allows(key))
+
+    def _allows(self, key: str) -> bool:
+        return not (self.deny and is_denied(key, None, self.deny))
+
+    def shuffled(self, chance: random.Random) -> Iterator[str]:
+        """Every key once. The parts take turns, or a grid would drown a library's few thousand."""
+        parts: list[Iterator[str]] = [
+            (self.listed[position] for position in _permutation(len(self.listed), chance)),
+            *(self._shuffled_grid(provider, chance) for provider in self.grids),
+        ]
+        while parts:
+            for part in list(parts):
+                if key := next(part, None):
+                    yield key
+                else:
+                    parts.remove(part)
+
+    def _shuffled_grid(self, provider: str, chance: random.Random) -> Iterator[str]:
+        grid, denied = self.grids[provider], 0
+        for position in _permutation(grid.size, chance):
+            if self._allows(key := solution_key(provider, grid.at(position))):
+                denied = 0
+                yield key
+            elif (denied := denied + 1) > _MOST_DENIED_DRAWS:
+                return
+
+    def child(self, mother: str, father: str, chance: random.Random) -> str:
+        """For a mother in a grid. A father from elsewhere adds nothing."""
+        provider, name = split_key(mother)
+        related = self.in_grid(father) and split_key(father)[0] == provider
+        bred = self.grids[provider].breed(name, split_key(father)[1] if related else name, chance)
+        return key if self._allows(key := solution_key(provider, bred)) else mother
+
+
+def _permutation(size: int, chance: random.Random) -> Iterator[int]:
+    """Fisher and Yates's shuffle, which remembers only the places that it has touched."""
+    moved: dict[int, int] = {}
+    for last in reversed(range(size)):
+        place = chance.randint(0, last)
+        yield moved.get(place, place)
+        moved[place] = moved.pop(last, last)
