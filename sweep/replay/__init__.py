@@ -1,0 +1,1 @@
+"""The same searches and race, on recorded times. No GPU and no Ray."""
