@@ -1,0 +1,43 @@
+import pytest
+
+from sweep.measure.final import median_interval
+from sweep.settings import Settings
+from tests.support.engine import scripted_station, sweep_inline
+from tests.support.scripted import DEFAULT_US, rivals_of
+
+RUNS = 100
+
+
+def noisy_verdict(seed, solutions):
+    settings = Settings(seed=seed, validate="off")
+    station = scripted_station(settings, solutions=solutions, noise=0.05, seed=seed, computes=False)
+    return sweep_inline(station).verdict
+
+
+def test_500_equal_rivals_rarely_yield_a_gain():
+    equals = rivals_of(500, DEFAULT_US, step_us=0)
+    claims = sum(noisy_verdict(seed, equals).speedup > 1 for seed in range(RUNS))
+    assert claims <= 0.05 * RUNS
+
+
+def test_a_real_gain_is_found_and_its_interval_holds_it():
+    solutions = rivals_of(100, DEFAULT_US, step_us=0) | {"better": DEFAULT_US / 1.2}
+    verdicts = [noisy_verdict(seed, solutions) for seed in range(20)]
+    assert {verdict.winner for verdict in verdicts} == {"scripted:better"}
+    assert sum(1 < each.speedup_low <= 1.2 <= each.speedup_high for each in verdicts) >= 19
+
+
+@pytest.mark.parametrize("rival_us", [DEFAULT_US, 0.998 * DEFAULT_US])
+def test_a_tie_keeps_the_default(rival_us):
+    verdict = sweep_inline(scripted_station(solutions={"a": rival_us})).verdict
+    assert (verdict.winner, verdict.speedup) == ("scripted:default", 1)
+
+
+def test_near_ties_among_rivals_break_by_name():
+    verdict = sweep_inline(scripted_station(solutions={"b": 50, "a": 50.05})).verdict
+    assert verdict.winner == "scripted:a"
+
+
+@pytest.mark.parametrize(("size", "interval"), [(12, (2, 11)), (21, (5, 17))])
+def test_the_interval_is_the_sign_tests(size, interval):
+    assert median_interval(range(size, 0, -1)) == interval

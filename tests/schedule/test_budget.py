@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+
+from sweep.schedule.budget import share_out
+from sweep.schedule.weights import default_times_us
+from sweep.settings import Settings
+from sweep.workload.problem import Problem
+from sweep.workload.workload import Entry, Workload
+from tests.support.engine import LEAN
+from tests.support.scripted import rivals_of
+from tests.support.simulation import Simulation
+
+
+def problem(m):
+    return Problem.create(m, 2, 2)
+
+
+def simulate(monkeypatch, calls_by_m, gpus=1, solutions=400, pasts=None, **chosen):
+    """A default takes m milliseconds, and its rivals 0.8 to 5 times that."""
+    workload = Workload()
+    for m, calls in calls_by_m.items():
+        workload.add(problem(m), LEAN, calls)
+    rivals = rivals_of(solutions, 800, step_us=4200 / solutions) | {"default": 1000}
+    chosen = Settings(**{"validate": "off", "search": "random"} | chosen)
+    script = {"solutions": rivals, "per_row": True, "computes": False}
+    return Simulation(monkeypatch, workload, chosen, pasts, fit_s=0.05, **script).run(gpus)
+
+
+def tuned(simulation):
+    return {
+        m for m in range(1, 200) if getattr(simulation.outcomes.get(problem(m).id), "winner", 0)
+    }
+
+
+@pytest.mark.parametrize(
+    ("budget_s", "gpus", "sizes"),
+    [(5, 1, range(1, 40)), (60, 1, range(5, 45)), (60, 4, range(20, 60)), (30, 8, [150]),
+     (600, 2, range(100, 130))],
+)  # fmt: skip
+def test_a_budget_holds(monkeypatch, budget_s, gpus, sizes):
+    simulation = simulate(monkeypatch, dict.fromkeys(sizes, 1), gpus, 700, budget_s=budget_s)
+    assert abs(simulation.now_s - budget_s) <= max(0.05 * budget_s, 2)
+    assert simulation.now_s <= budget_s
+    assert len(simulation.outcomes) == len(sizes) and tuned(simulation)
+
+
+def test_time_goes_first_to_what_weighs_most(monkeypatch):
+    calls = dict.fromkeys(range(10, 40), 1) | {2: 10_000, 3: 1000}
+    simulation = simulate(monkeypatch, calls, solutions=2000, budget_s=20)
+    assert [*simulation.outcomes][:2] == [problem(2).id, problem(3).id]
+    tried = [simulation.outcomes[problem(m).id].tried for m in (2, 3, 39, 10)]
+    assert tried == sorted(tried, reverse=True) and tried[0] > 500
+    lightest = simulation.outcomes[problem(10).id]
+    assert (lightest.left_out, lightest.default_time_us) == (True, 10_000)
+    assert lightest.reason == "not tuned, because the budget ran out"
+
+
+@pytest.mark.parametrize(("budget_s", "search"), [(100, "exhaustive"), (4, "model")])
+def test_the_default_search_is_exhaustive_where_that_fits(monkeypatch, budget_s, search):
+    simulation = simulate(monkeypatch, {4: 1, 5: 1000}, search="auto", budget_s=budget_s)
+    verdict = simulation.outcomes[problem(5).id]
+    assert (verdict.search, verdict.tried == 401) == (search, search == "exhaustive")
+    assert simulation.outcomes[problem(4).id].search == search
+
+
+def test_an_exhaustive_search_is_not_cut_short_for_a_lighter_problem(monkeypatch):
+    simulation = simulate(monkeypatch, {4: 1, 5: 1}, search="exhaustive", budget_s=16)
+    assert simulation.outcomes[problem(5).id].tried == 401
+
+
+def test_a_problem_too_slow_for_the_budget_makes_way_for_the_rest(monkeypatch):
+    assert tuned(simulate(monkeypatch, {190: 1, 1: 1, 2: 1}, budget_s=6)) == {1, 2}
+
+
+def test_a_later_run_tunes_what_was_left_out(monkeypatch):
+    calls = dict.fromkeys(range(10, 30), 1)
+    first = simulate(monkeypatch, calls, budget_s=10)
+    second = simulate(monkeypatch, calls, pasts=first.pasts(), budget_s=200)
+    assert tuned(first) and tuned(second) == calls.keys() - tuned(first)
+    assert not [t for trials in second.trials.values() for t in trials if t.stage == "weigh"]
+
+
+def test_top_drops_the_tail_by_measured_time(monkeypatch):
+    simulation = simulate(monkeypatch, {1: 600, 100: 3, 70: 1, 30: 1}, top=0.95)
+    assert tuned(simulation) == {1, 100, 70}
+    assert simulation.outcomes[problem(30).id].reason == "not tuned, because it is outside --top"
+
+
+def test_shares_go_with_the_root_of_the_weight():
+    ones, weights = np.ones(4), np.array([1600.0, 400, 100, 1])
+    shares_s = share_out(14, weights, ones, 100 * ones, 0 * ones)
+    assert shares_s == pytest.approx([8, 4, 2, 0], rel=1e-4)
+
+
+def test_an_unweighed_problem_is_estimated_from_its_neighbours():
+    entries = [Entry(Problem.create(n, 4096, 4096), LEAN) for n in (4096, 8192)]
+    measured_us, estimated_us = default_times_us(entries, {entries[0].problem.id: 200})
+    assert (measured_us, estimated_us) == (200, pytest.approx(400, rel=0.03))
