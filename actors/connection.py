@@ -3,19 +3,18 @@
 import logging
 import os
 import secrets
-import shutil
 import site
 import socket
+import subprocess
+import sys
 import tempfile
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import psutil
-
+from actors import janitor
 from sweep.errors import InputError, SweepError
 from sweep.units import MIB
 from sweep.worker.pinning import visibility
@@ -23,7 +22,7 @@ from sweep.worker.pinning import visibility
 _OBJECT_STORE_BYTES = 256 * MIB
 # Ray puts sockets some 70 characters below its folder, and their paths end at 107.
 _LONGEST_TEMP_PATH = 16
-_CONNECT_TIMEOUT_S, _EXIT_WAIT_S = 10, 5
+_CONNECT_TIMEOUT_S = 10
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 _NO_REPORTING = {"RAY_USAGE_STATS_ENABLED": "0"}
 
@@ -43,31 +42,57 @@ def _environment(changes: Mapping[str, str]) -> Iterator[None]:
 
 
 @contextmanager
+def _attached() -> Iterator[None]:
+    """Holds a connection that has just been made, and ends it."""
+    import ray
+    from ray._private import worker
+
+    # Even with log_to_driver off, Ray prints its nodes' warnings among our results, and calls
+    # every wait for a GPU "infeasible".
+    was_enabled, worker._worker_logs_enabled = worker._worker_logs_enabled, False
+    try:
+        yield
+    finally:
+        ray.shutdown()
+        worker._worker_logs_enabled = was_enabled
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[str]:
+    """It is removed, and the processes marked with it are ended, even if this one is killed."""
+    short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
+    folder = tempfile.mkdtemp(prefix="sweep-", dir=None if short else "/tmp")
+    command = [sys.executable, janitor.__file__, folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
+        yield folder
+
+
+@contextmanager
 def embedded_ray(workers: int, devices: Sequence[str]) -> Iterator[None]:
     """A Ray for this process alone. Each of `devices` is one GPU to Ray, and may repeat."""
-    short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
-    scratch = tempfile.mkdtemp(prefix="sweep-", dir=None if short else "/tmp")
-    # Even with usage statistics off, a head asks cloud metadata addresses where it is running,
-    # unless it finds this file in its home. So it gets a home of its own.
-    Path(scratch, "ray_bootstrap_config.yaml").write_text("{}\n")
-    changes = {
-        **_NO_REPORTING,
-        **visibility(",".join(devices)),
-        "HOME": scratch,
-        "PYTHONUSERBASE": site.getuserbase(),  # or `pip install --user` would move with the home
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),  # keeps the machine's other users out
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this means 127.0.0.1 alone
-    }
-    earlier_children = set(psutil.Process().children(recursive=True))
-    ours: set[psutil.Process] = set()
-    try:
+    with ExitStack() as cleanup:
+        scratch = cleanup.enter_context(_scratch_folder())
+        # Even with usage statistics off, a head asks cloud metadata addresses where it is running,
+        # unless it finds this file in its home. So it gets a home of its own.
+        Path(scratch, "ray_bootstrap_config.yaml").write_text("{}\n")
+        changes = {
+            **_NO_REPORTING,
+            **visibility(",".join(devices)),
+            "HOME": scratch,
+            "PYTHONUSERBASE": site.getuserbase(),  # or `pip install --user` would move with HOME
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),  # keeps the machine's other users out
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this means 127.0.0.1 alone
+            "RAY_worker_niceness": "0",  # at Ray's 15, any other program would stall the launches
+            janitor.MARK: scratch,
+            "SPT_NOENV": "1",  # or a worker's title overwrites the mark
+        }
         with _environment(changes):
             import ray
             from ray._private import ray_constants
             from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
             # Ray remembers a token, and this process may use other clusters before and after.
-            forget_token = AuthenticationTokenLoader.instance().reset_cache
+            cleanup.callback(forget_token := AuthenticationTokenLoader.instance().reset_cache)
             forget_token()
             # Read at import, which the caller's program may have done before.
             was_enabled, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
@@ -85,30 +110,8 @@ def embedded_ray(workers: int, devices: Sequence[str]) -> Iterator[None]:
                 raise SweepError(f"Ray does not start: {error}") from error
             finally:
                 ray_constants.ENABLE_RAY_CLUSTER = was_enabled
-                started = set(psutil.Process().children()) - earlier_children
-        try:
+        with _attached():
             yield
-        finally:
-            for process in started:
-                with suppress(psutil.Error):
-                    ours.update([process, *process.children(recursive=True)])
-            ray.shutdown()
-            forget_token()
-    finally:
-        _end(ours)
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _end(processes: set[psutil.Process]) -> None:
-    """Ray's workers linger after a shutdown, and with them their GPU memory."""
-    for process in processes:
-        with suppress(psutil.Error):
-            process.kill()
-    deadline_s = time.monotonic() + _EXIT_WAIT_S
-    for process in processes:
-        with suppress(psutil.Error):
-            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline_s:
-                time.sleep(0.01)
 
 
 def _require_listener(address: str) -> None:
@@ -137,7 +140,6 @@ def cluster_ray(address: str) -> Iterator[None]:
         changes["HIP_VISIBLE_DEVICES"] = ""
     with _environment(changes):
         import ray
-        from ray._private import worker
 
         if ray.is_initialized():  # by the caller's program, which will also shut it down
             attached = False
@@ -151,14 +153,5 @@ def cluster_ray(address: str) -> Iterator[None]:
                     "--address", f"cannot attach to Ray at {address}: {error}"
                 ) from error
             attached = True
-    if not attached:
+    with _attached() if attached else nullcontext():
         yield
-        return
-    # Even with log_to_driver off, Ray prints its nodes' warnings among our results, and calls
-    # every wait for a GPU "infeasible".
-    was_enabled, worker._worker_logs_enabled = worker._worker_logs_enabled, False
-    try:
-        yield
-    finally:
-        ray.shutdown()
-        worker._worker_logs_enabled = was_enabled

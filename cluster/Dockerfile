@@ -11,7 +11,8 @@ RUN apt-get update \
 
 ENV PATH=/opt/venv/bin:${PATH} \
     ROCM_PATH=/opt/rocm \
-    RAY_USAGE_STATS_ENABLED=0
+    RAY_USAGE_STATS_ENABLED=0 \
+    RAY_worker_niceness=0
 
 # ray[default] serves `ray job submit`. Without ROCm's amdsmi package, Ray sees no AMD GPU.
 ARG RAY_VERSION=2.61.0

@@ -26,7 +26,7 @@ trap finish EXIT
 
 # Others can reach these ports, so the job gets a token of its own.
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex())')
-export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
+export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_worker_niceness=0
 
 # Slurm names the GPUs in ROCR_VISIBLE_DEVICES, which Ray refuses unless this is set too.
 export HIP_VISIBLE_DEVICES=''

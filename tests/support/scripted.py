@@ -102,6 +102,8 @@ class Scripted(Provider):
     def __init__(self, runtime, **settings):
         super().__init__(runtime)
         self.script = settings or json.loads(os.environ["SWEEP_TEST_SCRIPT"])
+        if Path(self.script.get("lost_file", "absent")).exists():
+            raise DeviceError("the device has fallen off the bus")
         self.times_us = {"default": DEFAULT_US} | self.script.get("solutions", {})
         self.launches = []
         self._noise = random.Random(self.script.get("seed", 0))
@@ -112,7 +114,7 @@ class Scripted(Provider):
         runtime.asynchronous = self.script.get("queued", False)
 
     def _is_odd_one(self):
-        """The first worker to start is the slow or faulty device, whatever process serves it."""
+        """The first worker to start is the faulty device, whatever process serves it."""
         if "odd_one_file" not in self.script:
             return False
         path = Path(self.script["odd_one_file"])
@@ -152,10 +154,8 @@ class Scripted(Provider):
     def prepare(self, problem, solution):
         name, numpy = solution.name, NumpyBlocks(self.runtime)
         gemm = numpy.prepare(problem, numpy.default(problem, 0))
-        behave = BEHAVIOURS.get(self.script.get("default_does") if name == "default" else name)
+        behave = BEHAVIOURS.get(name)
         time_us = self.time_us(problem, solution)
-        if self._odd_one:
-            time_us *= self.script.get("odd_one_slowdown", 1)
 
         def launch(operands):
             self.launches.append(name)
