@@ -110,6 +110,10 @@ def embedded_ray(workers: int, devices: Sequence[str]) -> Iterator[None]:
                 raise SweepError(f"Ray does not start: {error}") from error
             finally:
                 ray_constants.ENABLE_RAY_CLUSTER = was_enabled
+        # A graceful end takes over a second of a budget, and there is nothing to save.
+        node: Any = ray._private.worker._global_node
+        kill_all = node.kill_all_processes
+        node.kill_all_processes = lambda **_: kill_all(check_alive=False, allow_graceful=False)
         with _attached():
             yield
 

@@ -40,7 +40,7 @@ class Driver:
         while not should_stop():
             slots = {slot.name: slot for slot in self._pool.slots}
             self._thinkers.exchange(self._scheduler)
-            for assignment in self._scheduler.assign():
+            for assignment in self._scheduler.assign(self._pool.more_coming):
                 self._pool.submit(slots[assignment.worker], assignment)
             for update in self._scheduler.left_out():
                 self._journal.append(update.model, update.job_id, None, update.effects.outcome)

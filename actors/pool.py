@@ -15,6 +15,7 @@ from sweep.schedule.scheduler import Assignment
 from sweep.tasks import Result, Setup
 
 _TYPE_PREFIX = "accelerator_type:"
+_USUAL_START_S = 25
 _RemoteActor = ray.remote(GpuActor)
 
 
@@ -58,6 +59,12 @@ class Pool:
         self._calls: dict[Any, tuple[Slot, Assignment | None]] = {}
         self.gpu_nodes: dict[str, GpuNode] = {}
         self.rejected_nodes: set[str] = set()
+
+    @property
+    def more_coming(self) -> bool:
+        """Whether a worker was asked for so lately that it is probably just starting."""
+        since_s = time.monotonic() - _USUAL_START_S
+        return any(not slot.arrival and slot.idle_since_s > since_s for slot in self.slots)
 
     def look_at_cluster(self) -> None:
         self.gpu_nodes = {}

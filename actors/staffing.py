@@ -46,8 +46,9 @@ class Staffing(ABC):
         """Whether the sweep may use a device that has arrived. If not, its slot is disposed of."""
 
     def _starving_s(self) -> float:
-        """For how long no worker has had anything to do."""
-        if any(seat.assignment for seat in self.scheduler.seats.values()):
+        """For how long there has been no worker with work to do."""
+        seats = self.scheduler.seats.values()
+        if any(seat.assignment or not (seat.gpu.set_aside or seat.lane.done) for seat in seats):
             self._starving_since_s = time.monotonic()
         return time.monotonic() - self._starving_since_s
 

@@ -1,6 +1,7 @@
 """Threads of the driver that fit the strategies' models while the GPUs go on measuring."""
 
 import os
+import sys
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from importlib import import_module
@@ -10,11 +11,15 @@ from sweep.search.search import Search
 from sweep.settings import Settings
 
 _MOST_THREADS = 8  # trees are grown outside the interpreter's lock, but not all the work is
+_SWITCH_INTERVAL_S = 2e-4
 
 
 class Thinkers:
     def __init__(self, settings: Settings) -> None:
         self._threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+        # At Python's usual 5 ms, a fit would delay every step of handing a GPU its next task.
+        self._switch_interval_s = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_INTERVAL_S)
         self._under_way: dict[Future[Sequence[str]], Search] = {}
         limited = settings.budget_s or settings.max_trials
         if settings.search == "model" or (settings.search == "auto" and limited):
@@ -33,3 +38,4 @@ class Thinkers:
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
+        sys.setswitchinterval(self._switch_interval_s)

@@ -48,9 +48,3 @@ def replay_graphs_us(runtime, bench, keys, typical_us, rounds):
         nearby_us = times_us[max(turn - _NEIGHBOURS, 0) : turn + _NEIGHBOURS + 1]
         relative[key].append(times_us[turn] / mean(nearby_us))
     return {key: median(each) * mean(times_us) / launches for key, each in relative.items()}
-
-
-def print_table(headers, rows):
-    for row in [headers, ["---"] * len(headers), *rows]:
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)

@@ -12,7 +12,8 @@ from dataclasses import replace
 from statistics import geometric_mean, mean
 from typing import NamedTuple
 
-from benchmarks.gpu import open_station, print_table, replay_graphs_us
+from benchmarks.gpu import open_station, replay_graphs_us
+from benchmarks.tables import print_table
 from sweep import Provider
 from sweep.measure.bench import Bench
 from sweep.measure.bracket import Heat

@@ -16,7 +16,9 @@ from sweep.workload.problem import Problem
 _PREFERENCE_REDUCTION_MASK = 3
 _SPLITS = (2, 3, 4, 6, 8, 12, 16, 32)
 _LEAST_DEPTH_PER_SPLIT = 512
-_MOST_WAVES_AFTER_SPLIT = 1.25
+_MOST_WAVES = 1.25  # after the split
+# Splitting K is for problems with too few tiles to fill the GPU, let alone to cluster.
+_LONE_BLOCK_CLUSTERS = (0, 2)
 # What decides which settings exist. Sizes and alignment only rule some of them out.
 _KIND = ("trans_a", "trans_b", "a_type", "b_type", "c_type", "d_type", "compute_type")
 _KIND_OF_EPILOGUE = ("bias_type", "activation")
@@ -49,6 +51,7 @@ class CublasLt(LtProvider):
         self._library = load_library()
         self._handle = self._create("")
         self._catalogs: dict[Problem, list[tuple[Solution, Config | None]]] = {}
+        self._variants: dict[tuple[bytes, int], Solution] = {}
 
     def build(self) -> str:
         return str(self._library.cublasLtGetVersion())
@@ -117,32 +120,32 @@ class CublasLt(LtProvider):
         kind = Problem.create(1024, 1024, 1024, **shared)
         if kind not in self._catalogs:
             self._catalogs[kind] = [
-                (Solution(config.name, handle=bytes(algo)), config if can_split else None)
+                (Solution(config.name, handle=bytes(algo)), config if splits else None)
                 for algo in self._algos(kind)
                 for can_split in [algo.can_split_k()]
                 for _ in algo.settings(self._checker(kind))
                 for config in [algo.config()]
+                for splits in [can_split and config.cluster in _LONE_BLOCK_CLUSTERS]
             ]
         return self._catalogs[kind]
 
-    def _splits(
-        self, problem: Problem, base: Solution, config: Config, waves: float
-    ) -> Iterator[Solution]:
+    def _splits(self, problem: Problem, config: Config, waves: float) -> Iterator[int]:
         """Any count of splits is legal. Offered are those that help a fitting tile fill the GPU."""
+        rows, cols = config.tile_shape
+        if config.cluster and (rows > max(2 * problem.m, 64) or cols > max(2 * problem.n, 16)):
+            return
         for split in _SPLITS:
-            if (
-                problem.k < split * _LEAST_DEPTH_PER_SPLIT
-                or split * waves > _MOST_WAVES_AFTER_SPLIT
-            ):
-                return
-            rows, cols = config.tile_shape
-            if config.cluster and (rows > max(2 * problem.m, 64) or cols > max(2 * problem.n, 16)):
-                return
-            algo = Algo(self._library, base.handle)
+            if problem.k >= split * _LEAST_DEPTH_PER_SPLIT and split * waves <= _MOST_WAVES:
+                yield split
+
+    def _split(self, handle: bytes, config: Config, split: int) -> Solution:
+        if (handle, split) not in self._variants:
+            algo = Algo(self._library, handle)
             algo.set("split_k", split)
             algo.set("reduction", REDUCE_IN_COMPUTE_TYPE)
             name = config._replace(split_k=split, reduction=REDUCE_IN_COMPUTE_TYPE).name
-            yield Solution(name, handle=bytes(algo))
+            self._variants[handle, split] = Solution(name, handle=bytes(algo))
+        return self._variants[handle, split]
 
     def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
         found = {each.name: each for each in self._heuristic(problem, workspace_bytes, 8)}
@@ -156,8 +159,8 @@ class CublasLt(LtProvider):
 
         for solution, splittable in self._catalog(problem):
             if (result := keep(solution)) and splittable:
-                for variant in self._splits(problem, solution, splittable, result.waves):
-                    keep(variant)
+                for split in self._splits(problem, splittable, result.waves):
+                    keep(self._split(solution.handle, splittable, split))
         if not found:
             raise Unsupported("no algorithm fits these types, transposes and alignments")
         return list(found.values())

@@ -39,10 +39,15 @@ class Docket:
     awaiting_retry: dict[str | None, Incident] = field(default_factory=dict)
     _unrepeated: dict[str | None, list[Incident]] = field(default_factory=dict)
 
-    def may_retry(self, suspect: str | None, gpu: Gpu, usable: Collection[Gpu]) -> bool:
+    def may_retry(
+        self, suspect: str | None, gpu: Gpu, usable: Collection[Gpu], more_coming: bool
+    ) -> bool:
         """The second try belongs on another GPU, and on one that is not failing itself."""
         others = [each for each in usable if each is not self.awaiting_retry[suspect].gpu]
-        return gpu in ([each for each in others if not each.just_faulted] or others or [gpu])
+        if sound := [each for each in others if not each.just_faulted]:
+            return gpu in sound
+        # A GPU that has yet to get anything right is a poor witness, if a better one is on its way.
+        return gpu in (others or [gpu]) and bool(gpu.successes or not more_coming)
 
     def accuse(self, fault: Fault, gpu: Gpu, retried: bool) -> bool:
         """Record a fault, and say whether its suspect is now guilty."""

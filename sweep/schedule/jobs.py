@@ -32,6 +32,7 @@ class Vacancy(NamedTuple):
     gpu: Gpu
     usable: Collection[Gpu]  # all of its model
     idle_workers: int
+    more_coming: bool = False  # other workers are starting
     would_wait: bool = False  # nothing else is left for it
 
 

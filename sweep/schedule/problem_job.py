@@ -81,7 +81,8 @@ class ProblemJob(Job):
 
     def offer(self, vacancy: Vacancy) -> Task | None:
         for suspect in self._docket.awaiting_retry:
-            if self.in_flight or not self._docket.may_retry(suspect, vacancy.gpu, vacancy.usable):
+            witness = vacancy.gpu, vacancy.usable, vacancy.more_coming
+            if self.in_flight or not self._docket.may_retry(suspect, *witness):
                 return None
             return Probe(self.entry, self._convicted, True, suspect)
         if vacancy.gpu in self._avoided and not self._avoided.issuperset(vacancy.usable):

@@ -100,7 +100,7 @@ class Scheduler:
             return self._apply(seat, job, job.lose(assignment.task))
         return None
 
-    def assign(self) -> list[Assignment]:
+    def assign(self, more_coming: bool = False) -> list[Assignment]:
         """Tasks for idle workers. Whole problems come first; one is split only for a spare GPU."""
         assignments = []
         for lane in self.lanes.values():
@@ -118,7 +118,7 @@ class Scheduler:
             ]
             for choose, would_wait in choices:
                 for seat in list(idle):
-                    vacancy = Vacancy(seat.gpu, usable, len(idle), would_wait)
+                    vacancy = Vacancy(seat.gpu, usable, len(idle), more_coming, would_wait)
                     if assignment := self._offer(seat, choose(seat), vacancy):
                         assignments.append(assignment)
                         idle.remove(seat)

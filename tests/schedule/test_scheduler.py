@@ -101,6 +101,16 @@ def test_whole_problems_go_out_first_and_the_heaviest_leads(monkeypatch):
     assert [task.entry.problem.m for task in tasks] == [1, 3]
 
 
+def test_a_gpu_that_has_never_worked_convicts_nothing_while_another_is_starting(monkeypatch):
+    scheduler = Simulation(monkeypatch, workload_of(), Settings()).scheduler
+    scheduler.join("bad", "cpu", "bad")
+    (first,) = scheduler.assign(more_coming=True)
+    scheduler.receive(first, Fault("crashed", "aborted", "scripted:default", exact=True))
+    assert scheduler.assign(more_coming=True) == []
+    (retry,) = scheduler.assign(more_coming=False)
+    assert retry.task.suspect == "scripted:default"
+
+
 def test_a_fault_is_confirmed_on_another_gpu(monkeypatch):
     simulation = Simulation(monkeypatch, workload_of(), Settings(), solutions={"aborts": 1})
     (batch,) = [
