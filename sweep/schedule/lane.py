@@ -127,7 +127,10 @@ class Lane:
         elif effects.outcome:
             del self.active[job.id]
             if isinstance(job, ProblemJob) and isinstance(effects.outcome, Verdict):
-                self._cost_finished += self._cost(job.entry)
+                if effects.outcome.winner:
+                    self._cost_finished += self._cost(job.entry)
+                else:
+                    self.cost -= self._cost(job.entry)  # it says nothing of how long others take
                 self._conclude(job.id, effects.outcome)
 
     def _conclude(self, id: str, verdict: Verdict) -> None:

@@ -17,8 +17,11 @@ from sweep.measure.watch import Watch
 from sweep.providers import load_providers
 from sweep.runtimes import runtime_class
 from sweep.runtimes.discovery import find_devices
+from sweep.store.tables import trial_batch
 from sweep.tasks import Broken, Fault, Ready, Setup
+from sweep.trials import Trial
 from sweep.worker.pinning import cores_near, run_on
+from sweep.workload.problem import Problem
 
 _PR_SET_PDEATHSIG = 1
 
@@ -43,6 +46,8 @@ def _serve(connection: Connection, watch: Watch) -> None:
     except Exception as error:
         connection.send(Broken(describe(error), users_mistake=isinstance(error, InputError)))
         return
+    # pyarrow imports more at its first use, pandas too. That is start-up, not a problem's cost.
+    trial_batch(Problem.create(1, 1, 1), "", "", [Trial(":", "")])
     connection.send(Ready(station.runtime.device, builds, station.runtime.versions))
     gc.freeze()  # imported modules are no garbage, and need not be searched between tasks
     tuner = Tuner(station)
