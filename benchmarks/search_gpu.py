@@ -35,6 +35,7 @@ def tune(search, inputs, sizes, folder):
     run = sweep.run(inputs, folder, sizes=sizes, dtype="bf16", trans="TN", search=search, workers=1)
     assert run.complete
     ready_s, ended_s = (folder / "manifest.json").stat().st_mtime, time.time()
+    print(f"{search}: {ended_s - ready_s:.1f} s", flush=True)
     winners = {row["problem_id"]: row for row in run.winners.to_pylist()}
     return winners, ended_s - ready_s, ended_s - started_s
 

@@ -92,6 +92,7 @@ class Report:
     pace: Pace | None = None  # the default's, beside the space
     solutions: int = 0  # how many the problem has
     busy_s: float = 0.0  # spent measuring, set-up aside
+    loading_s: float = 0.0  # the part of it that loaded code, which no later problem pays again
     notices: tuple[str, ...] = ()
     denied: frozenset[str] = frozenset()  # the --deny patterns that matched a solution
 

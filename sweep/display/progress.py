@@ -79,9 +79,7 @@ class Progress:
             return
         lanes = scheduler.lanes.values()
         cost, cost_done = sum(lane.cost for lane in lanes), sum(lane.cost_done for lane in lanes)
-        left_s = scheduler.left_s
-        if 0 < cost_done < cost and self._started_s:
-            left_s = min((now_s - self._started_s) * (cost - cost_done) / cost_done, left_s)
+        left_s = min(scheduler.estimate_left_s(), scheduler.left_s)
         if not self._estimated and left_s < math.inf and self._started_s:
             self._estimated, bound = True, "about" if left_s < scheduler.left_s - 1 else "at most"
             length = format_duration(max(now_s - self._started_s + left_s, 1))

@@ -1,5 +1,6 @@
 """One problem set up on one device, ready to have any of its solutions checked or timed."""
 
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -164,9 +165,11 @@ class Bench:
         for key in keys:
             if key in self._launched or (key, kind) in loaded:
                 continue
+            started_s = time.monotonic()
             self.warm(key, 1)
             if key not in self.failures and self.lineup.find(key)[0].keeps_code_loaded:
                 loaded.add((key, kind))
+                self._station.loading_s += time.monotonic() - started_s
 
     def warm(self, key: str, launches: int) -> None:
         # In steps, so that a solution which hangs does not get the allowance of all its launches.

@@ -13,7 +13,7 @@ from sweep.errors import OutOfMemory, Unsupported
 from sweep.measure.tolerance import addend_amplitude, amplitude
 from sweep.runtimes.base import GUARD_BYTE, Matrix, Operands, Runtime, Span
 from sweep.units import MIB, format_bytes
-from sweep.workload.dtypes import NUMPY_TYPES
+from sweep.workload.dtypes import MEASURABLE_TYPES
 from sweep.workload.problem import ACTIVATIONS, Layout, Problem
 
 _ALIGNMENT_BYTES = 256
@@ -28,7 +28,7 @@ def _aligned(size_bytes: int) -> int:
 def require_measurable(problem: Problem) -> None:
     """Refuse what cannot be filled or checked, whichever provider is asked."""
     missing = [
-        f"type {t}" for t in (*problem.types, problem.bias_type) if t and t not in NUMPY_TYPES
+        f"type {t}" for t in (*problem.types, problem.bias_type) if t and t not in MEASURABLE_TYPES
     ]
     missing += [f"activation {problem.activation}"] * (problem.activation not in ACTIVATIONS)
     if missing := [*dict.fromkeys(missing), *problem.extras]:

@@ -25,6 +25,7 @@ class Station:
     watch: Watch = field(default_factory=Watch)
     sharers: int = 1  # processes that draw on this device's memory
     loaded: set[Hashable] = field(default_factory=set)
+    loading_s: float = 0.0  # spent on first launches since the last report
     notices: list[str] = field(default_factory=list)
 
     def footprint(self, problem: Problem, timing: Timing) -> Footprint:

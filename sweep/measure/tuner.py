@@ -68,7 +68,8 @@ class Tuner:
             )
         self._station.watch.rest()
         notices, self._station.notices = tuple(self._station.notices), []
-        return replace(report, notices=notices)
+        loading_s, self._station.loading_s = self._station.loading_s, 0.0
+        return replace(report, notices=notices, loading_s=loading_s)
 
     def _perform(self, task: Task, worker: str) -> Report:
         if isinstance(task, TimePass):

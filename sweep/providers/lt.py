@@ -12,7 +12,7 @@ import numpy as np
 from sweep.errors import Unsupported
 from sweep.providers.base import Launch, Provider, Solution
 from sweep.runtimes.base import Operands, Runtime
-from sweep.workload.dtypes import NUMPY_TYPES
+from sweep.workload.dtypes import numpy_type
 from sweep.workload.problem import Problem
 
 # Both libraries number these alike.
@@ -116,7 +116,7 @@ class LtProvider(Provider):
             settings["bias_type"] = ctypes.c_int32(self._type_code(problem.bias_type))
             settings["bias_pointer"] = ctypes.c_void_p(_PLACEHOLDER_ADDRESS)
         # Sixteen zeroed bytes each, since hipBLASLt reads a float whatever the scale type.
-        scalars = np.zeros((2, 16), np.uint8).view(NUMPY_TYPES[_scale_type(problem)])
+        scalars = np.zeros((2, 16), np.uint8).view(numpy_type(_scale_type(problem)))
         scalars[:, 0] = problem.alpha, problem.beta
         with ExitStack() as cleanup:
             return Matmul(

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from statistics import mean, median
-from typing import Any
 
 from sweep.display.console import make_console, say
 from sweep.display.progress import Progress
@@ -24,9 +23,8 @@ from sweep.store.journal import JournalWriter
 from sweep.store.manifest import describe_sweep, fingerprint
 from sweep.store.merge import merge
 from sweep.tasks import Ready
-from sweep.trials import solution_key
+from sweep.trials import Verdict
 from sweep.units import count
-from sweep.workload.problem import Problem
 from sweep.workload.workload import Timing, Workload
 
 _TIMING = Timing(cold=0, hot=1, rotating_bytes=0, workspace_bytes=0)
@@ -65,24 +63,14 @@ def play(
     return run_inline(scheduler, Tuner(station, task_s=math.inf), "replay")
 
 
-def loss(recording: Recording, problem: Problem, winner: str) -> float:
-    """The share of the best recorded speed that the winner lacks."""
-    cells = recording.cells[problem]
-    times_us = {key: median(cell) for key, cell in cells.items() if not isinstance(cell, str)}
-    return 1 - min(times_us.values()) / times_us[winner]
-
-
-def _loss_line(recording: Recording, winners: Sequence[Mapping[str, Any]]) -> str:
-    problems = {problem.id: problem for problem in recording.cells}
-    losses = [
-        loss(recording, problems[row["problem_id"]], solution_key(row["provider"], row["solution"]))
-        for row in winners
-        if row["device"] == recording.name and row["solution"]
-    ]
-    return (
-        f"Loss against the best in the recording, over {count(len(losses), 'problem')}: "
-        f"{mean(losses or [0]):.2%} on average, {max(losses, default=0):.2%} at worst"
-    )
+def losses(recording: Recording, outcomes: Mapping[str, object]) -> list[float]:
+    """For each problem with a winner, the share of the best recorded speed that it lacks."""
+    found = []
+    for problem, cells in recording.cells.items():
+        if isinstance(verdict := outcomes.get(problem.id), Verdict) and verdict.winner:
+            times_us = {key: median(cell) for key, cell in cells.items() if isinstance(cell, list)}
+            found.append(1 - min(times_us.values()) / times_us[verdict.winner])
+    return found
 
 
 def replay(source: str, output: str, settings: Settings) -> bool:
@@ -101,6 +89,11 @@ def replay(source: str, output: str, settings: Settings) -> bool:
         winners, _ = merge(folder.contents, workload)
     print_summary(console := make_console(), workload, winners, [])
     for recording in recordings:
-        say(console, _loss_line(recording, winners.to_pylist()))
+        if lost := losses(recording, folder.contents.outcomes[recording.name]):
+            say(
+                console,
+                f"Loss against the best in the recording, over {count(len(lost), 'problem')}: "
+                f"{mean(lost):.2%} on average, {max(lost):.2%} at worst",
+            )
     say(errors, f"Results are in {folder.files.location}")
     return not winners["solution"].null_count

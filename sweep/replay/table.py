@@ -67,6 +67,10 @@ def _figure(text: str, column: str, place: str) -> float | None:
     return figure if figure > 0 else None
 
 
+def _size(text: str, column: str, place: str) -> int:
+    return Value(text.removesuffix(".0"), column, place).integer()  # as pandas may write it
+
+
 @cache
 def _problem(m: int = 1, n: int = 1, k: int = 1, batch: int = 1) -> Problem:
     return Problem.create(m, n, k, batch=batch)
@@ -103,7 +107,7 @@ class _Columns:
                 "mend or remove the row, and quote a name that has commas",
             )
         row = dict(zip(self.names, cells, strict=False))
-        problem = _problem(**{name: Value(row[name], name, place).integer() for name in self.sizes})
+        problem = _problem(**{name: _size(row[name], name, place) for name in self.sizes})
         solution = row.get("solution", ",".join(f"{name}={row[name]}" for name in self.others))
         if not solution:
             raise InputError(place, "solution is empty; give it a name, or remove the row")

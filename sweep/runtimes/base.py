@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.workload.dtypes import NUMPY_TYPES
+from sweep.workload.dtypes import numpy_type
 from sweep.workload.problem import Layout, Problem
 
 # Fills everything around an output. It is a finite number in every type, because adding to a
@@ -60,7 +60,7 @@ class Matrix(NamedTuple):
         size = self.layout.element_bytes
         return np.ndarray(
             (batch, rows, cols),
-            NUMPY_TYPES[dtype],
+            numpy_type(dtype),
             host_bytes(self.address, self.layout.span_bytes),
             strides=(stride * size, size, ld * size),
         )

@@ -19,7 +19,7 @@ from sweep.runtimes.base import (
     host_bytes,
     poison_byte,
 )
-from sweep.workload.dtypes import NUMPY_TYPES, limits
+from sweep.workload.dtypes import limits, numpy_type
 from sweep.workload.problem import Layout, Problem
 
 
@@ -41,7 +41,7 @@ class CpuArithmetic(Arithmetic):
         layout = matrix.layout
         values = np.random.default_rng(seed).uniform(-amplitude, amplitude, layout.span)
         values[np.abs(values) < float(limits(layout.dtype).smallest_normal)] = 0
-        host_bytes(matrix.address, layout.span_bytes).view(NUMPY_TYPES[layout.dtype])[:] = values
+        host_bytes(matrix.address, layout.span_bytes).view(numpy_type(layout.dtype))[:] = values
 
     def reference(self, problem: Problem, operands: Operands, address: int) -> None:
         a, b = operands.a.array().astype(np.float64), operands.b.array().astype(np.float64)

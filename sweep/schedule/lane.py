@@ -20,7 +20,7 @@ from sweep.trials import WEIGH_STAGE, PassTimes, Trial, Verdict
 from sweep.workload.workload import Entry, LayerSequence, Workload
 
 # The size of problem whose launches take as long as the fixed costs of tuning one.
-_BREAK_EVEN_FLOPS = {"cpu": 1e8, "gpu": 2e10}
+_BREAK_EVEN_FLOPS = {"cpu": 1e8, "gpu": 6e10}
 _MOST_WEIGHING_SHARE = 0.15  # of a budget; weights that are not measured by then are estimated
 _OUT_OF_TIME, _TAIL = "the budget ran out", "it is outside --top"
 

@@ -15,10 +15,11 @@ from sweep.schedule.jobs import Effects, Job, Vacancy
 from sweep.schedule.lane import Lane, Past
 from sweep.search.search import Homework, Search
 from sweep.settings import Settings
-from sweep.tasks import Broken, Result, Task
+from sweep.tasks import Broken, Report, Result, Task
 from sweep.workload.workload import Workload
 
 _FAILED_STARTS_LIMIT = 3
+_LEAST_TELLING_S = 0.5
 # Work is planned to end a little early, which leaves time to stop Ray and merge. What overruns
 # by more than the grace is cut off.
 _WRAP_UP_S, _MOST_WRAP_UP_SHARE = 0.5, 0.1
@@ -50,6 +51,7 @@ class Seat:
     assigned_at_s: float = 0.0
     failed_starts: int = 0
     trials: int = 0
+    is_warm: bool = False  # it has listed a library's solutions once
 
     @property
     def open_jobs(self) -> list[Job]:
@@ -72,6 +74,7 @@ class Scheduler:
         self.seats: dict[str, Seat] = {}
         self.gpus: dict[Hashable, Gpu] = {}
         self._tickets = count()
+        self._recurring_s = 0.0  # of workers' time, without what a process pays only once
 
     @property
     def done(self) -> bool:
@@ -83,6 +86,15 @@ class Scheduler:
         if not self._settings.budget_s or self._started_s is None:
             return math.inf
         return self._started_s + self._settings.budget_s - self._clock_s()
+
+    def estimate_left_s(self) -> float:
+        """Infinite until enough has been measured to tell."""
+        lanes = self.lanes.values()
+        cost, done = sum(lane.cost for lane in lanes), sum(lane.cost_done for lane in lanes)
+        telling = self._recurring_s > _LEAST_TELLING_S or any(lane.problems_done for lane in lanes)
+        if not (telling and self._recurring_s and 0 < done < cost):
+            return math.inf
+        return self._recurring_s * (cost - done) / done / max(len(self.seats), 1)
 
     def join(self, worker: str, model: str, gpu_id: Hashable, compute_units: int = 0) -> None:
         """The first worker of a model brings the whole workload with it."""
@@ -169,6 +181,10 @@ class Scheduler:
                 job.redo(assignment.task)
             return self._apply(seat, job, Effects()) if job else None
         seat.failed_starts = 0
+        if isinstance(result, Report):
+            took_s = self._clock_s() - seat.assigned_at_s if seat.is_warm else result.busy_s
+            self._recurring_s += max(took_s - result.loading_s, 0)
+            seat.is_warm |= bool(result.solutions)
         if not job:
             return None
         return self._apply(seat, job, job.receive(assignment.task, result, seat.gpu, seat.name))

@@ -1,26 +1,26 @@
 """Element and compute types, by this project's names."""
 
+from importlib import import_module
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-# The types that can be filled, multiplied and checked.
-NUMPY_TYPES: dict[str, np.dtype[Any]] = {
-    "f64": np.dtype(np.float64),
-    "f32": np.dtype(np.float32),
-    "f16": np.dtype(np.float16),
-    "bf16": np.dtype(ml_dtypes.bfloat16),
-    "f8_ocp": np.dtype(ml_dtypes.float8_e4m3fn),
-    "bf8_ocp": np.dtype(ml_dtypes.float8_e5m2),
-    "f8_fnuz": np.dtype(ml_dtypes.float8_e4m3fnuz),
-    "bf8_fnuz": np.dtype(ml_dtypes.float8_e5m2fnuz),
+# The types that can be filled, multiplied and checked: their size in bytes, and numpy's name.
+MEASURABLE_TYPES = {
+    "f64": (8, "float64"),
+    "f32": (4, "float32"),
+    "f16": (2, "float16"),
+    "bf16": (2, "bfloat16"),
+    "f8_ocp": (1, "float8_e4m3fn"),
+    "bf8_ocp": (1, "float8_e5m2"),
+    "f8_fnuz": (1, "float8_e4m3fnuz"),
+    "bf8_fnuz": (1, "float8_e5m2fnuz"),
 }
 
 # Files rarely say which fp8 they mean, so these stand for the flavour of the GPU at hand.
 NATIVE_FP8 = ("f8", "bf8")
 
-ELEMENT_TYPES = (*NUMPY_TYPES, *NATIVE_FP8, "i8", "i32", "f32_c", "f64_c", "f6", "bf6", "f4")
+ELEMENT_TYPES = (*MEASURABLE_TYPES, *NATIVE_FP8, "i8", "i32", "f32_c", "f64_c", "f6", "bf6", "f4")
 COMPUTE_TYPES = (
     "f32",
     "f64",
@@ -46,6 +46,16 @@ def is_fp8(dtype: str) -> bool:
     return dtype.startswith(NATIVE_FP8)
 
 
+def _home(dtype: str) -> Any:
+    # ml_dtypes can take a second to import, which planning need not pay.
+    return np if dtype in ("f64", "f32", "f16") else import_module("ml_dtypes")
+
+
+def numpy_type(dtype: str) -> np.dtype[Any]:
+    found: np.dtype[Any] = np.dtype(getattr(_home(dtype), MEASURABLE_TYPES[dtype][1]))
+    return found
+
+
 def limits(dtype: str) -> Any:
-    """The `finfo` of a type in NUMPY_TYPES."""
-    return ml_dtypes.finfo(NUMPY_TYPES[dtype])
+    """The `finfo` of a measurable type."""
+    return _home(dtype).finfo(numpy_type(dtype))

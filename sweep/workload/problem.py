@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from sweep.workload.dtypes import NUMPY_TYPES, resolve_fp8
+from sweep.workload.dtypes import MEASURABLE_TYPES, resolve_fp8
 
 TRANSPOSES = ("N", "T", "C")
 ACTIVATIONS = ("none", "relu", "gelu")
@@ -27,7 +27,7 @@ class Layout(NamedTuple):
 
     @property
     def element_bytes(self) -> int:
-        return NUMPY_TYPES[self.dtype].itemsize
+        return MEASURABLE_TYPES[self.dtype][0]
 
     @property
     def span(self) -> int:

@@ -9,11 +9,11 @@ import pytest
 
 from sweep.runtimes.base import GUARD_BYTE, Matrix, Operands, Span, Tolerance, host_bytes
 from sweep.runtimes.gpu import kernel_source
-from sweep.workload.dtypes import NUMPY_TYPES, limits
+from sweep.workload.dtypes import MEASURABLE_TYPES, limits, numpy_type
 from sweep.workload.problem import Layout, Problem
 from tests.standin.child import hip_runtime, on_standin
 
-every_type = pytest.mark.parametrize("dtype", NUMPY_TYPES)
+every_type = pytest.mark.parametrize("dtype", MEASURABLE_TYPES)
 EXACT = Tolerance(absolute=1e-300, relative=0)
 
 
@@ -28,7 +28,7 @@ def guarded(layout):
 def random_matrix(layout, seed):
     matrix, _ = guarded(layout)
     values = np.random.default_rng(seed).uniform(-2, 2, layout.span)
-    host_bytes(matrix.address, layout.span_bytes).view(NUMPY_TYPES[layout.dtype])[:] = values
+    host_bytes(matrix.address, layout.span_bytes).view(numpy_type(layout.dtype))[:] = values
     return matrix
 
 
@@ -114,7 +114,7 @@ def test_fill_is_uniform_seeded_and_free_of_subnormals(dtype):
 @every_type
 @on_standin()
 def test_compare_decodes_bit_patterns_as_numpy_does(dtype):
-    size = NUMPY_TYPES[dtype].itemsize
+    size = numpy_type(dtype).itemsize
     output, span = guarded(Layout(dtype, 256, 256, 256, 0, 1))
     every_pattern = np.arange(2**16).astype(f"u{size}").view(np.uint8)
     some_patterns = np.random.default_rng(0).integers(256, size=size * 2**16)

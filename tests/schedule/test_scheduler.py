@@ -1,3 +1,4 @@
+import math
 import random
 from collections import Counter
 
@@ -90,6 +91,16 @@ def test_a_gpu_that_is_a_tenth_slower_changes_no_winner(monkeypatch, slow):
     verdict = simulation.run().outcomes[SMALL.id]
     assert verdict.winner == "scripted:best"
     assert verdict.speedup == pytest.approx(25 / 19, rel=0.01)
+
+
+def test_the_first_estimate_does_not_charge_every_problem_for_loading_code(monkeypatch):
+    problems = [Problem.create(m, 4, 4) for m in range(1, 9)]
+    script = {"solutions": rivals_of(3000, 2000, step_us=10), "computes": False}
+    simulation = Simulation(monkeypatch, workload_of(*problems), Settings(**QUICK), **script)
+    simulation.run(gpus=1, until=lambda: simulation.scheduler.estimate_left_s() < math.inf)
+    early_s, estimate_s = simulation.now_s, simulation.scheduler.estimate_left_s()
+    assert early_s < 5
+    assert estimate_s == pytest.approx(simulation.run().now_s, rel=0.3)
 
 
 def test_whole_problems_go_out_first_and_the_heaviest_leads(monkeypatch):
