@@ -61,8 +61,9 @@ def draw(curves_by_table, path):
         panel.set_yscale("symlog", linthresh=0.1)
         panel.set_xticks(ticks := [1, 3, 10, 30, 100], ticks)
         panel.set_yticks(ticks := [0, 0.1, 0.3, 1, 3, 10, 30], ticks)
+        panel.set_ylim(0, 50)
         panel.grid(alpha=0.3)
-    panels[0].legend()
+    panels[0].legend(loc="upper right")
     figure.savefig(path, dpi=110, metadata={"Software": None})
 
 

@@ -26,7 +26,8 @@ from sweep.workload.workload import Entry, Timing
 
 _PACKAGES = ("ray", "hip-python", "cuda-bindings", "numpy", "ml_dtypes", "pyarrow")
 _VARIABLES = ("ROCM_PATH", "ROCM_HOME", "HSA_OVERRIDE_GFX_VERSION", "HIPBLASLT_TENSILE_LIBPATH")
-_CHECK = Entry(Problem.create(128, 96, 64, "f16"), Timing(rotating_bytes=0))
+# The second is for a provider that lacks the first.
+_CHECKS = [Problem.create(128, 96, 64, dtype) for dtype in ("f16", "f32")]
 
 
 def _version(package: str) -> str:
@@ -97,16 +98,19 @@ def _check_device(console: Console, supervisor: Supervisor, label: str, provider
     facts += [device.bus_id, *(f"{name} {version}" for name, version in state.versions.items())]
     say(console, f"{label} {', '.join(filter(None, facts))}")
     named = " ".join(f"{name} {build}".strip() for name, build in state.builds.items())
-    result = supervisor.perform(Probe(_CHECK), "")
+    for problem in _CHECKS:
+        result = supervisor.perform(Probe(Entry(problem, Timing(rotating_bytes=0))), "")
+        if not (isinstance(result, Report) and result.outcome):
+            break
     if isinstance(result, Report) and not result.outcome:
         say(
             console,
-            f"     {named}: ok, {_CHECK.problem} is right ({count(result.solutions, 'solution')})",
+            f"     {named}: ok, {problem} is right ({count(result.solutions, 'solution')})",
             "green",
         )
         return True
     failure = result.outcome if isinstance(result, Report) else result
     assert failure
-    say(console, f"     {named}: FAILED on {_CHECK.problem}: {failure.reason}", "red")
+    say(console, f"     {named}: FAILED on {problem}: {failure.reason}", "red")
     say(console, f"     Check that this build has kernels for {device.arch}, and that it is idle.")
     return False

@@ -133,5 +133,12 @@ def test_a_mistaken_option_is_explained(tmp_path, option, message):
 
 
 def test_doctor_checks_a_gemm_and_reports_a_provider_that_is_missing():
-    assert "ok, 128x96x64 NN f16 is right" in sweep("doctor").stdout
-    assert "cannot import 'absent'" in sweep("doctor", "--provider", "absent:X", status=2).stdout
+    report = sweep("doctor", "--provider", "absent:X", status=2).stdout
+    assert "ok, 128x96x64 NN f16 is right" in report and "cannot import 'absent'" in report
+
+
+def test_the_manuals_provider_works(tmp_path):
+    manual = (ROOT / "docs/providers.md").read_text()
+    (tmp_path / "mine.py").write_text(manual.split("```python")[1].split("```")[0])
+    report = sweep("doctor", "--provider", "mine:Einsum", cwd=tmp_path).stdout
+    assert "einsum: ok, 128x96x64 NN f32 is right (2 solutions)" in report

@@ -121,18 +121,21 @@ def test_a_device_that_keeps_failing_where_others_succeed_is_set_aside(tmp_path)
     assert f"{name} is set aside: it keeps failing where others succeed" in done.stderr
 
 
-def test_with_every_device_gone_the_run_stops_and_resumes_later(tmp_path):
+def test_with_every_device_gone_a_search_stops_and_resumes_later(tmp_path):
     lost, folder = tmp_path / "lost", tmp_path / "run"
     env = script(solutions=rivals_of(600, 50, step_us=1), wait_s=0.002, lost_file=str(lost))
-    process = start_sweep(*command(folder, 2, 3, workers=1), env=env)
+    arguments = *command(folder, 2, 3, workers=1), "--search", "model", "--max-trials", 400
+    process = start_sweep(*arguments, env=env)
     wait_for(lambda: stored(folder), "trials")
     lost.touch()
     measuring_processes(process)[0].kill()
     stopped = finish(process, status=2)
     assert "no usable device is left" in stopped.stderr and "command resumes" in stopped.stderr
     lost.unlink()
-    sweep(*command(folder, 2, 3, workers=1), env=env)
+    sweep(*arguments, env=env)
     assert not failures(folder) and winners(folder) == ["rival_0"] * 2
+    assert sum(row["stage"] == "screen" for row in rows(folder, "results")) == 2 * 400
+    assert_no_row_twice(folder)
 
 
 @pytest.mark.timeout(600)

@@ -22,6 +22,7 @@ from sweep.workload.workload import Entry, LayerSequence, Workload
 # The size of problem whose launches take as long as the fixed costs of tuning one.
 _BREAK_EVEN_FLOPS = {"cpu": 1e8, "gpu": 6e10}
 _MOST_WEIGHING_SHARE = 0.15  # of a budget; weights that are not measured by then are estimated
+_MOST_SEQUENCE_SHARE = 0.5  # is held back for passes, which are worth nothing without winners
 _OUT_OF_TIME, _TAIL = "the budget ran out", "it is outside --top"
 
 Outcome = Verdict | PassTimes
@@ -173,7 +174,9 @@ class Lane:
             self._weighing = False
             self._rank()
         if self._budget:
-            self._clock_s = left_s - sum(map(self._budget.pass_s, self._sequences))
+            passes_s = sum(map(self._budget.pass_s, self._sequences))
+            most_s = _MOST_SEQUENCE_SHARE * (self._settings.budget_s or 0)
+            self._clock_s = left_s - min(passes_s, most_s)
             self._budget.ration(
                 self.problem_jobs, len(self._unstarted), self._clock_s, max(gpus, 1)
             )

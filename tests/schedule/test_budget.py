@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,8 +7,8 @@ from sweep.schedule.budget import share_out
 from sweep.schedule.weights import default_times_us
 from sweep.settings import Settings
 from sweep.workload.problem import Problem
-from sweep.workload.workload import Entry, Workload
-from tests.support.engine import LEAN
+from sweep.workload.workload import Entry, Layer, LayerSequence, Workload
+from tests.support.engine import LEAN, workload_of
 from tests.support.scripted import rivals_of
 from tests.support.simulation import Simulation
 
@@ -78,6 +80,18 @@ def test_a_later_run_tunes_what_was_left_out(monkeypatch):
     second = simulate(monkeypatch, calls, pasts=first.pasts(), budget_s=200)
     assert tuned(first) and tuned(second) == calls.keys() - tuned(first)
     assert not [t for trials in second.trials.values() for t in trials if t.stage == "weigh"]
+
+
+def test_a_sequence_is_timed_within_the_budget(monkeypatch):
+    workload = workload_of(problem(2), problem(3))
+    layers = tuple(Layer("layer", each) for each in workload.entries)
+    workload.sequences.append(sequence := LayerSequence("block", layers, replace(LEAN, cold=300)))
+    script = {"solutions": rivals_of(3000, 800, step_us=1), "per_row": True, "computes": False}
+    script["solutions"]["default"] = 1000
+    chosen = Settings(validate="off", search="random", budget_s=12)
+    simulation = Simulation(monkeypatch, workload, chosen, **script).run(gpus=1)
+    assert simulation.now_s <= 12
+    assert simulation.outcomes[sequence.id].time_us == pytest.approx(5000)
 
 
 def test_top_drops_the_tail_by_measured_time(monkeypatch):
