@@ -53,13 +53,13 @@ def last_change_s(folder):
     return max(path.stat().st_mtime for path in folder.iterdir())
 
 
-def measure(workers):
+def measure(workers, mixes):
     with tempfile.TemporaryDirectory() as scratch:
         (gate := Path(scratch, "gate")).mkdir()
         os.environ.update(SCALING_GATE=str(gate), SCALING_WORKERS=str(workers))
         sizes = [
             f"{m}x{copy + 1}x{position + 64}"
-            for copy in range(workers)
+            for copy in range(workers * mixes)
             for position, m in enumerate(ROWS_PER_WORKER)
         ]
         started_s = time.time()
@@ -84,7 +84,9 @@ def measure(workers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workers", nargs="*", type=int, default=[4, 16], help="besides 1")
-    runs = {workers: measure(workers) for workers in [1, *parser.parse_args().workers]}
+    parser.add_argument("--mixes", type=int, default=1, help="per worker, each of about 10 s")
+    given = parser.parse_args()
+    runs = {workers: measure(workers, given.mixes) for workers in [1, *given.workers]}
     print(f"Simulated, on {len(os.sched_getaffinity(0))} cores\n")
     cells = "{} {} {:.1f} {:.1f} {:.1%} {:.1%}"
     print_table(
