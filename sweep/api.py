@@ -88,7 +88,7 @@ def run(
     Raises SweepError for bad input or set-up, and KeyboardInterrupt if it is told to stop.
     Either way, what was measured is stored, and the same call resumes.
     """
-    from actors.session import Venue, run_sweep
+    from actors.venue import Venue, run_sweep
 
     paths = _many(inputs)
     workload = load_workload(paths, _many(sizes), dtype, trans)

@@ -81,6 +81,7 @@ def test_each_fault_costs_its_own_solution_and_nothing_else(tmp_path):
     assert all(f"{name} is out" in done.stderr for name in faults)
     assert winners(tmp_path) == [None, None, "rival_1"]
     assert "no kernel for this size" in done.stdout and "does not fit in memory" in done.stdout
+    assert "workload's time, not counting 2 problems without a winner" in done.stdout
     assert "--deny typo matched no solution" in done.stderr
     assert_no_row_twice(tmp_path)
 

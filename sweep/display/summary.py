@@ -120,6 +120,8 @@ def _print_totals(console: Console, workload: Workload, rows: list[dict[str, Any
     share = f"Tuned {count(len(won), 'problem')}, {tuned_us / whole_us:.1%} of the workload's time"
     if unweighed := len(entries) - len(measured_us):
         share += f" (estimated for {count(unweighed, 'problem')})"
+    if failed := len(rows) - len(entries):
+        share += f", not counting {count(failed, 'problem')} without a winner"
     say(console, share)
     if compared := [row for row in won.values() if row["speedup"]]:
         saved_us = sum(row["calls"] * (row["default_time_us"] - row["time_us"]) for row in compared)

@@ -1,6 +1,7 @@
 """A CSV table of recorded times: a row per problem and solution."""
 
 import csv
+import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -33,7 +34,8 @@ def _lines(path: str) -> list[str]:
             path, "is not UTF-8 text; save it as CSV UTF-8, and name a packed file .csv.gz"
         ) from error
     except OSError as error:
-        raise InputError(path, f"cannot be read ({error}); check the path") from error
+        cause = os.strerror(error.errno) if error.errno else error
+        raise InputError(path, f"cannot be read ({cause}); check the path") from error
 
 
 def _rows(path: str) -> Iterator[tuple[str, list[str]]]:

@@ -21,6 +21,7 @@ from sweep.store.tables import trial_batch
 from sweep.tasks import Broken, Fault, Ready, Setup
 from sweep.trials import Trial
 from sweep.worker.pinning import cores_near, run_on
+from sweep.workload.dtypes import numpy_type
 from sweep.workload.problem import Problem
 
 _PR_SET_PDEATHSIG = 1
@@ -48,6 +49,8 @@ def _serve(connection: Connection, watch: Watch) -> None:
         return
     # pyarrow imports more at its first use, pandas too. That is start-up, not a problem's cost.
     trial_batch(Problem.create(1, 1, 1), "", "", [Trial(":", "")])
+    if station.settings.budget_s:
+        numpy_type("bf16")  # likewise
     connection.send(Ready(station.runtime.device, builds, station.runtime.versions))
     gc.freeze()  # imported modules are no garbage, and need not be searched between tasks
     tuner = Tuner(station)
