@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import Any
 
 from sweep.errors import SweepError
@@ -31,7 +31,7 @@ def describe_sweep(
     described = {
         "format_version": FORMAT_VERSION,
         "gemm_sweep_version": VERSION,
-        "created_at": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "inputs": list(inputs),
         "settings": asdict(settings) | {"device": device},
         "devices": {},
