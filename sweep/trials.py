@@ -92,3 +92,6 @@ class PassTimes:
     method: str = ""
     left_out: bool = False
     reason: str = ""
+
+
+Outcome = Verdict | PassTimes

@@ -78,7 +78,6 @@ class Progress:
         if not due and self._estimated:
             return
         lanes = scheduler.lanes.values()
-        cost, cost_done = sum(lane.cost for lane in lanes), sum(lane.cost_done for lane in lanes)
         left_s = min(scheduler.estimate_left_s(), scheduler.left_s)
         if not self._estimated and left_s < math.inf and self._started_s:
             self._estimated, bound = True, "about" if left_s < scheduler.left_s - 1 else "at most"
@@ -108,6 +107,7 @@ class Progress:
         rows = [(seat.name, seat.lane.model, f"{seat.trials:,}", _activity(seat)) for seat in seats]
         if (hidden := len(rows) - _MOST_WORKER_ROWS) > 0:
             rows[_MOST_WORKER_ROWS:] = [(f"and {hidden} more", "", "", "")]
+        cost, cost_done = scheduler.costs()
         bar = ProgressBar(total=cost or None, completed=cost_done, width=40)
         workers = table(["worker", "device", ">trials", "doing"], rows)
         self._live.update(Group(workers, bar, plain(f" {', '.join(parts)}")), refresh=True)

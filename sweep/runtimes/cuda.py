@@ -10,14 +10,8 @@ from numpy.typing import NDArray
 
 from sweep.errors import DeviceError, OutOfMemory, SweepError
 from sweep.runtimes.base import Device, Graph, Span
-from sweep.runtimes.gpu import GpuRuntime
+from sweep.runtimes.gpu import GpuRuntime, checked
 from sweep.units import format_bytes
-
-
-def _checked(result: tuple[Any, ...]) -> Any:
-    if result[0]:
-        raise DeviceError(result[0].name)
-    return result[1] if len(result) == 2 else result[1:]
 
 
 class CudaRuntime(GpuRuntime):
@@ -33,8 +27,8 @@ class CudaRuntime(GpuRuntime):
             (status,) = driver.cuInit(0)
             if status == driver.CUresult.CUDA_ERROR_NO_DEVICE:
                 return 0
-            _checked((status,))
-            return int(_checked(driver.cuDeviceGetCount()))
+            checked((status,))
+            return int(checked(driver.cuDeviceGetCount()))
         except (RuntimeError, DeviceError) as error:
             cause = str(error).splitlines()[0]
             raise SweepError(
@@ -43,28 +37,25 @@ class CudaRuntime(GpuRuntime):
             ) from error
 
     def __init__(self) -> None:
-        _checked(driver.cuInit(0))
-        device = _checked(driver.cuDeviceGet(0))
-        _checked(driver.cuCtxSetCurrent(_checked(driver.cuDevicePrimaryCtxRetain(device))))
+        checked(driver.cuInit(0))
+        device = checked(driver.cuDeviceGet(0))
+        checked(driver.cuCtxSetCurrent(checked(driver.cuDevicePrimaryCtxRetain(device))))
 
         def attribute(name: str) -> int:
             which = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
-            return int(_checked(driver.cuDeviceGetAttribute(which, device)))
+            return int(checked(driver.cuDeviceGetAttribute(which, device)))
 
         self.device = Device(
             runtime=self.name,
-            name=_checked(driver.cuDeviceGetName(256, device)).split(b"\0")[0].decode(),
+            name=checked(driver.cuDeviceGetName(256, device)).split(b"\0")[0].decode(),
             arch=f"sm_{attribute('COMPUTE_CAPABILITY_MAJOR')}{attribute('COMPUTE_CAPABILITY_MINOR')}",
             compute_units=attribute("MULTIPROCESSOR_COUNT"),
-            memory_bytes=_checked(driver.cuDeviceTotalMem(device)),
-            bus_id=_checked(driver.cuDeviceGetPCIBusId(32, device))
-            .split(b"\0")[0]
-            .decode()
-            .lower(),
+            memory_bytes=checked(driver.cuDeviceTotalMem(device)),
+            bus_id=checked(driver.cuDeviceGetPCIBusId(32, device)).split(b"\0")[0].decode().lower(),
         )
-        self.versions = {"cuda driver": str(_checked(driver.cuDriverGetVersion()))}
+        self.versions = {"cuda driver": str(checked(driver.cuDriverGetVersion()))}
         non_blocking = driver.CUstream_flags.CU_STREAM_NON_BLOCKING.value
-        self._stream = _checked(driver.cuStreamCreate(non_blocking))
+        self._stream = checked(driver.cuStreamCreate(non_blocking))
         self.stream = int(self._stream)
         super().__init__()
 
@@ -72,32 +63,32 @@ class CudaRuntime(GpuRuntime):
         result = driver.cuMemAlloc(size_bytes)
         if result[0] == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
             raise OutOfMemory(f"cannot allocate {format_bytes(size_bytes)}")
-        return int(_checked(result))
+        return int(checked(result))
 
     def free(self, address: int) -> None:
-        _checked(driver.cuMemFree(address))
+        checked(driver.cuMemFree(address))
 
     def free_bytes(self) -> int:
-        return int(_checked(driver.cuMemGetInfo())[0])
+        return int(checked(driver.cuMemGetInfo())[0])
 
     def set_bytes(self, span: Span, value: int) -> None:
-        _checked(driver.cuMemsetD8Async(span.address, value, span.size_bytes, self._stream))
+        checked(driver.cuMemsetD8Async(span.address, value, span.size_bytes, self._stream))
 
     def copy(self, target: int, source: Span) -> None:
-        _checked(driver.cuMemcpyDtoDAsync(target, *source, self._stream))
+        checked(driver.cuMemcpyDtoDAsync(target, *source, self._stream))
 
     def read(self, span: Span) -> NDArray[np.uint8]:
         host = np.empty(span.size_bytes, np.uint8)
-        _checked(driver.cuMemcpyDtoHAsync(host.ctypes.data, *span, self._stream))
+        checked(driver.cuMemcpyDtoHAsync(host.ctypes.data, *span, self._stream))
         self.synchronize()
         return host
 
     def synchronize(self) -> None:
-        _checked(driver.cuStreamSynchronize(self._stream))
+        checked(driver.cuStreamSynchronize(self._stream))
 
     def compile(self, source: str) -> bytes:
         try:
-            program = _checked(nvrtc.nvrtcCreateProgram(source.encode(), b"sweep.cu", 0, [], []))
+            program = checked(nvrtc.nvrtcCreateProgram(source.encode(), b"sweep.cu", 0, [], []))
         except RuntimeError as error:
             raise SweepError(
                 "NVRTC cannot be loaded; run pip install 'nvidia-cuda-nvrtc>=13,<14'"
@@ -105,24 +96,24 @@ class CudaRuntime(GpuRuntime):
         try:
             options = [f"--gpu-architecture={self.device.arch}".encode()]
             if nvrtc.nvrtcCompileProgram(program, len(options), options)[0]:
-                log = bytes(_checked(nvrtc.nvrtcGetProgramLogSize(program)))
-                _checked(nvrtc.nvrtcGetProgramLog(program, log))
+                log = bytes(checked(nvrtc.nvrtcGetProgramLogSize(program)))
+                checked(nvrtc.nvrtcGetProgramLog(program, log))
                 raise SweepError(f"NVRTC failed for {self.device.arch}: {log[:-1].decode()}")
-            code = bytes(_checked(nvrtc.nvrtcGetCUBINSize(program)))
-            _checked(nvrtc.nvrtcGetCUBIN(program, code))
+            code = bytes(checked(nvrtc.nvrtcGetCUBINSize(program)))
+            checked(nvrtc.nvrtcGetCUBIN(program, code))
             return code
         finally:
             nvrtc.nvrtcDestroyProgram(program)
 
     def load(self, code: bytes) -> Any:
-        return _checked(driver.cuModuleLoadData(code))
+        return checked(driver.cuModuleLoadData(code))
 
     def function(self, module: Any, name: str) -> Any:
-        return _checked(driver.cuModuleGetFunction(module, name.encode()))
+        return checked(driver.cuModuleGetFunction(module, name.encode()))
 
     def launch(self, function: Any, blocks: int, threads: int, arguments: Sequence[Any]) -> None:
         pointers = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
-        _checked(
+        checked(
             driver.cuLaunchKernel(
                 function,
                 blocks,
@@ -139,29 +130,29 @@ class CudaRuntime(GpuRuntime):
         )
 
     def _allocate_mapped(self, size_bytes: int) -> tuple[int, int]:
-        host = int(_checked(driver.cuMemHostAlloc(size_bytes, driver.CU_MEMHOSTALLOC_DEVICEMAP)))
-        return host, int(_checked(driver.cuMemHostGetDevicePointer(host, 0)))
+        host = int(checked(driver.cuMemHostAlloc(size_bytes, driver.CU_MEMHOSTALLOC_DEVICEMAP)))
+        return host, int(checked(driver.cuMemHostGetDevicePointer(host, 0)))
 
     def _create_event(self) -> Any:
-        return _checked(driver.cuEventCreate(0))
+        return checked(driver.cuEventCreate(0))
 
     def _record(self, event: Any) -> None:
-        _checked(driver.cuEventRecord(event, self._stream))
+        checked(driver.cuEventRecord(event, self._stream))
 
     def _await_elapsed_ms(self, start: Any, stop: Any) -> float:
-        _checked(driver.cuEventSynchronize(stop))
-        return float(_checked(driver.cuEventElapsedTime(start, stop)))
+        checked(driver.cuEventSynchronize(stop))
+        return float(checked(driver.cuEventElapsedTime(start, stop)))
 
     def _begin_capture(self) -> None:
         relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
-        _checked(driver.cuStreamBeginCapture(self._stream, relaxed))
+        checked(driver.cuStreamBeginCapture(self._stream, relaxed))
 
     def _end_capture(self) -> Graph:
-        graph = _checked(driver.cuStreamEndCapture(self._stream))
-        runnable = _checked(driver.cuGraphInstantiate(graph, 0))
-        _checked(driver.cuGraphDestroy(graph))
-        _checked(driver.cuGraphUpload(runnable, self._stream))
+        graph = checked(driver.cuStreamEndCapture(self._stream))
+        runnable = checked(driver.cuGraphInstantiate(graph, 0))
+        checked(driver.cuGraphDestroy(graph))
+        checked(driver.cuGraphUpload(runnable, self._stream))
         return Graph(
-            launch=lambda: _checked(driver.cuGraphLaunch(runnable, self._stream)),
-            destroy=lambda: _checked(driver.cuGraphExecDestroy(runnable)),
+            launch=lambda: checked(driver.cuGraphLaunch(runnable, self._stream)),
+            destroy=lambda: checked(driver.cuGraphExecDestroy(runnable)),
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from importlib import resources
 from typing import Any
 
+from sweep.errors import DeviceError
 from sweep.runtimes.base import Burst, Graph, Runtime
 from sweep.runtimes.gpu_arithmetic import GpuArithmetic
 from sweep.units import MIB
@@ -14,6 +15,13 @@ from sweep.units import MIB
 # as loading code can: the gate and the launch would otherwise wait for each other.
 _GATE_LIMIT_NS = 100_000_000
 _GATE_ATTEMPTS = 3
+
+
+def checked(result: tuple[Any, ...]) -> Any:
+    """Both vendors' bindings return a status, and then the values."""
+    if result[0]:
+        raise DeviceError(result[0].name)
+    return result[1] if len(result) == 2 else result[1:]
 
 
 def kernel_source(*file_names: str) -> str:

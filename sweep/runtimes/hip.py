@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from rocm.bindings import hip, hiprtc
 from rocm.bindings.util.paths import get_library_path
 
-from sweep.errors import DeviceError, OutOfMemory, SweepError
+from sweep.errors import OutOfMemory, SweepError
 from sweep.runtimes.base import Device, Graph, Span
-from sweep.runtimes.gpu import GpuRuntime
+from sweep.runtimes.gpu import GpuRuntime, checked
 from sweep.units import format_bytes
 
 _ROCM_REMEDY = "install ROCm, or set ROCM_PATH to the folder that holds its lib/"
@@ -32,12 +32,6 @@ def load_library(name: str, symbol: str) -> ctypes.CDLL:
     return library
 
 
-def _checked(result: tuple[Any, ...]) -> Any:
-    if result[0]:
-        raise DeviceError(result[0].name)
-    return result[1] if len(result) == 2 else result[1:]
-
-
 class HipRuntime(GpuRuntime):
     name = "hip"
 
@@ -54,8 +48,8 @@ class HipRuntime(GpuRuntime):
         return int(devices)
 
     def __init__(self) -> None:
-        _checked(hip.hipSetDevice(0))
-        properties = _checked(hip.hipGetDeviceProperties(0))
+        checked(hip.hipSetDevice(0))
+        properties = checked(hip.hipGetDeviceProperties(0))
         self._target = properties.gcnArchName  # with its features: gfx942:sramecc+:xnack-
         self.device = Device(
             runtime=self.name,
@@ -63,10 +57,10 @@ class HipRuntime(GpuRuntime):
             arch=self._target.split(":")[0],
             compute_units=properties.multiProcessorCount,
             memory_bytes=properties.totalGlobalMem,
-            bus_id=str(_checked(hip.hipDeviceGetPCIBusId(32, 0))).lower(),
+            bus_id=str(checked(hip.hipDeviceGetPCIBusId(32, 0))).lower(),
         )
-        self.versions = {"hip": str(_checked(hip.hipRuntimeGetVersion())), "target": self._target}
-        self._stream = _checked(hip.hipStreamCreateWithFlags(hip.hipStreamNonBlocking))
+        self.versions = {"hip": str(checked(hip.hipRuntimeGetVersion())), "target": self._target}
+        self._stream = checked(hip.hipStreamCreateWithFlags(hip.hipStreamNonBlocking))
         self.stream = int(self._stream)
         super().__init__()
 
@@ -75,56 +69,56 @@ class HipRuntime(GpuRuntime):
         if result[0] == hip.hipError_t.hipErrorOutOfMemory:
             hip.hipGetLastError()  # or the next library call would take the error for its own
             raise OutOfMemory(f"cannot allocate {format_bytes(size_bytes)}")
-        return int(_checked(result))
+        return int(checked(result))
 
     def free(self, address: int) -> None:
-        _checked(hip.hipFree(address))
+        checked(hip.hipFree(address))
 
     def free_bytes(self) -> int:
-        return int(_checked(hip.hipMemGetInfo())[0])
+        return int(checked(hip.hipMemGetInfo())[0])
 
     def set_bytes(self, span: Span, value: int) -> None:
-        _checked(hip.hipMemsetAsync(span.address, value, span.size_bytes, self._stream))
+        checked(hip.hipMemsetAsync(span.address, value, span.size_bytes, self._stream))
 
     def copy(self, target: int, source: Span) -> None:
         kind = hip.hipMemcpyKind.hipMemcpyDeviceToDevice
-        _checked(hip.hipMemcpyAsync(target, *source, kind, self._stream))
+        checked(hip.hipMemcpyAsync(target, *source, kind, self._stream))
 
     def read(self, span: Span) -> NDArray[np.uint8]:
         host = np.empty(span.size_bytes, np.uint8)
         kind = hip.hipMemcpyKind.hipMemcpyDeviceToHost
-        _checked(hip.hipMemcpyAsync(host.ctypes.data, *span, kind, self._stream))
+        checked(hip.hipMemcpyAsync(host.ctypes.data, *span, kind, self._stream))
         self.synchronize()
         return host
 
     def synchronize(self) -> None:
-        _checked(hip.hipStreamSynchronize(self._stream))
+        checked(hip.hipStreamSynchronize(self._stream))
 
     def compile(self, source: str) -> bytes:
         load_library("hiprtc", "hiprtcCreateProgram")
-        program = _checked(hiprtc.hiprtcCreateProgram(source.encode(), b"sweep.hip", 0, [], []))
+        program = checked(hiprtc.hiprtcCreateProgram(source.encode(), b"sweep.hip", 0, [], []))
         try:
             options = [f"--offload-arch={self._target}".encode(), b"-O3"]
             if hiprtc.hiprtcCompileProgram(program, len(options), options)[0]:
-                log = bytearray(_checked(hiprtc.hiprtcGetProgramLogSize(program)) + 1)
+                log = bytearray(checked(hiprtc.hiprtcGetProgramLogSize(program)) + 1)
                 hiprtc.hiprtcGetProgramLog(program, log)
                 text = log.decode(errors="replace").rstrip("\0")
                 raise SweepError(f"hipRTC failed for {self._target}: {text}")
-            code = bytearray(_checked(hiprtc.hiprtcGetCodeSize(program)))
-            _checked(hiprtc.hiprtcGetCode(program, code))
+            code = bytearray(checked(hiprtc.hiprtcGetCodeSize(program)))
+            checked(hiprtc.hiprtcGetCode(program, code))
             return bytes(code)
         finally:
             hiprtc.hiprtcDestroyProgram(program.createRef())
 
     def load(self, code: bytes) -> Any:
         # HIP may read the image as late as the first launch, so the module keeps it alive.
-        return _checked(hip.hipModuleLoadData(code)), code
+        return checked(hip.hipModuleLoadData(code)), code
 
     def function(self, module: Any, name: str) -> Any:
-        return _checked(hip.hipModuleGetFunction(module[0], name.encode()))
+        return checked(hip.hipModuleGetFunction(module[0], name.encode()))
 
     def launch(self, function: Any, blocks: int, threads: int, arguments: Sequence[Any]) -> None:
-        _checked(
+        checked(
             hip.hipModuleLaunchKernel(
                 function, blocks, 1, 1, threads, 1, 1, 0, self._stream, None, tuple(arguments)
             )
@@ -132,29 +126,29 @@ class HipRuntime(GpuRuntime):
 
     def _allocate_mapped(self, size_bytes: int) -> tuple[int, int]:
         flags = hip.hipHostMallocMapped | hip.hipHostMallocCoherent
-        host = int(_checked(hip.hipHostMalloc(size_bytes, flags)))
-        return host, int(_checked(hip.hipHostGetDevicePointer(host, 0)))
+        host = int(checked(hip.hipHostMalloc(size_bytes, flags)))
+        return host, int(checked(hip.hipHostGetDevicePointer(host, 0)))
 
     def _create_event(self) -> Any:
-        return _checked(hip.hipEventCreateWithFlags(_EVENT_FOR_TIMING_ONLY))
+        return checked(hip.hipEventCreateWithFlags(_EVENT_FOR_TIMING_ONLY))
 
     def _record(self, event: Any) -> None:
-        _checked(hip.hipEventRecord(event, self._stream))
+        checked(hip.hipEventRecord(event, self._stream))
 
     def _await_elapsed_ms(self, start: Any, stop: Any) -> float:
-        _checked(hip.hipEventSynchronize(stop))
-        return float(_checked(hip.hipEventElapsedTime(start, stop)))
+        checked(hip.hipEventSynchronize(stop))
+        return float(checked(hip.hipEventElapsedTime(start, stop)))
 
     def _begin_capture(self) -> None:
         relaxed = hip.hipStreamCaptureMode.hipStreamCaptureModeRelaxed
-        _checked(hip.hipStreamBeginCapture(self._stream, relaxed))
+        checked(hip.hipStreamBeginCapture(self._stream, relaxed))
 
     def _end_capture(self) -> Graph:
-        graph = _checked(hip.hipStreamEndCapture(self._stream))
-        runnable = _checked(hip.hipGraphInstantiateWithFlags(graph, 0))
-        _checked(hip.hipGraphDestroy(graph))
-        _checked(hip.hipGraphUpload(runnable, self._stream))
+        graph = checked(hip.hipStreamEndCapture(self._stream))
+        runnable = checked(hip.hipGraphInstantiateWithFlags(graph, 0))
+        checked(hip.hipGraphDestroy(graph))
+        checked(hip.hipGraphUpload(runnable, self._stream))
         return Graph(
-            launch=lambda: _checked(hip.hipGraphLaunch(runnable, self._stream)),
-            destroy=lambda: _checked(hip.hipGraphExecDestroy(runnable)),
+            launch=lambda: checked(hip.hipGraphLaunch(runnable, self._stream)),
+            destroy=lambda: checked(hip.hipGraphExecDestroy(runnable)),
         )

@@ -16,7 +16,7 @@ from sweep.search.experience import Experience
 from sweep.search.search import speed_of
 from sweep.settings import Settings
 from sweep.store.tables import read_trials
-from sweep.trials import WEIGH_STAGE, PassTimes, Trial, Verdict
+from sweep.trials import WEIGH_STAGE, Outcome, PassTimes, Trial, Verdict
 from sweep.workload.workload import Entry, LayerSequence, Workload
 
 # The size of problem whose launches take as long as the fixed costs of tuning one.
@@ -24,8 +24,6 @@ _BREAK_EVEN_FLOPS = {"cpu": 1e8, "gpu": 6e10}
 _MOST_WEIGHING_SHARE = 0.15  # of a budget; weights that are not measured by then are estimated
 _MOST_SEQUENCE_SHARE = 0.5  # is held back for passes, which are worth nothing without winners
 _OUT_OF_TIME, _TAIL = "the budget ran out", "it is outside --top"
-
-Outcome = Verdict | PassTimes
 
 
 class Past(NamedTuple):

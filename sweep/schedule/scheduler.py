@@ -87,10 +87,14 @@ class Scheduler:
             return math.inf
         return self._started_s + self._settings.budget_s - self._clock_s()
 
+    def costs(self) -> tuple[float, float]:
+        """Of all the work, and of what is done."""
+        lanes = self.lanes.values()
+        return sum(lane.cost for lane in lanes), sum(lane.cost_done for lane in lanes)
+
     def estimate_left_s(self) -> float:
         """Infinite until enough has been measured to tell."""
-        lanes = self.lanes.values()
-        cost, done = sum(lane.cost for lane in lanes), sum(lane.cost_done for lane in lanes)
+        lanes, (cost, done) = self.lanes.values(), self.costs()
         telling = self._recurring_s > _LEAST_TELLING_S or any(lane.problems_done for lane in lanes)
         if not (telling and self._recurring_s and 0 < done < cost):
             return math.inf

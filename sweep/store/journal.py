@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from sweep.store.files import Files
 from sweep.store.lock import Guard
 from sweep.store.tables import TRIALS
-from sweep.trials import LayerTimes, PassTimes, Verdict
+from sweep.trials import LayerTimes, Outcome, PassTimes, Verdict
 
 FOLDER = "trials"
 _SEGMENT_NAME = re.compile(r"(\d+)\.arrow")
@@ -26,7 +26,6 @@ _FLUSH_S = 1.0
 _SETTLED_RECALLED = 16  # so that a resumed search does not start from nothing
 _MOST_WAITING_ROWS = 500_000  # beyond this the driver waits for the disk, and so bounds its memory
 
-Outcome = Verdict | PassTimes
 Outcomes = dict[str, dict[str, Outcome]]  # by device model, then by problem or sequence id
 
 
