@@ -15,13 +15,13 @@ _SWITCH_INTERVAL_S = 2e-4
 
 
 class Thinkers:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, has_large_spaces: bool) -> None:
         self._threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
         # At Python's usual 5 ms, a fit would delay every step of handing a GPU its next task.
         self._switch_interval_s = sys.getswitchinterval()
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
         self._under_way: dict[Future[Sequence[str]], Search] = {}
-        limited = settings.budget_s or settings.max_trials
+        limited = settings.budget_s or settings.max_trials or has_large_spaces
         if settings.search == "model" or (settings.search == "auto" and limited):
             self._threads.submit(import_module, "sklearn.tree")  # while the workers start
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -12,7 +12,9 @@ from actors.thinkers import Thinkers
 from sweep.display.progress import Progress
 from sweep.interrupts import Interrupts
 from sweep.providers import KERNEL, called_for
+from sweep.runtimes.ahead import compiling_ahead
 from sweep.schedule.backlog import Backlog
+from sweep.schedule.lane import Past
 from sweep.schedule.pins import Pins
 from sweep.schedule.scheduler import Scheduler
 from sweep.store.folder import Folder
@@ -41,18 +43,20 @@ def run_sweep(
     folder: Folder,
     progress: Progress,
     interrupts: Interrupts,
+    pasts: Mapping[str, Past] | None = None,  # in place of the folder's own
 ) -> None:
     settled = folder.contents.settled()
     entries = workload.entries.values()
     has_spaces = any(entry.spaces for entry in entries)
     setup = replace(setup, has_spaces=has_spaces, optional=called_for(entries))
     backlog = Backlog()
-    scheduler = Scheduler(workload, setup.settings, folder.pasts(), backlog=backlog)
+    scheduler = Scheduler(workload, setup.settings, pasts or folder.pasts(), backlog=backlog)
     with ExitStack() as cleanup:
-        thinkers = cleanup.enter_context(closing(Thinkers(setup.settings)))
         if venue.address:
             cleanup.enter_context(cluster_ray(venue.address))
         else:
+            if venue.devices:
+                cleanup.enter_context(compiling_ahead(setup.runtime))
             cleanup.enter_context(embedded_ray(venue.workers or 1, venue.devices))
         interrupts.listen()  # Ray has just put its own handler in
 
@@ -77,6 +81,9 @@ def run_sweep(
         named = setup.settings.providers
         if setup.runtime != "cpu" and (KERNEL in named or (setup.has_spaces and not named)):
             builders.start_early()
+        staffing.review()  # asks for the workers, which start while the rest is set up
+        expects_fits = setup.runtime != "cpu" and not pasts
+        thinkers = cleanup.enter_context(closing(Thinkers(setup.settings, expects_fits)))
         # Entered last, so that it is flushed before anything that could hang is torn down.
         journal = cleanup.enter_context(closing(JournalWriter(folder.contents, folder.guard)))
         driver = Driver(staffing, workload, folder.manifest, journal, thinkers, builders)
@@ -84,6 +91,6 @@ def run_sweep(
     if builders.tally.texts:
         progress.remark(str(builders.tally))
         folder.files.write(_COMPILING, json.dumps(asdict(builders.tally), indent=1).encode())
-    if scheduler.done and not settled:
+    if scheduler.done and not (settled or pasts):
         for pattern in sorted(set(setup.settings.deny) - driver.denied):
             progress.notice(f"--deny {pattern} matched no solution")

@@ -1,14 +1,15 @@
 # A first sweep, small enough for a CPU:  sweep run configs/quickstart.yaml -o out/
 problems:
-  - sizes: [256x256x256, 512x128x384]
+  # Wide, shallow layers. On a CPU, a tile that stays in the cache for the bias and the activation
+  # beats a pass over the whole output for each of them.
+  - sizes: [2048x1024x32, 1024x1024x64]
     dtype: f32
-  - m: 128..512..x2        # 128, 256, 512
-    n: 16
-    k: 512
-    trans: TN
-    dtype: bf16
     bias: true
-    calls: 32
+    activation: gelu
+    calls: 12
+  # A plain square product, on which the library's own blocking is hard to beat.
+  - sizes: [256x256x256]
+    dtype: f32
 timing:
   cold: 2
   hot: 10

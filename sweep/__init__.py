@@ -3,14 +3,22 @@
 The names below are the public interface. Everything in a submodule may change.
 """
 
-from sweep.api import run
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from sweep.errors import SweepError, Unsupported
 from sweep.providers.base import Provider, Solution
 from sweep.providers.grid import Grid
 from sweep.runtimes.base import Operands
-from sweep.store.run import Run, open_run
 from sweep.version import VERSION as __version__
 from sweep.workload.problem import Problem
+
+if TYPE_CHECKING:
+    from sweep.api import run
+    from sweep.store.run import Run, open_run
+
+# Every worker imports this package as it starts, and needs none of these.
+_ON_DEMAND = {"run": "sweep.api", "Run": "sweep.store.run", "open_run": "sweep.store.run"}
 
 __all__ = [
     "Grid",
@@ -25,3 +33,13 @@ __all__ = [
     "open_run",
     "run",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_DEMAND:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_ON_DEMAND[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,10 +1,11 @@
-"""`sweep.run`: the entry point, and the one place that reaches into `actors`."""
+"""The entry points that measure, and the one place that reaches into `actors`."""
 
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal, cast, get_args
 
 from sweep.display.console import make_console, say
@@ -24,17 +25,20 @@ from sweep.request import (
     local_devices,
     output_location,
 )
-from sweep.settings import Protocol, SearchName, Settings, Validation
+from sweep.schedule.pins import Pins
+from sweep.settings import Load, Protocol, SearchName, Settings, Validation
 from sweep.store.folder import Folder, open_folder
 from sweep.store.manifest import describe_sweep, fingerprint
 from sweep.store.merge import merge
 from sweep.store.run import Run, open_run
 from sweep.tasks import Setup
 from sweep.units import count, parse_duration_s
+from sweep.verify import Recheck, Verification
 from sweep.workload.workload import Workload
 
 DeviceChoice = Literal["auto", "hip", "cuda", "cpu"]
 PathLike = str | os.PathLike[str]
+_WAIT = "20m"
 
 
 def _many(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
@@ -57,7 +61,7 @@ def run(
     address: str | None = None,
     arch: str | Sequence[str] = (),
     accelerator: str | Sequence[str] = (),
-    wait: str | float = "20m",
+    wait: str | float = _WAIT,
     providers: str | Sequence[str] = (),
     deny: str | Sequence[str] = (),
     from_run: PathLike | Sequence[PathLike] = (),
@@ -67,6 +71,7 @@ def run(
     top: str | float | None = None,
     protocol: Protocol = "race",
     validate: Validation | None = None,
+    load: Load = "auto",
     cold: int | None = None,
     hot: int | None = None,
     rotating_mib: int | None = None,
@@ -95,6 +100,7 @@ def run(
         providers=_many(providers),
         protocol=cast(Protocol, option("protocol", protocol).choice(get_args(Protocol))),
         validate=cast(Validation, option("validate", validate).choice(get_args(Validation))),
+        load=cast(Load, option("load", load).choice(get_args(Load))),
         deny=tuple(sorted(_many(deny))),
         budget_s=None if budget is None else parse_duration_s(str(budget), "--budget"),
         top=None if top is None else read_share("top", top, barred=0),
@@ -131,13 +137,15 @@ def run(
     names, from_names = (list(map(shown, each)) for each in (paths, _many(from_run)))
     kind = "cpu" if runtime == "cpu" else "gpu"
     described = describe_sweep(names, workload, settings, kind, from_names)
+    if any(":" in name for name in settings.providers):
+        described["provider_folder"] = str(Path.cwd())  # for `sweep verify`, from anywhere
     location = output_location(
         os.fspath(output or ""), names, fingerprint(described), progress.notice
     )
-    setup = Setup(runtime, settings, str(Path.cwd()), sharers)
     venue = Venue(address, workers, devices, pins, wait_s)
     with Interrupts() as interrupts, open_folder(location, described) as folder:
         _announce(folder, workload, progress)
+        setup = Setup(runtime, folder.manifest.settings, str(Path.cwd()), sharers)
         try:
             with progress:
                 run_sweep(workload, setup, venue, folder, progress, interrupts)
@@ -165,6 +173,37 @@ def run(
     _name_unfinished(folder, workload, progress)
     say(console, f"Results are in {folder.files.location}")
     return open_run(location)
+
+
+def verify(
+    location: str, load: str, workers: int | None, address: str | None
+) -> list[Verification]:
+    """Time a run's winners against their defaults here. The arguments are `sweep verify`'s."""
+    from actors.venue import Venue, run_sweep
+
+    recheck = Recheck(location, cast(Load, option("load", load).choice(get_args(Load))))
+    workers = None if workers is None else option("workers", workers).integer(most=100_000)
+    workload, setup, pins = recheck.workload, recheck.setup, Pins((), ())
+    progress, devices = Progress(make_console(stderr=True)), list[str]()
+    if not (address := cluster_address(address)):
+        runtime, workers, devices, sharers = local_devices(
+            setup.runtime, workers, pins, progress.notice
+        )
+        if runtime == "cpu" and setup.runtime != "cpu":
+            raise InputError(shown(location), "was measured on a GPU; verify it where that GPU is")
+        setup = replace(setup, runtime=runtime, sharers=sharers)
+    venue = Venue(address, workers, devices, pins, parse_duration_s(_WAIT, "--wait"))
+    described = describe_sweep([], workload, setup.settings, setup.runtime)
+    with (
+        TemporaryDirectory(prefix="sweep-verify-") as scratch,
+        Interrupts() as interrupts,
+        open_folder(scratch, described) as folder,
+        progress,
+    ):
+        run_sweep(workload, setup, venue, folder, progress, interrupts, recheck.pasts)
+    if interrupts.received:
+        raise KeyboardInterrupt
+    return recheck.results(folder, progress.notice)
 
 
 def _announce(folder: Folder, workload: Workload, progress: Progress) -> None:

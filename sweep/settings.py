@@ -6,6 +6,7 @@ from typing import Literal
 Protocol = Literal["race", "fixed"]
 Validation = Literal["contenders", "all", "off"]
 SearchName = Literal["auto", "exhaustive", "random", "genetic", "model"]
+Load = Literal["auto", "steady", "burst"]
 
 
 @dataclass(frozen=True)
@@ -20,3 +21,7 @@ class Settings:
     deny: tuple[str, ...] = ()
     seed: int = 0
     launch_timeout_s: float = 10.0  # the least that any launch may take before it counts as hung
+    load: Load = "auto"
+    # Folders of release 0.1 resume without these. See `store.manifest.stored_settings`.
+    stops_early: bool = True  # `auto` ends a search when more trials would not pay
+    verifies: bool = True  # winners are timed again, and a budget begins with a quick pass

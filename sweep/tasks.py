@@ -1,4 +1,4 @@
-"""What the driver asks of a worker, and what comes back. A task lasts a second or two."""
+"""What the driver asks of a worker, and what comes back. A task lasts a few seconds at most."""
 
 import math
 from collections.abc import Mapping
@@ -45,6 +45,22 @@ class Advance(ProblemTask):
 
 
 @dataclass(frozen=True)
+class QuickPass(ProblemTask):
+    """Give a problem a checked answer in about `seconds`, set-up aside."""
+
+    history: tuple[pa.RecordBatch, ...] = ()
+    leaders: tuple[str, ...] = ()  # of similar problems
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Retime(ProblemTask):
+    """Carry out the step that a verdict awaits."""
+
+    verdict: Verdict = field(kw_only=True)
+
+
+@dataclass(frozen=True)
 class RunHeat(ProblemTask):
     """Time one share of a stage that is too long for a single task."""
 
@@ -66,7 +82,7 @@ class TimePass:
     spaces: Mapping[str, tuple[KernelSpace, ...]] = field(default_factory=dict)  # likewise
 
 
-Task = Weigh | Survey | Advance | RunHeat | Probe | TimePass
+Task = Weigh | Survey | Advance | QuickPass | Retime | RunHeat | Probe | TimePass
 
 
 @dataclass(frozen=True)

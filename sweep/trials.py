@@ -2,12 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
 Status = Literal["ok", "unsupported", "wrong", "compile_failed", "crashed", "timed_out"]
 
 # Two stages outside the race: the default timed alone, and a fault's second try.
 WEIGH_STAGE, CONFIRM_STAGE = "weigh", "confirm"
+# The race of a quick pass, after its screening.
+QUICK_STAGE = "quick"
+# The final under sustained load, and the verification pass in bursts and under sustained load.
+STEADY_STAGE, VERIFY_STAGE, VERIFY_STEADY_STAGE = "steady", "verify", "verify_steady"
+BLOCK_STAGES = (STEADY_STAGE, VERIFY_STEADY_STAGE)  # each of their samples is a block
+
+# What a verdict still awaits: a final under sustained load, the run's verification pass, or the
+# pass of `sweep verify`, which checks outputs and decides nothing.
+Pending = Literal["", "steady", "verify", "recheck"]
+
+# Clocks swing by less than this, so a sample that is slower still was interrupted.
+DISTURBED = 1.5
 
 
 def solution_key(provider: str, name: str) -> str:
@@ -22,6 +35,11 @@ def split_key(key: str) -> tuple[str, str]:
 def middle(samples: Sequence[float]) -> float:
     """The median. Disturbances only ever add time, so of two middle samples it is the lower."""
     return sorted(samples)[(len(samples) - 1) // 2]
+
+
+def undisturbed(samples: Sequence[float]) -> list[float]:
+    limit = DISTURBED * min(samples)
+    return [sample for sample in samples if sample <= limit]
 
 
 class Failure(NamedTuple):
@@ -41,10 +59,22 @@ class Trial(NamedTuple):
     yardstick_us: float | None = None  # the default's time on the same device at the same moment
     validated: bool = False
     solution_index: int | None = None
+    # For blocks: the device's readings at the end of each, where it gives them.
+    clocks_mhz: tuple[float | None, ...] = ()
+    powers_w: tuple[float | None, ...] = ()
 
     @property
     def time_us(self) -> float:
-        return middle(self.samples_us)
+        if len(self.samples_us) == 1:
+            return self.samples_us[0]
+        if self.stage in BLOCK_STAGES:
+            return fmean(self.samples_us)
+        return middle(undisturbed(self.samples_us))
+
+    @property
+    def relative_time(self) -> float:
+        """Its time over the default's at that moment or, without a default, its time."""
+        return self.time_us / (self.yardstick_us or 1)
 
 
 class OldWinners(NamedTuple):
@@ -85,12 +115,35 @@ class Verdict:
     # Where several providers raced: each vendor library's best, against its own default.
     libraries: tuple["Verdict", ...] = ()
     old_winners: OldWinners = OldWinners()  # noqa: RUF009 (it is immutable)
+    load: Literal["burst", "steady"] = "burst"  # under which the times above were taken
+    tied_with: tuple[str, ...] = ()
+    # Whether the gain is that of the verification pass. None where the run has no such pass.
+    verified: bool | None = None
+    withdrawn: str | None = None  # a winner that did not hold in that pass
+    clock_mhz: float | None = None
+    power_w: float | None = None
+    default_clock_mhz: float | None = None
+    default_power_w: float | None = None
+    pending: Pending = ""
+    throttles: bool = False  # so whatever is pending runs in blocks
+    finalists: tuple[str, ...] = ()  # the rivals that the pending step is to time
+    likely_speedup: float = 1.0  # of the first of them, by which pending steps are ordered
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether it comes from a quick pass, which a search may yet improve on."""
+        return self.search == QUICK_STAGE
+
+    @property
+    def parts(self) -> tuple["Verdict", ...]:
+        return self, *self.libraries
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Verdict":
         """From `asdict` and JSON, of any release. A field that it lacks takes its default."""
         given = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
-        given["convicted"] = tuple(stored.get("convicted", ()))
+        for name in ("convicted", "tied_with", "finalists"):
+            given[name] = tuple(stored.get(name, ()))
         given["libraries"] = tuple(map(cls.from_dict, stored.get("libraries", ())))
         given["old_winners"] = OldWinners(*stored.get("old_winners", ()))
         return cls(**given)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sweep.cli import compare, deploy, report, tuning
+from sweep.cli import compare, deploy, report, tuning, verify
 from sweep.cli.options import BAD_INPUT, INTERRUPTED
 from sweep.display.console import make_console, say
 from sweep.errors import SweepError
@@ -20,6 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(tuning.commands)
+app.add_typer(verify.commands)
 app.add_typer(deploy.commands)
 app.add_typer(compare.commands)
 app.add_typer(report.commands)

@@ -78,7 +78,7 @@ SearchOption = Annotated[
         "--search",
         "STRATEGY",
         "exhaustive, random, genetic or model. By default the file's, or else auto: "
-        "exhaustive where that fits, else model.",
+        "exhaustive for a small space, else model until more trials would not pay.",
         WHAT,
     ),
 ]

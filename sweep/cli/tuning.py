@@ -101,6 +101,16 @@ def run(
             HOW,
         ),
     ] = None,
+    load: Annotated[
+        str,
+        option(
+            "--load",
+            "auto|steady|burst",
+            "steady decides under sustained load, and burst in short turns. auto takes steady "
+            "for the problems that throttle the device.",
+            HOW,
+        ),
+    ] = "auto",
     cold: Annotated[
         int | None, option("--cold", "N", "Untimed launches; outranks the files.", HOW)
     ] = None,

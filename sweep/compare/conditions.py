@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sweep.settings import Settings
@@ -68,6 +68,16 @@ def setting_caveats(a: StoredRun, b: StoredRun) -> Iterator[Caveat]:
         old, new = (run.manifest["settings"].get(name, getattr(Settings, name)) for run in (a, b))
         if (old or None) != (new or None):
             yield Caveat(name, _differs(subject, _shown(name, old), _shown(name, new)))
+
+
+def load_caveats(pairs: Iterable[tuple[Mapping[str, Any], Mapping[str, Any]]]) -> Iterator[Caveat]:
+    """`pairs` has each problem's row of winners, from A and from B."""
+    if differing := sum((old["load"] or "burst") != (new["load"] or "burst") for old, new in pairs):
+        yield Caveat(
+            "load",
+            f"one run timed {count(differing, 'problem')} in bursts and the other under sustained "
+            "load, which is slower; give both the same --load",
+        )
 
 
 def problem_caveats(a: StoredRun, b: StoredRun, ids: Collection[str]) -> Iterator[Caveat]:

@@ -10,14 +10,16 @@ import pyarrow.compute as pc
 from sweep.compare.conditions import (
     Caveat,
     device_caveats,
+    load_caveats,
     pair_models,
     problem_caveats,
     setting_caveats,
 )
 from sweep.compare.noise import Change, Time, problem_change, workload_change
 from sweep.errors import InputError, SweepError
-from sweep.measure.final import median_interval
+from sweep.measure.statistics import median_interval
 from sweep.store.stored import StoredRun
+from sweep.trials import BLOCK_STAGES, QUICK_STAGE, VERIFY_STAGE
 from sweep.workload.problem import Problem
 
 ROLES = {"winner": "", "default": "default_"}  # and what their columns begin with
@@ -78,6 +80,9 @@ class Comparison:
         return sum(pairing.regressions for pairing in self.pairings)
 
 
+_DECIDING_STAGES = ("final", QUICK_STAGE, VERIFY_STAGE, *BLOCK_STAGES)
+
+
 class _Side:
     def __init__(self, run: StoredRun) -> None:
         self.run = run
@@ -90,7 +95,9 @@ class _Side:
         names = ["device", "problem_id", "provider", "solution", "time_us", "samples_us"]
         self._samples_us: dict[tuple[Any, ...], list[float]] = {}
         for trials in run.result_batches([*names, "stage"]):
-            finals = trials.filter(pc.field("stage") == "final").select(names).to_pydict()
+            finals = (
+                trials.filter(pc.field("stage").isin(_DECIDING_STAGES)).select(names).to_pydict()
+            )
             self._samples_us |= {row[:-1]: row[-1] for row in zip(*finals.values(), strict=True)}
 
     def time(self, row: Row, prefix: str) -> Time:
@@ -157,6 +164,7 @@ def compare(run_a: StoredRun, run_b: StoredRun, threshold: float) -> Comparison:
     for models, rows in won.items():
         caveats = [
             *device_caveats(run_a, run_b, *models),
+            *load_caveats(rows),
             *problem_caveats(run_a, run_b, [new["problem_id"] for _, new in rows]),
         ]
         roles = {

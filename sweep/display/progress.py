@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 
 from sweep.display.console import plain, say, table
 from sweep.schedule.scheduler import Scheduler, Seat
-from sweep.tasks import Probe, RunHeat, TimePass, Weigh
+from sweep.tasks import Probe, QuickPass, Retime, RunHeat, TimePass, Weigh
 from sweep.units import count, format_duration
 
 _LIVE_PERIOD_S, _LINE_PERIOD_S = 0.25, 10.0
@@ -28,6 +28,11 @@ def _activity(seat: Seat) -> str:
         return f"timing {task.sequence.name}"
     if isinstance(task, Weigh):
         return f"{task.entry.problem} (weighing)"
+    if isinstance(task, QuickPass):
+        return f"{task.entry.problem} (quick pass)"
+    if isinstance(task, Retime):
+        step = "steady final" if task.verdict.pending == "steady" else "verifying"
+        return f"{task.entry.problem} ({step})"
     if isinstance(task, Probe):
         return f"{task.entry.problem} (retrying after a fault)"
     return (

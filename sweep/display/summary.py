@@ -8,7 +8,7 @@ import pyarrow as pa
 from rich.console import Console
 
 from sweep.display.console import say, table
-from sweep.measure.final import CONFIDENCE
+from sweep.measure.statistics import CONFIDENCE
 from sweep.report.gain import has_failed, workload_gain
 from sweep.trials import split_key
 from sweep.units import count
@@ -32,6 +32,8 @@ def _solution(name: str, index: int | None) -> str:
 
 def _winner(row: Mapping[str, Any]) -> str:
     name = _solution(row["solution"], row["solution_index"])
+    if row["tied_with"]:
+        name += f" (tied with {len(row['tied_with']):,})"
     return name + " (not validated)" * (not row["validated"])
 
 
@@ -49,6 +51,8 @@ def _with_interval(row: Mapping[str, Any], column: str) -> str:
 
 def _tried(row: Mapping[str, Any]) -> str:
     tried, solutions = row["solutions_tried"], row["solutions"]
+    if solutions is None:
+        return f"{tried:,} (quick pass)"
     if tried >= solutions:
         return f"all {solutions:,}"
     return f"{tried:,} of {solutions:,} ({100 * tried / solutions:.3g}%, {row['search']})"
@@ -83,6 +87,7 @@ def _print_winners(console: Console, rows: list[dict[str, Any]], labels: Mapping
         ">best us",
         ">GFLOP/s",
         f">gain ({CONFIDENCE:.0%} interval)",
+        "load",
         ">tried",
         "winner",
     ]
@@ -94,6 +99,7 @@ def _print_winners(console: Console, rows: list[dict[str, Any]], labels: Mapping
             _time(row["time_us"]),
             f"{row['gflops']:,.1f}",
             _gain(row),
+            row["load"],
             _tried(row),
             _winner(row),
         ]
@@ -105,7 +111,7 @@ def _print_winners(console: Console, rows: list[dict[str, Any]], labels: Mapping
     if len(won) > len(shown):
         say(console, f"... and {len(won) - len(shown):,} lighter problems, which winners.csv lists")
     for row in rows:
-        if row["reason"] and not row["left_out"]:
+        if row["reason"] and not row["left_out"] and (row in shown or not row["withdrawn"]):
             verdict = "" if row["solution"] else "no winner: "
             say(console, f"{labels[row['problem_id']]}: {verdict}{row['reason']}", "yellow")
 
@@ -149,8 +155,14 @@ def _print_totals(console: Console, workload: Workload, rows: list[dict[str, Any
             console,
             f"{gain.faster:,} of {count(gain.compared, 'problem')} beat the default. The workload, "
             f"weighted by calls: {_time(gain.before_us)} us -> {_time(gain.after_us)} us, "
-            f"{gain.speedup:.3f}x",
+            f"{gain.speedup:.3f}x ({gain.speedup_low:.3f}-{gain.speedup_high:.3f})",
         )
+    if withdrawn := sum(bool(row["withdrawn"]) for row in rows):
+        say(console, f"Withdrawn for not holding when timed again: {count(withdrawn, 'winner')}")
+    if gain.unverified:
+        waiting = count(gain.unverified, "problem")
+        remedy = "the same command goes on with them"
+        say(console, f"Not verified, and counted as unchanged: {waiting}; {remedy}", "yellow")
 
 
 def _print_sequence(console: Console, sequence: LayerSequence, record: Mapping[str, Any]) -> None:

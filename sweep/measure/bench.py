@@ -1,8 +1,10 @@
 """One problem set up on one device, ready to have any of its solutions checked or timed."""
 
+import math
 import time
+from collections import abc
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from itertools import cycle, islice
 from statistics import median
@@ -10,13 +12,13 @@ from statistics import median
 from sweep.compiler.builds import CompileFailed
 from sweep.errors import DeviceError, Unsupported, describe
 from sweep.measure.buffers import Buffers, copies_wanted, require_measurable
-from sweep.measure.lineup import Lineup
+from sweep.measure.lineup import Lineup, Shortlist
 from sweep.measure.station import Station
 from sweep.measure.validator import Validator
 from sweep.providers.base import Launch
 from sweep.providers.generator import Generator
 from sweep.providers.sparse_lt import Compression, SparseLtProvider
-from sweep.runtimes.base import Burst, Operands
+from sweep.runtimes.base import Burst, Graph, Operands
 from sweep.trials import Failure, Trial
 from sweep.workload.problem import Problem
 from sweep.workload.spaces import KernelSpace
@@ -30,8 +32,16 @@ _FIRST_LAUNCH_TIMEOUTS = 3
 # two launches are then a large part of its time, and timing takes care to leave both out.
 _BRIEF_FLOPS, _BRIEF_ELEMENTS = 2**32, 12_000_000
 _LEAST_LAUNCHES_PER_GRAPH = 8
+_MOST_COPIES_PER_GRAPH = 512  # each costs the host a launch to capture
 
 Turn = tuple[str, int]  # a solution's key, and how many launches to time together
+
+
+class SolutionFailed(Exception):
+    """A solution has failed in the middle of a block, or of a verification."""
+
+    def __init__(self, key: str, failure: Failure) -> None:
+        self.key, self.failure = key, failure
 
 
 class Bench:
@@ -47,14 +57,17 @@ class Bench:
         spaces: tuple[KernelSpace, ...] = (),
         from_rocblas: bool = False,
         favourites: tuple[Favourite, ...] = (),
+        shortlist: Shortlist | None = None,  # in place of every solution
+        validates: bool = True,  # unless the settings say never
     ) -> None:
-        self._station, self._runtime, self.timing = station, station.runtime, timing
+        self.station, self._runtime, self.timing = station, station.runtime, timing
         self.problem = problem = problem.for_arch(station.runtime.device.arch)
         self.failures: dict[str, Failure] = {}
         self.careful = False  # after a fault, solutions run one at a time so that blame is exact
         self.yardstick: str | None = None  # a solution known to work
         self._launches: dict[str, Launch] = {}
         self._latest_us: dict[str, float] = {}
+        self._graphs: dict[str, tuple[int, Graph]] = {}  # for `sustain`, with their launches
         self._launched: set[str] = set()
         self._slowest_s = station.slowest_launch_s(problem)
         self._flush_us = 0.0
@@ -66,12 +79,12 @@ class Bench:
             for provider in station.providers:
                 cleanup.callback(provider.release, problem)
             asked = problem, timing.workspace_bytes, station.settings.deny, weighing, spaces
-            self.lineup = Lineup(station.providers, *asked, from_rocblas, favourites)
+            self.lineup = Lineup(station.providers, *asked, from_rocblas, favourites, shortlist)
             station.notices += self.lineup.notices
             self.buffers = self._allocate(copies)
             cleanup.callback(self.buffers.close)
             self.validator = None
-            if station.settings.validate != "off" and not weighing:
+            if station.settings.validate != "off" and validates and not weighing:
                 self.validator = Validator(self._runtime, problem, self.buffers)
             self._runtime.synchronize()
             self._cleanup = cleanup.pop_all()
@@ -81,7 +94,7 @@ class Bench:
 
     def _compression(self) -> Compression | None:
         listed = self.lineup.listed.values()
-        for provider in self._station.providers:
+        for provider in self.station.providers:
             if isinstance(provider, SparseLtProvider) and (
                 own := [solution for owner, solution in listed if owner is provider]
             ):
@@ -89,15 +102,15 @@ class Bench:
         return None
 
     def _allocate(self, copies: int | None) -> Buffers:
-        footprint = self._station.footprint(self.problem, self.timing, self._compression())
+        footprint = self.station.footprint(self.problem, self.timing, self._compression())
         if copies is None:
-            wanted = copies_wanted([footprint], self._station.rotating_bytes(self.timing))
-            copies = self._station.fit_copies([footprint], wanted, self.problem)
-        return Buffers(self._runtime, self.problem, footprint, copies, self._station.settings.seed)
+            wanted = copies_wanted([footprint], self.station.rotating_bytes(self.timing))
+            copies = self.station.fit_copies([footprint], wanted, self.problem)
+        return Buffers(self._runtime, self.problem, footprint, copies, self.station.settings.seed)
 
     def _time_flush_us(self) -> float:
         if self._runtime.flush_notice:
-            self._station.notices.append(self._runtime.flush_notice)
+            self.station.notices.append(self._runtime.flush_notice)
 
         def flush_ten_times() -> None:
             for _ in range(10):
@@ -106,26 +119,29 @@ class Bench:
         return median(self._runtime.time_us([Burst(flush_ten_times, lambda: None)] * 9)) / 10
 
     def close(self) -> None:
-        self._station.expect_set_up(self.problem)
+        self.station.expect_set_up(self.problem)
+        self._runtime.synchronize()
+        for _, graph in self._graphs.values():
+            graph.destroy()
         self._cleanup.close()
 
     def announce(self, key: str, launches: int = 1, alone: bool = True) -> None:
         """Tell the watch what is about to run, and how long it may honestly take."""
-        allowance_s = self._station.settings.launch_timeout_s
+        allowance_s = self.station.settings.launch_timeout_s
         if key in self._latest_us:
             launch_s = _SLOWDOWN_OF_ITSELF * self._latest_us[key] / 1e6
         else:
             default_s = self._latest_us.get(self.yardstick or "", 0) / 1e6
             launch_s = max(self._slowest_s, _SLOWDOWN_OF_DEFAULT * default_s)
             allowance_s *= 1 if self._launched else _FIRST_LAUNCH_TIMEOUTS
-        self._station.watch.expect(key, allowance_s + launches * launch_s, alone)
+        self.station.watch.expect(key, allowance_s + launches * launch_s, alone)
 
     def _compiled(self, key: str) -> bool:
         """Get a solution's code, before the clock of its first launch starts."""
         if key not in self._launches and key not in self.failures and key in self.lineup.listed:
             provider, solution = self.lineup.listed[key]
             if isinstance(provider, Generator):
-                self._station.expect_set_up(self.problem)
+                self.station.expect_set_up(self.problem)
                 try:
                     provider.compile(self.problem, solution)
                 except CompileFailed as failure:
@@ -178,7 +194,7 @@ class Bench:
         if not self.validator:
             self.load(keys)
             return
-        self._station.expect_set_up(self.problem)
+        self.station.expect_set_up(self.problem)
         self.validator.repair()
         for key in filter(self._compiled, keys):
             self.announce(key)
@@ -190,7 +206,7 @@ class Bench:
 
     def load(self, keys: Iterable[str]) -> None:
         """Launch, untimed, those whose code may not be loaded: a first launch is no measure."""
-        kind, loaded = self.problem.kind, self._station.loaded
+        kind, loaded = self.problem.kind, self.station.loaded
         for key in keys:
             if key in self._launched or (key, kind) in loaded:
                 continue
@@ -198,7 +214,7 @@ class Bench:
             self.warm(key, 1)
             if key not in self.failures and self.lineup.find(key)[0].keeps_code_loaded:
                 loaded.add((key, kind))
-                self._station.loading_s += time.monotonic() - started_s
+                self.station.loading_s += time.monotonic() - started_s
 
     def warm(self, key: str, launches: int) -> None:
         if not self._compiled(key):
@@ -225,20 +241,58 @@ class Bench:
             if self.careful:
                 self._prove_healthy()
         return [
-            # The flush is measured apart and subtracted, as hipblaslt-bench does.
-            max(total_us / launches - self._flush_us, total_us / launches / 100, 1e-3)
+            self._without_flush_us(total_us / launches)
             for total_us, (_, launches) in zip(totals_us, turns, strict=True)
         ]
+
+    def _without_flush_us(self, time_us: float) -> float:
+        """The flush is measured apart and subtracted, as hipblaslt-bench does."""
+        return max(time_us - self._flush_us, time_us / 100, 1e-3)
+
+    def _is_capturable(self, key: str) -> bool:
+        can_capture = self._runtime.asynchronous and not self.timing.flush
+        return can_capture and key not in self.failures and self.lineup.find(key)[0].capturable
+
+    def sustain(self, key: str) -> tuple[int, abc.Generator[float, None, None]]:
+        """The launches in a slice, and the microseconds per launch of slice after slice."""
+        if key not in self._latest_us:
+            self.time_us([(key, 1)])
+        launches = math.ceil(self._runtime.slice_us / self._latest_us[key])
+        launches = min(launches, self._runtime.most_launches_per_slice)
+
+        def enqueue() -> None:
+            self._enqueue(key, islice(self._rotation, launches), self.timing.flush)
+
+        if key not in self._graphs and self._is_capturable(key):
+            # This graph is replayed, so it has to go through every copy of the operands.
+            copies = min(self.buffers.copies, _MOST_COPIES_PER_GRAPH)
+            launches = math.ceil(launches / copies) * copies
+            self.announce(key, launches)
+            self._graphs[key] = launches, self._runtime.capture(enqueue)
+        launches, graph = self._graphs.get(key, (launches, None))
+        # The end of the previous block may still be running, unless the device is awaited.
+        alone = self.careful or not self._runtime.asynchronous
+        if self.careful:
+            self._prove_healthy()
+        announce = partial(self.announce, key, launches, alone)
+        burst = Burst(graph.launch if graph else enqueue, announce)
+
+        def slices_us() -> abc.Generator[float, None, None]:
+            with closing(self._runtime.sustain(burst)) as times_us:
+                for time_us in times_us:
+                    self.require_working([key])
+                    yield self._without_flush_us(time_us / launches)
+
+        return launches, slices_us()
 
     def _burst(self, key: str, launches: int, alone: bool, graphs: ExitStack) -> Burst:
         def enqueue(count: int = launches) -> None:
             self._enqueue(key, islice(self._rotation, count), self.timing.flush)
 
         announce = partial(self.announce, key, launches, alone)
-        if not self._brief:
-            return Burst(enqueue, announce)
-        lead_in = partial(enqueue, 1)  # brings the code into the instruction cache
-        if launches < _LEAST_LAUNCHES_PER_GRAPH or not self.lineup.find(key)[0].capturable:
+        # The lead-in brings the code into the instruction cache.
+        lead_in = partial(enqueue, 1) if self._brief else None
+        if launches < _LEAST_LAUNCHES_PER_GRAPH or not self._is_capturable(key):
             return Burst(enqueue, announce, lead_in)
         # A new graph for every turn: replaying one would reuse its operands, and so the caches.
         announce()
@@ -265,6 +319,11 @@ class Bench:
 
     def failed_trial(self, key: str, stage: str) -> Trial:
         return Trial(key, stage, *self.failures[key], solution_index=self.lineup.index(key))
+
+    def require_working(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            if key in self.failures:
+                raise SolutionFailed(key, self.failures[key])
 
     def working(self, keys: Collection[str]) -> list[str]:
         return [key for key in keys if key not in self.failures]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sweep.measure.bench import Bench
 from sweep.measure.buffers import require_measurable
 from sweep.measure.heats import HeatRunner
+from sweep.measure.lineup import Shortlist
 from sweep.measure.station import Station
 from sweep.workload.workload import Entry
 
@@ -25,7 +26,9 @@ class Benches:
         self._station = station
         self._open: dict[Entry, Workbench] = {}  # the longest unused first
 
-    def get(self, entry: Entry) -> Workbench:
+    def get(self, entry: Entry, shortlist: Shortlist | None = None) -> Workbench:
+        if entry in self._open and self._open[entry].bench.lineup.shortlist != shortlist:
+            self.close(entry)
         if not (found := self._open.pop(entry, None)):
             while self._open and (len(self._open) >= MOST_OPEN or not self._has_plenty(entry)):
                 self.close(next(iter(self._open)))
@@ -36,6 +39,7 @@ class Benches:
                 spaces=entry.spaces,
                 from_rocblas=entry.from_rocblas,
                 favourites=entry.favourites,
+                shortlist=shortlist,
             )
             shuffler = random.Random(f"{self._station.settings.seed} {entry.problem.id}")
             found = Workbench(bench, HeatRunner(bench, shuffler), shuffler)

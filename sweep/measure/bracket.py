@@ -2,19 +2,20 @@
 
 import math
 from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sweep.measure.draw import Division, Draw
+from sweep.measure.ties import NEAR_TIE, preferred
 from sweep.settings import Settings
-from sweep.trials import Trial
+from sweep.trials import QUICK_STAGE, Trial
 from sweep.workload.workload import Timing
 
-# Rivals this close count as equal, and the first by name goes on, so that reruns agree.
-_NEAR_TIE = 1.003
 # A launch this long is an average in itself, so screening alone chooses the challenger.
 _SELF_AVERAGING_US = 1e6
+# Until they are measured: what the host pays for a launch, and a check against a launch.
+_HOST_S_PER_LAUNCH, CHECK_LAUNCHES = 2e-5, 3
 
 
 class Stage(NamedTuple):
@@ -36,12 +37,18 @@ class Stage(NamedTuple):
     def rounds(self, round_us: float) -> int:
         return min(max(int(self.budget_us / round_us), self.least_rounds), self.most_rounds)
 
+    def effort(self, times_us: Sequence[float]) -> tuple[int, int]:
+        """Launches per sample and rounds, for entrants that take these times."""
+        launches = self.launches(min(times_us))
+        return launches, self.rounds(launches * sum(times_us))
+
 
 _HEAT = Stage("heat", 1.3, 8, 192, 100, 4, 2, 2)
 _SEMIFINAL = Stage("semifinal", 1.1, 4, 40, 400, 16, 3, 3)
 _PLAYOFF = Stage("playoff", 1.03, 2, 8, 1000, 32, 3, 7)
 # Twelve is the fewest rounds at which the interval survives one disturbed round.
 FINAL = Stage("final", 1, 1, 1, 1000, 32, 12, 21, 150_000)
+QUICK_FINAL = Stage(QUICK_STAGE, 1, 1, 1, 200, 16, 12, 12)
 _TURNS_PER_YARDSTICK = 4
 
 
@@ -85,6 +92,11 @@ class Pace(NamedTuple):
     launch_s: float
     check_s: float
     rival_shares: tuple[float, ...] = ()  # the leading rivals' times over the default's
+
+    @classmethod
+    def guess(cls, time_us: float) -> "Pace":
+        launch_s = max(time_us / 1e6, _HOST_S_PER_LAUNCH)
+        return cls(time_us, launch_s, CHECK_LAUNCHES * launch_s)
 
     def stage_s(self, stage: Stage, rivals: int) -> float:
         shares = self.rival_shares[:rivals] or (1,)
@@ -132,6 +144,11 @@ class Standings:
             )
         return self._rankings[stage]
 
+    def latest_times(self, stages: Sequence[str]) -> dict[str, float]:
+        """Each working solution's relative time, from the last of these stages that it ran in."""
+        trials = {key: trial for stage in stages for key, trial in self.of(stage).items()}
+        return {key: trial.relative_time for key, trial in trials.items() if key not in self.failed}
+
     @property
     def tried(self) -> set[str]:
         return set(self.failed).union(*self._by_stage.values())
@@ -164,8 +181,9 @@ def _fitted(stages: Sequence[Stage], room: Room, screened: int, seeded: int) -> 
     return fitted[::-1]
 
 
-def _leader(rivals: list[tuple[float, str]]) -> str:
-    return min(key for _, key in rivals[: bisect(rivals, (rivals[0][0] * _NEAR_TIE, ""))])
+def _leader(rivals: list[tuple[float, str]], workspace_bytes: Callable[[str], int]) -> str:
+    equals = rivals[: bisect(rivals, (rivals[0][0] * NEAR_TIE, ""))]
+    return preferred([key for _, key in equals], workspace_bytes)
 
 
 def _promoted(ranked: list[tuple[float, str]], default: str | None, stage: Stage) -> list[str]:
@@ -175,7 +193,10 @@ def _promoted(ranked: list[tuple[float, str]], default: str | None, stage: Stage
 
 
 def _final(
-    rankings: dict[Division, list[tuple[float, str]]], done: dict[str, Trial], seeded: Sequence[str]
+    rankings: dict[Division, list[tuple[float, str]]],
+    done: dict[str, Trial],
+    seeded: Sequence[str],
+    workspace_bytes: Callable[[str], int],
 ) -> Final:
     bouts: dict[Division, Bout] = {}
     for division, ranked in rankings.items():
@@ -184,7 +205,7 @@ def _final(
         # A near tie must not give a library another best than the one that wins overall.
         leading = [bout.challenger for bout in bouts.values() if bout.challenger in keys]
         leading = [key for key in leading if key != division.default]
-        challenger = leading[0] if leading else _leader(rivals) if rivals else None
+        challenger = leading[0] if leading else _leader(rivals, workspace_bytes) if rivals else None
         default = division.default if division.default in keys else None
         others = tuple(key for key in seeded if key in keys and key not in (challenger, default))
         bouts[division] = Bout(challenger, default, others)
@@ -200,6 +221,7 @@ def next_step(
     timing: Timing,
     room: Room | None = None,
     hurry: bool = False,
+    workspace_bytes: Callable[[str], int] = lambda key: 0,
 ) -> Heat | Final:
     """The earliest stage that lacks a trial or, in a hurry, the final in its place.
 
@@ -225,7 +247,7 @@ def next_step(
             return final if hurry and final else replace(heat, keys=missing)
         ranked = [scored for scored in standings.ranking(heat.stage) if scored[1] in entered]
         rankings = {d: [each for each in ranked if d.holds(each[1])] for d in draw.divisions}
-        final = _final(rankings, done, seeded)
+        final = _final(rankings, done, seeded, workspace_bytes)
         contested = any(bout.challenger for bout in final.bouts.values())
         if not (stages and contested) or done[ranked[0][1]].time_us > _SELF_AVERAGING_US:
             return final

@@ -7,83 +7,79 @@ import math
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from statistics import median
 
 from sweep.measure.bench import Bench
-from sweep.measure.bracket import FINAL, Bout, Final
+from sweep.measure.bracket import FINAL, Bout, Final, Stage
 from sweep.measure.draw import Draw
+from sweep.measure.statistics import speedup
 from sweep.trials import Trial, Verdict
 
-CONFIDENCE = 0.99
-# Below this a gain is a near tie, however sure: it would come and go from run to run.
-LEAST_GAIN = 1.005
+# A round is run again if a sample in it took this much longer than its solution's quicker ones.
+_DISTURBED, _MOST_REPEATS = 1.2, 3
+# A file's hot count is met with more rounds, since a long sample is seldom left undisturbed.
+_MOST_ROUNDS = 101
+
+Round = dict[str, float]  # each solution's microseconds per launch
 
 
-def run_final(bench: Bench, final: Final, shuffler: random.Random) -> list[Trial]:
+def time_rounds(
+    bench: Bench, keys: Sequence[str], launches: int, count: int, shuffler: random.Random
+) -> list[Round]:
+    """Rounds of shuffled turns. One stalled launch spoils a turn, so such rounds are replaced."""
+    rounds: list[Round] = []
+    missing = count
+    for _ in range(1 + _MOST_REPEATS):
+        orders = [shuffler.sample(keys, len(keys)) for _ in range(missing)]
+        times_us = iter(bench.time_us([(key, launches) for order in orders for key in order]))
+        rounds += [{key: next(times_us) for key in order} for order in orders]
+        usual_us = {key: sorted(each[key] for each in rounds)[len(rounds) // 4] for key in keys}
+        excess = [max(each[key] / usual_us[key] for key in keys) for each in rounds]
+        missing = count - sum(each <= _DISTURBED for each in excess)
+        if missing <= 0 or launches == 1 or len(bench.working(keys)) < len(keys):
+            break
+    calmest = sorted(range(len(rounds)), key=excess.__getitem__)[:count]
+    return [rounds[position] for position in sorted(calmest)]
+
+
+def trial_of(bench: Bench, key: str, stage: str, rounds: Sequence[Round], launches: int) -> Trial:
+    samples_us = tuple(each[key] for each in rounds)
+    index = bench.lineup.index(key)
+    return Trial(key, stage, samples_us=samples_us, launches=launches, solution_index=index)
+
+
+def run_final(
+    bench: Bench, final: Final, shuffler: random.Random, stage: Stage = FINAL
+) -> list[Trial]:
     """The finalists' trials or, if one of them fails, that failure alone."""
-    entrants = final.entrants
-    keys = [trial.key for trial in entrants]
-    launches = FINAL.launches(min(trial.time_us for trial in entrants))
-    rounds = FINAL.rounds(launches * sum(trial.time_us for trial in entrants))
-    launches = max(launches, math.ceil(bench.timing.hot / rounds))
+    keys = [trial.key for trial in final.entrants]
+    launches, count = stage.effort([trial.time_us for trial in final.entrants])
+    count = max(count, min(math.ceil(bench.timing.hot / launches), _MOST_ROUNDS))
+    launches = max(launches, math.ceil(bench.timing.hot / count))
 
     for key in keys:
         bench.warm(key, max(bench.timing.cold, 1))
-    order = [key for _ in range(rounds) for key in shuffler.sample(keys, len(keys))]
-    times_us = bench.time_us([(key, launches) for key in order])
+    rounds = time_rounds(bench, keys, launches, count, shuffler)
     # Checked again after many launches, which catches a result that depends on leftover state.
     bench.check(keys)
 
     if failed := [key for key in keys if key in bench.failures]:
-        return [bench.failed_trial(key, "final") for key in failed]
-    return [
-        Trial(
-            key,
-            "final",
-            samples_us=tuple(us for each, us in zip(order, times_us, strict=True) if each == key),
-            launches=launches,
-            validated=bool(bench.validator),
-            solution_index=bench.lineup.index(key),
-        )
-        for key in keys
-    ]
+        return [bench.failed_trial(key, stage.name) for key in failed]
+    trials = (trial_of(bench, key, stage.name, rounds, launches) for key in keys)
+    return [trial._replace(validated=bool(bench.validator)) for trial in trials]
 
 
-def median_interval(values: Sequence[float]) -> tuple[float, float]:
-    """A confidence interval for the median, which assumes nothing about the noise's shape."""
-    size, ordered = len(values), sorted(values)
-    allowed_ways, ways, cut = (1 - CONFIDENCE) / 2 * 2**size, 1, 0
-    while (ways := ways + math.comb(size, cut + 1)) <= allowed_ways:
-        cut += 1
-    return ordered[cut], ordered[-1 - cut]
-
-
-def _paired_ratios(slow: Trial, fast: Trial) -> list[float]:
-    return [a / b for a, b in zip(slow.samples_us, fast.samples_us, strict=True)]
-
-
-def _against_dense(verdict: Verdict, winner: Trial, dense: Trial) -> Verdict:
+def against_dense(verdict: Verdict, winner: Trial, dense: Trial) -> Verdict:
     """Nothing is chosen by this gain, so it stands as measured, even below 1."""
-    low, high = median_interval(_paired_ratios(dense, winner))
-    gain = dense.time_us / winner.time_us
+    gain = speedup(dense, winner)
     return replace(
         verdict,
         dense=dense.key,
         dense_index=dense.solution_index,
         dense_time_us=dense.time_us,
-        speedup_over_dense=gain,
-        speedup_over_dense_low=min(low, gain),
-        speedup_over_dense_high=max(high, gain),
+        speedup_over_dense=gain.value,
+        speedup_over_dense_low=gain.low,
+        speedup_over_dense_high=gain.high,
     )
-
-
-def _proven_gain(slow: Trial, fast: Trial) -> tuple[float, float, float] | None:
-    """The gain between its bounds, if the rounds, taken as pairs, show that there is one."""
-    ratios = _paired_ratios(slow, fast)
-    (low, high), gain = median_interval(ratios), slow.time_us / fast.time_us
-    if low > 1 and min(gain, median(ratios)) >= LEAST_GAIN:
-        return min(low, gain), gain, max(high, gain)
-    return None
 
 
 def _challenger(bout: Bout, trials: Mapping[str, Trial]) -> Trial | None:
@@ -92,36 +88,45 @@ def _challenger(bout: Bout, trials: Mapping[str, Trial]) -> Trial | None:
         return None
     best = trials[bout.challenger]
     for key in bout.seeded:
-        best = trials[key] if _proven_gain(best, trials[key]) else best
+        best = trials[key] if speedup(best, trials[key]).is_gain else best
     return best
 
 
 def judge(final: Final, draw: Draw, trials: Mapping[str, Trial]) -> Verdict:
     """`trials` are the final's own. The libraries' verdicts come in the order of the draw."""
-    verdict = _decide(final.bouts[draw.overall], trials)
+
+    def verdict_on(bout: Bout) -> Verdict:
+        return decide(Verdict(), _challenger(bout, trials), trials.get(bout.default or ""))
+
+    verdict = verdict_on(final.bouts[draw.overall])
     if draw.dense and verdict.winner and (dense := _challenger(final.bouts[draw.dense], trials)):
-        verdict = _against_dense(verdict, trials[verdict.winner], dense)
-    libraries = tuple(_decide(final.bouts[each], trials) for each in draw.libraries)
+        verdict = against_dense(verdict, trials[verdict.winner], dense)
+    libraries = tuple(verdict_on(final.bouts[each]) for each in draw.libraries)
     return replace(verdict, libraries=libraries)
 
 
-def _decide(bout: Bout, trials: Mapping[str, Trial]) -> Verdict:
-    """The default stays unless the challenger is shown to be faster."""
-    challenger, default = _challenger(bout, trials), trials.get(bout.default or "")
-    winner, low, speedup, high = default or challenger, 1.0, 1.0, 1.0
+def decide(verdict: Verdict, challenger: Trial | None, default: Trial | None) -> Verdict:
+    """The verdict with its winner and times. The default stays unless it is shown to be slower."""
+    gain = speedup(default, challenger) if challenger and default else None
+    winner = challenger if gain and gain.is_gain else default or challenger
     if not winner:
-        return Verdict()
-    if challenger and default and (gain := _proven_gain(default, challenger)):
-        winner, (low, speedup, high) = challenger, gain
-    verdict = Verdict(winner.key, winner.solution_index, winner.time_us, validated=winner.validated)
+        return verdict
+    verdict = replace(
+        verdict,
+        winner=winner.key,
+        winner_index=winner.solution_index,
+        time_us=winner.time_us,
+        validated=winner.validated,
+    )
     if not default:
         return verdict
+    low, value, high, _ = gain if gain and gain.is_gain else (1.0, 1.0, 1.0, 1.0)
     return replace(
         verdict,
         default=default.key,
         default_index=default.solution_index,
         default_time_us=default.time_us,
-        speedup=speedup,
+        speedup=value,
         speedup_low=low,
         speedup_high=high,
     )

@@ -1,5 +1,6 @@
 """Times the solutions of a stage in turns, with the default among them as a yardstick."""
 
+import math
 import random
 import time
 from bisect import bisect
@@ -7,7 +8,7 @@ from collections.abc import Sequence
 
 from sweep.measure.bench import Bench
 from sweep.measure.bracket import Heat
-from sweep.trials import Trial, middle
+from sweep.trials import DISTURBED, Trial, middle, undisturbed
 
 # A batch is timed as one, and is the unit that can be stored or handed to another GPU.
 _SCREENING_BATCH_S, _RACING_BATCH_S = 0.2, 1.0
@@ -18,6 +19,9 @@ _BATCH_GROWTH = 8  # a library's solutions differ a hundredfold, so a few say li
 _YARDSTICK_PERIOD_US = 2000
 _LEAST_TURNS_PER_YARDSTICK, _MOST_TURNS_PER_YARDSTICK = 4, 32
 _NEAREST_YARDSTICKS = 3
+# One stalled launch would screen a good solution out. Where solutions are this few, those that
+# seem this far behind can afford a second sample.
+_FEW_SOLUTIONS, _FAR_BEHIND = 256, 10
 
 
 class HeatRunner:
@@ -26,6 +30,7 @@ class HeatRunner:
         self._turns_since_yardstick = 0
         self._last_screening_yardsticks_us: list[float] = []
         self._largest_batch, self._screening_key_s = 1, 1.0
+        self._fastest_us = math.inf  # in screening
 
     def run(self, heat: Heat, until_s: float) -> tuple[list[Trial], tuple[str, ...]]:
         """Time one batch, then more until the clock says stop. Returns the keys left too."""
@@ -68,8 +73,10 @@ class HeatRunner:
             samples_us = tuple([times_us[turn] for turn in turns])
             yardstick_us = None
             if yardsticks_us:
-                ratio = middle([times_us[turn] / yardsticks_us[turn] for turn in turns])
-                yardstick_us = middle(samples_us) / ratio
+                calm_us = undisturbed(samples_us)
+                calm = [turn for turn in turns if times_us[turn] in calm_us]
+                ratio = middle([times_us[turn] / yardsticks_us[turn] for turn in calm])
+                yardstick_us = middle(calm_us) / ratio
             measured = samples_us, heat.launches, yardstick_us, validated
             return Trial(key, heat.stage, "ok", "", *measured, bench.lineup.index(key))
 
@@ -85,6 +92,8 @@ class HeatRunner:
         due = default not in keys and (heat.expected_us or not self._last_screening_yardsticks_us)
         entrants = [*keys, default] if default and due else keys
         order = []
+        if default and heat.stage == "screen" and not self._last_screening_yardsticks_us:
+            order.append(default)  # a lone yardstick that stalled would flatter a whole batch
         for _ in range(heat.rounds):
             for key in self._shuffler.sample(entrants, len(entrants)):
                 order.append(key)
@@ -98,11 +107,24 @@ class HeatRunner:
 
     def _time_us(self, heat: Heat, order: Sequence[str]) -> list[float]:
         if not heat.cold:
-            return self._bench.time_us([(key, heat.launches) for key in order])
+            times_us = self._bench.time_us([(key, heat.launches) for key in order])
+            return times_us if heat.expected_us else self._retaken(heat, order, times_us)
         times_us = []
         for key in order:
             self._bench.warm(key, heat.cold)
             times_us += self._bench.time_us([(key, heat.launches)])
+        return times_us
+
+    def _retaken(self, heat: Heat, order: Sequence[str], times_us: list[float]) -> list[float]:
+        """Screening times, in which each that looks stalled is the lower of two."""
+        bench = self._bench
+        timed = [turn for turn, key in enumerate(order) if key not in bench.failures]
+        self._fastest_us = min([self._fastest_us, *(times_us[turn] for turn in timed)])
+        if bench.lineup.size <= _FEW_SOLUTIONS:
+            behind = [turn for turn in timed if times_us[turn] > _FAR_BEHIND * self._fastest_us]
+            again_us = bench.time_us([(order[turn], heat.launches) for turn in behind])
+            for turn, time_us in zip(behind, again_us, strict=True):
+                times_us[turn] = min(times_us[turn], time_us)
         return times_us
 
     def _yardsticks_us(self, heat: Heat, order: list[str], times_us: list[float]) -> list[float]:
@@ -115,6 +137,9 @@ class HeatRunner:
             samples_us = self._last_screening_yardsticks_us + samples_us
             turns = [*range(len(turns) - len(samples_us), 0), *turns]
             self._last_screening_yardsticks_us = samples_us[-_NEAREST_YARDSTICKS:]
+        limit_us = DISTURBED * min(samples_us)
+        turns = [turn for turn, us in zip(turns, samples_us, strict=True) if us <= limit_us]
+        samples_us = undisturbed(samples_us)
         starts = range(max(len(turns) - _NEAREST_YARDSTICKS, 0) + 1)
         medians_us = [middle(samples_us[start : start + _NEAREST_YARDSTICKS]) for start in starts]
         # Past one of these turns, a window's first sample is further off than its successor's last.

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
 from sweep.compiler.builds import Order
 from sweep.errors import Unsupported
@@ -22,6 +24,14 @@ from sweep.workload.workload import Favourite
 _LIBRARIES = (*DENSE_VENDORS, ROCBLAS, *SPARSE_VENDORS)
 _LARGEST_LISTED_GRID = 20_000
 _MOST_STAND_IN_TRIALS = 100  # of kernels that nobody asked for, each of which must be compiled
+_UNNAMED_IN_SHORTLIST = 8
+
+
+class Shortlist(NamedTuple):
+    """A shortlist asks for these solutions by key, and for a few of each provider's first."""
+
+    keys: tuple[str, ...]
+    required: bool = False  # a key is worth making a library's full list for
 
 
 def _offer(
@@ -30,6 +40,25 @@ def _offer(
     if isinstance(provider, Generator):
         return provider.generate(problem, spaces, workspace_bytes)
     return provider.solutions(problem, workspace_bytes)
+
+
+def _offer_shortlist(
+    provider: Provider,
+    problem: Problem,
+    spaces: tuple[KernelSpace, ...],
+    workspace_bytes: int,
+    shortlist: Shortlist,
+) -> Sequence[Solution]:
+    names = [name for owner, name in map(split_key, shortlist.keys) if owner == provider.name]
+    found = provider.shortlisted_solutions(problem, workspace_bytes, names)
+    if found and (not shortlist.required or {each.name for each in found}.issuperset(names)):
+        return found
+    offered = _offer(provider, problem, spaces, workspace_bytes)
+    if isinstance(offered, Grid):
+        named = [offered.solution(name) for name in names if name in offered.names]
+    else:
+        named = [each for each in offered if each.name in names]
+    return [*named, *islice(offered, _UNNAMED_IN_SHORTLIST)]
 
 
 class Lineup:
@@ -45,7 +74,9 @@ class Lineup:
         spaces: tuple[KernelSpace, ...] = (),
         from_rocblas: bool = False,
         favourites: Sequence[Favourite] = (),
+        shortlist: Shortlist | None = None,
     ) -> None:
+        self.shortlist = shortlist
         self._problem, self._spaces, self._workspace_bytes = problem, spaces, workspace_bytes
         self._deny, self._default_only = tuple(deny), default_only
         self.notices: list[str] = []
@@ -68,11 +99,19 @@ class Lineup:
         for provider, role in roles:
             if role is Role.DENSE_RIVAL and not default_only:
                 with suppress(Unsupported):
-                    self._add(provider, provider.solutions(problem, workspace_bytes))
+                    self._add(provider, self._offered_by(provider))
                     self._add_default(provider)
         here = [each for each in favourites if each.arch in ("", providers[0].runtime.device.arch)]
         seeded, self.old_winners = find_favourites(here, racing, self.listed, self.offers)
         self.draw = self._draw([each.name for each in racing], seeded)
+
+    def _offered_by(self, provider: Provider) -> Sequence[Solution]:
+        problem, spaces, workspace_bytes = self._problem, self._spaces, self._workspace_bytes
+        if self._default_only:
+            return ()
+        if self.shortlist:
+            return _offer_shortlist(provider, problem, spaces, workspace_bytes, self.shortlist)
+        return _offer(provider, problem, spaces, workspace_bytes)
 
     def _offering(self) -> list[Provider]:
         entries = *self.listed.values(), *self._grids.values()
@@ -100,11 +139,9 @@ class Lineup:
         return self._own_defaults[provider.name]
 
     def _enlist(self, provider: Provider) -> None:
-        problem, spaces, workspace_bytes = self._problem, self._spaces, self._workspace_bytes
+        problem, spaces = self._problem, self._spaces
         try:
-            offered = (
-                () if self._default_only else _offer(provider, problem, spaces, workspace_bytes)
-            )
+            offered = self._offered_by(provider)
         except Unsupported as refusal:
             self._refusals.append(f"{provider.name}: {refusal}")
             if isinstance(provider, Generator) and spaces and self._served:
@@ -158,6 +195,23 @@ class Lineup:
         """Whether its solutions are too many to list, or have to be compiled first."""
         return bool(self._grids or self._orders)
 
+    def own_default(self, key: str) -> str:
+        """The default of the provider that has this solution or, if it has none, the solution."""
+        return self._own_defaults.get(split_key(key)[0], key)
+
+    def needs_compiling(self, key: str) -> bool:
+        return key in self._orders
+
+    def first_choices(self) -> list[str]:
+        """The solutions that the libraries' own heuristics rank highest."""
+        keys = (
+            solution_key(provider.name, solution.name)
+            for provider in self._offering()
+            for solution in provider.shortlisted_solutions(self._problem, self._workspace_bytes, ())
+            or ()
+        )
+        return list(filter(self.offers, keys))
+
     def space(self) -> Space:
         grids = Space((), {name: grid.names for name, (_, grid) in self._grids.items()})
         listed = tuple(key for key in self.listed if not (self._grids and grids.in_grid(key)))
@@ -187,6 +241,9 @@ class Lineup:
 
     def index(self, key: str) -> int | None:
         return self.listed[key][1].index if key in self.listed else None
+
+    def workspace_bytes(self, key: str) -> int:
+        return self.listed[key][1].workspace_bytes if key in self.listed else 0
 
     def key_of_index(self, index: int) -> str | None:
         """For a sequence's AlgoIndex, which is never one of rocBLAS's numbers."""

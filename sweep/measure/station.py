@@ -1,5 +1,6 @@
 """One device with its providers, and what is known about it from problem to problem."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
@@ -29,6 +30,9 @@ class Station:
     sharers: int = 1  # processes that draw on this device's memory
     loaded: set[Hashable] = field(default_factory=set)
     loading_s: float = 0.0  # spent on first launches since the last report
+    loaded_until_s: float = -math.inf  # when sustained load last ended, on the monotonic clock
+    # For each problem that was probed: the type of A, flops per microsecond, and the slowdown.
+    probed: list[tuple[str, float, float]] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
     def footprint(

@@ -4,36 +4,40 @@ import gc
 import math
 import random
 import time
-from collections import Counter
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
 import pyarrow as pa
 
 from sweep.errors import OutOfMemory, Unsupported
-from sweep.measure.bench import Bench
+from sweep.measure.bench import Bench, SolutionFailed
 from sweep.measure.benches import Benches, Workbench
 from sweep.measure.bracket import Heat, Pace, Standings, next_step, screening
-from sweep.measure.draw import Division
+from sweep.measure.conclusion import after_quick_pass, after_race, sum_up
 from sweep.measure.final import judge, run_final
+from sweep.measure.lineup import Shortlist
 from sweep.measure.passes import PassTimer
+from sweep.measure.quick import run_quick_pass
+from sweep.measure.retiming import retime
 from sweep.measure.station import Station
 from sweep.providers.generator import Generator
+from sweep.search.stopping import SMALL_SPACE
 from sweep.store.tables import read_trials, trial_batch
 from sweep.tasks import (
     Advance,
     Fault,
     Probe,
     ProblemTask,
+    QuickPass,
     Report,
+    Retime,
     RunHeat,
     Survey,
     Task,
     TimePass,
     Weigh,
 )
-from sweep.trials import WEIGH_STAGE, Trial, Verdict, split_key
+from sweep.trials import QUICK_STAGE, WEIGH_STAGE, Trial, Verdict, solution_key
 from sweep.workload.workload import Entry
 
 # A task stops at the first pause after this, which bounds what a crash can lose.
@@ -61,6 +65,8 @@ class Tuner:
             report = self._perform(task, worker)
         except _Accusation as accusation:
             return accusation.fault
+        except SolutionFailed as failed:  # in a probe, after it had passed its final
+            return Fault(*failed.failure, suspect=failed.key, exact=True)
         finally:
             gc.enable()
         if self._station.runtime.launch_cost_leaked:
@@ -83,6 +89,10 @@ class Tuner:
         try:
             if isinstance(task, Weigh):
                 return Report(self._batch(task, worker, self._weigh(task.entry)))
+            if isinstance(task, Retime):
+                self._benches.close()
+                measured, verdict = retime(self._station, task)
+                return Report(self._batch(task, worker, measured), outcome=verdict)
             work = self._set_up(task)
         except Unsupported as refusal:
             return Report(outcome=Verdict(reason=str(refusal)))
@@ -96,9 +106,13 @@ class Tuner:
         elif isinstance(task, RunHeat):
             trials, left = work.runner.run(task.heat, started_s + min(self._task_s, task.limit_s))
             report = Report(pending=replace(task.heat, keys=left) if left else None)
-        elif isinstance(task, Survey) or (bench.lineup.needs_search and not task.searched):
-            space = replace(bench.lineup.space(), urgent=bench.lineup.urgent())
-            report = Report(space=space, pace=_pace(bench), draw=bench.lineup.draw)
+        elif isinstance(task, QuickPass):
+            standings = _standings(task)
+            trials, verdict = run_quick_pass(work, task, standings)
+            _require_sound_default(bench)
+            report = Report(outcome=after_quick_pass(sum_up(verdict, bench, standings), bench))
+        elif isinstance(task, Survey) or (self._needs_search(bench) and not task.searched):
+            report = self._survey(bench)
         else:
             report = self._advance(task, work, trials)
         _require_sound_default(bench)
@@ -107,7 +121,7 @@ class Tuner:
         return replace(
             report,
             trials=self._batch(task, worker, trials),
-            solutions=bench.lineup.size,
+            solutions=0 if isinstance(task, QuickPass) else bench.lineup.size,
             busy_s=time.monotonic() - started_s,
             denied=frozenset(bench.lineup.denied),
         )
@@ -116,8 +130,25 @@ class Tuner:
         model = self._station.runtime.device.model
         return trial_batch(task.entry.problem, model, worker, trials) if trials else None
 
+    def _needs_search(self, bench: Bench) -> bool:
+        settings = self._station.settings
+        may_stop = settings.search == "auto" and settings.stops_early
+        return bench.lineup.needs_search or (may_stop and bench.lineup.size > SMALL_SPACE)
+
+    def _survey(self, bench: Bench) -> Report:
+        lineup, settings = bench.lineup, self._station.settings
+        urgent = lineup.urgent()
+        if settings.search == "auto" and settings.stops_early:
+            urgent += tuple(lineup.first_choices())
+        space = replace(lineup.space(), urgent=urgent)
+        return Report(space=space, pace=_pace(bench), draw=lineup.draw)
+
     def _set_up(self, task: ProblemTask) -> Workbench:
-        work = self._benches.get(task.entry)
+        shortlist = None
+        if isinstance(task, QuickPass):
+            old_winners = (solution_key(f.provider, f.name) for f in task.entry.favourites)
+            shortlist = Shortlist((*old_winners, *task.leaders))
+        work = self._benches.get(task.entry, shortlist)
         bench, default = work.bench, work.bench.lineup.default
         bench.careful = task.careful
         if default in task.convicted or default not in bench.lineup.listed:
@@ -167,11 +198,13 @@ class Tuner:
         bench, settings = work.bench, self._station.settings
         until_s = time.monotonic() + self._task_s
         last_call_s = time.monotonic() + (task.room.last_call_s if task.room else math.inf)
-        standings = Standings(trial for batch in task.history for trial in read_trials(batch))
+        standings = _standings(task)
         keys, draw = self._field(task, bench, standings), bench.lineup.draw
         while True:
-            race = keys, draw, standings, settings, bench.timing, task.room
-            step = next_step(*race, hurry=time.monotonic() > last_call_s)
+            step = next_step(
+                keys, draw, standings, settings, bench.timing, task.room,
+                hurry=time.monotonic() > last_call_s, workspace_bytes=bench.lineup.workspace_bytes,
+            )  # fmt: skip
             # A long stage goes back to the driver at once, for any idle GPU to share.
             long = isinstance(step, Heat) and len(step.keys) * step.key_s > self._task_s
             if long or (trials and time.monotonic() > until_s):
@@ -179,15 +212,15 @@ class Tuner:
             if isinstance(step, Heat):
                 fresh, _ = work.runner.run(step, until_s)
             elif not step.entrants:
-                return Report(outcome=self._sum_up(Verdict(), bench, standings))
+                return Report(outcome=sum_up(Verdict(), bench, standings))
             else:
                 fresh = run_final(bench, step, work.shuffler)
             _require_sound_default(bench)
             trials += fresh
             standings.record(fresh)
             if not isinstance(step, Heat) and all(trial.status == "ok" for trial in fresh):
-                verdict = judge(step, draw, standings.of("final"))
-                return Report(outcome=self._sum_up(verdict, bench, standings))
+                verdict = sum_up(judge(step, draw, standings.of("final")), bench, standings)
+                return Report(outcome=after_race(verdict, bench, standings))
 
     def _field(self, task: Advance, bench: Bench, standings: Standings) -> list[str]:
         """Everything that races, in the order of screening."""
@@ -203,37 +236,11 @@ class Tuner:
         spare = max(settings.max_trials - len(tried), 0) if settings.max_trials else None
         return list(dict.fromkeys([*first, *missed[:spare], *rivals]))
 
-    def _sum_up(self, verdict: Verdict, bench: Bench, standings: Standings) -> Verdict:
-        lineup, tried = bench.lineup, standings.tried
-        libraries = tuple(
-            replace(
-                _explained(own, division, bench, standings),
-                solutions=sum(map(division.holds, lineup.listed)),
-                tried=sum(map(division.holds, tried)),
-            )
-            for own, division in zip(verdict.libraries, lineup.draw.libraries, strict=False)
-        )
-        return replace(
-            _explained(verdict, lineup.draw.overall, bench, standings),
-            solutions=lineup.size,
-            tried=len(tried),
-            libraries=libraries,
-            old_winners=lineup.old_winners,
-        )
 
-
-def _explained(verdict: Verdict, division: Division, bench: Bench, standings: Standings) -> Verdict:
-    """With the division's default, and the reason why it has no winner or no gain."""
-    default, reason = division.default, ""
-    if not verdict.winner:
-        reason = _why_all_failed([t for t in standings.failed.values() if division.holds(t.key)])
-    elif default and not verdict.default:
-        fate = "was not tried" if bench.lineup.offers(default) else "is denied"
-        if failure := standings.failed.get(default):
-            fate = f"failed ({failure.status}: {failure.reason})"
-        reason = f"no gain can be given, because the default {fate}"
-    index = bench.lineup.index(default or "")
-    return replace(verdict, default=default, default_index=index, reason=reason)
+def _standings(task: Advance | QuickPass) -> Standings:
+    """What a quick pass raced is over and done with, but for its screening and its failures."""
+    trials = (trial for batch in task.history for trial in read_trials(batch))
+    return Standings(t for t in trials if t.stage != QUICK_STAGE or t.status != "ok")
 
 
 def _glance(bench: Bench, key: str) -> tuple[float, int, float]:
@@ -262,11 +269,3 @@ def _require_sound_default(bench: Bench) -> None:
     """A library's default rarely fails, so when it does the device is as suspect as it is."""
     if bench.yardstick and bench.yardstick in bench.failures:
         raise _Accusation(bench, bench.yardstick)
-
-
-def _why_all_failed(failures: Sequence[Trial]) -> str:
-    counts = ", ".join(f"{n} {status}" for status, n in Counter(t.status for t in failures).items())
-    if not failures:
-        return "every solution is denied"
-    example = failures[0]
-    return f"every solution failed ({counts}); {split_key(example.key)[1]}: {example.reason}"

@@ -1,7 +1,7 @@
 """The interface that a library of GEMM solutions implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -18,6 +18,7 @@ class Solution:
     name: str
     index: int | None = None  # the number by which this library build knows it, if any
     handle: Any = None  # the provider's own, passed back untouched
+    workspace_bytes: int = 0  # that it needs; of two equally fast solutions, the smaller wins
 
 
 class Provider(ABC):
@@ -47,6 +48,15 @@ class Provider(ABC):
 
     def default(self, problem: Problem, workspace_bytes: int) -> Solution | None:
         """What the library would choose untuned."""
+        return None
+
+    def shortlisted_solutions(
+        self, problem: Problem, workspace_bytes: int, names: Collection[str]
+    ) -> Sequence[Solution] | None:
+        """The named solutions that fit, then the library's own first choices. Not public.
+
+        It is for libraries whose full list is slow to make. None means that there is no such way.
+        """
         return None
 
     @abstractmethod

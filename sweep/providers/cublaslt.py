@@ -1,15 +1,17 @@
 """cuBLASLt, the twin through which the shared Lt code meets a real GPU."""
 
 import ctypes
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from ctypes import addressof, c_int, c_void_p
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from sweep.errors import Unsupported
 from sweep.providers.base import Solution
 from sweep.providers.cublaslt_algos import REDUCE_IN_COMPUTE_TYPE, Algo, Config
 from sweep.providers.cublaslt_library import HeuristicResult, check, load_library
-from sweep.providers.lt import DATA_TYPES, LtProvider
+from sweep.providers.lt import DATA_TYPES, FIRST_CHOICES, LtProvider
 from sweep.runtimes.base import Runtime
 from sweep.workload.dtypes import is_fp8
 from sweep.workload.problem import Problem
@@ -20,6 +22,10 @@ _LEAST_DEPTH_PER_SPLIT = 512
 _MOST_WAVES = 1.25  # after the split
 # Splitting K is for problems with too few tiles to fill the GPU, let alone to cluster.
 _LONE_BLOCK_CLUSTERS = (0, 2)
+_SPLIT_IN_NAME = re.compile(r"_splitk\d+_reduce\d+")
+
+# A solution that does not split K, and its config if it could.
+_Unsplit = tuple[Solution, Config | None]
 
 
 class CublasLt(LtProvider):
@@ -62,7 +68,7 @@ class CublasLt(LtProvider):
         super().__init__(runtime)
         self._library = load_library()
         self._handle = self._create("")
-        self._catalogs: dict[Problem, list[tuple[Solution, Config | None]]] = {}
+        self._catalogs: dict[Problem, dict[str, _Unsplit]] = {}
         self._variants: dict[tuple[bytes, int], Solution] = {}
 
     def build(self) -> str:
@@ -97,8 +103,10 @@ class CublasLt(LtProvider):
                 raise Unsupported(f"it scales {name.upper()} only where that is fp8")
         return super()._scale_settings(problem)
 
-    def _solution(self, algo: Algo) -> Solution:
-        return Solution(algo.config().name, handle=bytes(algo))
+    def _solution(self, result: HeuristicResult) -> Solution:
+        algo = Algo(self._library, bytes(result.algo))
+        name = algo.config().name
+        return Solution(name, handle=bytes(algo), workspace_bytes=result.workspace_bytes)
 
     def _heuristic(self, problem: Problem, workspace_bytes: int, wanted: int) -> list[Solution]:
         matmul = self._matmul(problem)
@@ -113,7 +121,7 @@ class CublasLt(LtProvider):
                 wanted, addressof(results), addressof(found),
             )
         )  # fmt: skip
-        return [self._solution(Algo(self._library, bytes(r.algo))) for r in results[: found.value]]
+        return list(map(self._solution, results[: found.value]))
 
     def default(self, problem: Problem, workspace_bytes: int) -> Solution | None:
         return next(iter(self._heuristic(problem, workspace_bytes, 1)), None)
@@ -139,19 +147,20 @@ class CublasLt(LtProvider):
             ):
                 yield algo
 
-    def _catalog(self, problem: Problem) -> list[tuple[Solution, Config | None]]:
-        """The settings for problems of this kind, with the config of each that can split K."""
+    def _catalog(self, problem: Problem) -> dict[str, _Unsplit]:
+        """The settings for problems of this kind, by name."""
         # Sizes and alignment only rule some of them out.
         kind = Problem.create(1024, 1024, 1024, **dict(problem.kind, sparse="none"))
         if kind not in self._catalogs:
-            self._catalogs[kind] = [
-                (Solution(config.name, handle=bytes(algo)), config if splits else None)
+            self._catalogs[kind] = {
+                name: (Solution(name, handle=bytes(algo)), config if splits else None)
                 for algo in self._algos(kind)
                 for can_split in [algo.can_split_k()]
                 for _ in algo.settings(self._checker(kind))
                 for config in [algo.config()]
+                for name in [config.name]
                 for splits in [can_split and config.cluster in _LONE_BLOCK_CLUSTERS]
-            ]
+            }
         return self._catalogs[kind]
 
     def _splits(self, problem: Problem, config: Config, waves: float) -> Iterator[int]:
@@ -172,20 +181,38 @@ class CublasLt(LtProvider):
             self._variants[handle, split] = Solution(name, handle=bytes(algo))
         return self._variants[handle, split]
 
-    def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
-        found = {each.name: each for each in self._heuristic(problem, workspace_bytes, 8)}
-        fits = self._checker(problem)
+    def _fitting(
+        self, problem: Problem, workspace_bytes: int, unsplit: Iterable[_Unsplit]
+    ) -> dict[str, Solution]:
+        """By name: the heuristic's choices, then those of these and their splits that fit."""
+        first = self._heuristic(problem, workspace_bytes, FIRST_CHOICES)
+        found, fits = {each.name: each for each in first}, self._checker(problem)
 
         def keep(solution: Solution) -> HeuristicResult | None:
             result = fits(solution.handle)
-            if result and result.workspace_bytes <= workspace_bytes:
-                found.setdefault(solution.name, solution)
+            if result and (needed := result.workspace_bytes) <= workspace_bytes:
+                sized = replace(solution, workspace_bytes=needed) if needed else solution
+                found.setdefault(solution.name, sized)
             return result
 
-        for solution, splittable in self._catalog(problem):
+        for solution, splittable in unsplit:
             if (result := keep(solution)) and splittable:
                 for split in self._splits(problem, splittable, result.waves):
                     keep(self._split(solution.handle, splittable, split))
-        if not found:
-            raise Unsupported("no algorithm fits these types, transposes and alignments")
-        return list(found.values())
+        return found
+
+    def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
+        self._matmul(problem)  # refuses a type before its catalogue is made
+        if found := self._fitting(problem, workspace_bytes, self._catalog(problem).values()):
+            return list(found.values())
+        raise Unsupported("no algorithm fits these types, transposes and alignments")
+
+    def shortlisted_solutions(
+        self, problem: Problem, workspace_bytes: int, names: Collection[str]
+    ) -> Sequence[Solution] | None:
+        first = self._fitting(problem, workspace_bytes, ())
+        others = {_SPLIT_IN_NAME.sub("_splitk1_reduce0", n) for n in names if n not in first}
+        catalog = self._catalog(problem) if others else {}
+        unsplit = [catalog[name] for name in others if name in catalog]
+        found = self._fitting(problem, workspace_bytes, unsplit) if unsplit else first
+        return [found[name] for name in dict.fromkeys([*names, *first]) if name in found] or None

@@ -2,7 +2,8 @@
 
 import ctypes
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from rocm.bindings import hip, hipblas, hipblaslt
@@ -10,7 +11,7 @@ from rocm.bindings import hip, hipblas, hipblaslt
 from sweep.errors import DeviceError, Unsupported
 from sweep.providers.base import Solution
 from sweep.providers.hipblaslt_ext import RESULT_BYTES, Extensions, split_results
-from sweep.providers.lt import HIP_DATA_TYPES, LtProvider
+from sweep.providers.lt import FIRST_CHOICES, HIP_DATA_TYPES, LtProvider
 from sweep.runtimes.base import Runtime
 from sweep.runtimes.hip import load_library, unset_variables
 from sweep.workload.problem import Problem
@@ -164,14 +165,30 @@ class HipblasLt(LtProvider):
         except Unsupported:  # the catalogue's solutions can still be tuned
             return None
 
-    def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
+    def _fitting(
+        self, problem: Problem, workspace_bytes: int, solutions: Iterable[Solution]
+    ) -> list[Solution]:
         matmul = self._matmul(problem)
-        found = [
-            solution
-            for solution in self._catalog(problem).values()
+        return [
+            replace(solution, workspace_bytes=needed) if needed else solution
+            for solution in solutions
             if (needed := self._extensions.workspace_bytes(matmul, solution.handle)) is not None
             and needed <= workspace_bytes
         ]
+
+    def shortlisted_solutions(
+        self, problem: Problem, workspace_bytes: int, names: Collection[str]
+    ) -> Sequence[Solution] | None:
+        try:
+            first = self._ranked(problem, workspace_bytes, FIRST_CHOICES)
+        except Unsupported:
+            return None
+        named = [each for each in self._catalog(problem).values() if each.name in names]
+        return self._fitting(problem, workspace_bytes, [*named, *first]) or None
+
+    def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
+        self._matmul(problem)  # refuses a type before its catalogue is made
+        found = self._fitting(problem, workspace_bytes, self._catalog(problem).values())
         if not found:
             # The C++ symbols may be absent, and xf32 falls back on f32 kernels in the heuristic
             # but not in the support check. Asked for more than it ranks, it adds all that fit.

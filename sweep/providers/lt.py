@@ -25,6 +25,7 @@ _EPILOGUE_DEFAULT, _EPILOGUE_BIAS, _EPILOGUE_AUX = 1, 4, 128
 _SCALE_MODE_OUTER_VECTOR = 3
 _POINTER_MODE_ALPHA_VECTOR = 4  # on the device, with beta on the host
 _PREFERENCE_MAX_WORKSPACE_BYTES = 1
+FIRST_CHOICES = 8  # asked of a heuristic; cuBLASLt gives no more
 
 # The support checks look at which addresses are set, and how aligned, but do not read from them.
 _PLACEHOLDER_ADDRESS = 256

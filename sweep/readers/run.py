@@ -38,6 +38,15 @@ def read_run(location: str, workload: Workload) -> None:
     _favour_winners(run, workload)
 
 
+def stored_workload(run: StoredRun) -> Workload:
+    """A run's problems, without its sequences."""
+    try:
+        _add_problems(run, workload := Workload())
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise _damaged(run) from error
+    return workload
+
+
 def favour_run(location: str, workload: Workload) -> None:
     """`--from`: the winners alone, for the problems that the workload has."""
     run = _open(location, "--from")

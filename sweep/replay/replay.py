@@ -52,6 +52,7 @@ def _workload(recordings: Sequence[Recording]) -> Workload:
 def play(
     recording: Recording, settings: Settings, folder: Folder | None = None
 ) -> Iterator[Update]:
+    settings = replace(settings, load="burst")
     station, pasts = replay_station(recording, settings), folder.pasts() if folder else {}
     device = station.runtime.device
     if folder:
@@ -76,8 +77,8 @@ def losses(recording: Recording, outcomes: Mapping[str, object]) -> list[float]:
 
 
 def replay(source: str, output: str, settings: Settings) -> bool:
-    """Returns whether every problem has a winner."""
-    recordings, settings = read_recordings(source), replace(settings, validate="off")  # no outputs
+    """Returns whether every problem has a winner. A recording has no outputs, and no clock."""
+    recordings, settings = read_recordings(source), replace(settings, validate="off", load="burst")
     workload, progress = _workload(recordings), Progress(errors := make_console(stderr=True))
     for note in dict.fromkeys(note for recording in recordings for note in recording.notes):
         progress.notice(note)
@@ -88,7 +89,7 @@ def replay(source: str, output: str, settings: Settings) -> bool:
         try:
             with closing(JournalWriter(folder.contents, folder.guard)) as journal:
                 for recording in recordings:
-                    for model, job_id, effects in play(recording, settings, folder):
+                    for model, job_id, effects in play(recording, folder.manifest.settings, folder):
                         journal.append(model, job_id, effects.trials, effects.outcome)
         except KeyboardInterrupt:
             merge(folder.contents, workload)

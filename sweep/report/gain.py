@@ -19,6 +19,7 @@ class Gain(NamedTuple):
     compared: int  # problems that have a winner and a default
     faster: int
     estimated: int  # problems whose default was never timed
+    unverified: int  # problems that still await a step, and so count as unchanged
 
     @property
     def speedup(self) -> float:
@@ -43,9 +44,13 @@ def workload_gain(entries: Sequence[Entry], rows: Mapping[str, Row]) -> Gain | N
         return None
     won = {id: row for id, row in rows.items() if row["solution"]}
     compared = [row for row in won.values() if row["speedup"]]
+    # The samples that chose a winner flatter it. Folders of release 0.1 have no others.
+    counted_gains = [row for row in compared if row["verified"] is not False]
 
     def after_us(column: str) -> float:
-        saved_us = sum(r["calls"] * r["default_time_us"] * (1 - 1 / r[column]) for r in compared)
+        saved_us = sum(
+            r["calls"] * r["default_time_us"] * (1 - 1 / r[column]) for r in counted_gains
+        )
         return float(before_us - saved_us)
 
     return Gain(
@@ -55,6 +60,7 @@ def workload_gain(entries: Sequence[Entry], rows: Mapping[str, Row]) -> Gain | N
         before_us / after_us("speedup_high"),
         sum(row["calls"] * measured_us[id] for id, row in won.items()) / before_us,
         len(compared),
-        sum(row["speedup"] > 1 for row in compared),
+        sum(row["speedup"] > 1 for row in counted_gains),
         len(counted) - len(measured_us),
+        len(compared) - len(counted_gains),
     )

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweep.report.blocks import Blocks
 from sweep.report.failures import Failures
 from sweep.report.gain import has_failed, workload_gain
 from sweep.report.roofline import find_peaks, find_roof, is_stand_in
@@ -20,6 +21,8 @@ _SHOWN = [
     *("dense_provider", "dense_solution", "dense_time_us", "speedup_over_dense"),
     *("speedup_over_dense_low", "speedup_over_dense_high"),
     *("validated", "solutions", "solutions_tried", "search", "left_out", "reason"),
+    *("load", "tied_with", "verified", "withdrawn"),
+    *("clock_mhz", "power_w", "default_clock_mhz", "default_power_w"),
 ]
 _CAVEATS = {
     "cpu": "These times are the CPU's. They say nothing about any GPU.",
@@ -48,10 +51,12 @@ class ModelReport:
         self.failed = sum(map(has_failed, self.rows))
         self.left_out = sum(row["left_out"] for row in self.rows)
         self.unfinished = len(source.entries) - len(self.rows)
+        self.withdrawn = sum(bool(row["withdrawn"]) for row in self.rows)
         self.unvalidated = sum(not row["validated"] for row in self.won)
         self.gain = workload_gain(source.entries, {row["problem_id"]: row for row in self.rows})
         self.sequences = [record for record in source.sequences if record["device"] == name]
         self.trials = 0
+        self._blocks = Blocks()
         self._spread, self._failures, self._timeline = Spread(self.won), Failures(), Timeline()
 
     def add(self, trials: pa.Table) -> None:
@@ -59,7 +64,7 @@ class ModelReport:
         if pc.any(own).as_py():
             trials = trials if pc.all(own).as_py() else trials.filter(own)
             self.trials += trials.num_rows
-            for each in self._spread, self._failures, self._timeline:
+            for each in self._spread, self._failures, self._timeline, self._blocks:
                 each.add(trials)
 
     def data(self, problems: Mapping[str, Problem]) -> Row:
@@ -70,6 +75,7 @@ class ModelReport:
                 {name: _short(value) for name, value in row.items() if value is not None}
                 | self._roofline(problems[row["problem_id"]])
                 | spreads[row["problem_id"]]
+                | {"blocks": self._blocks.of(row["problem_id"])}
                 for row in self.won
             ],
             "remarks": [

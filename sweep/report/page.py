@@ -6,7 +6,7 @@ import json
 from importlib import resources
 from pathlib import PurePosixPath
 
-from sweep.measure.final import CONFIDENCE
+from sweep.measure.statistics import CONFIDENCE
 from sweep.report import spread
 from sweep.report.model import ModelReport
 from sweep.report.source import Source
@@ -14,7 +14,7 @@ from sweep.units import count
 
 _TRIAL_COLUMNS = [
     *("problem_id", "device", "worker", "provider", "solution", "stage", "status", "reason"),
-    *("time_us", "yardstick_us", "reported_at"),
+    *("time_us", "yardstick_us", "reported_at", "samples_us", "clocks_mhz", "powers_w"),
 ]
 _SCRIPTS = ("text.js", "tables.js", "charts.js", "page.js")
 

@@ -1,14 +1,17 @@
 """What the engine needs from a device."""
 
 import ctypes
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep.runtimes.sensors import Reading, Sensor, open_sensor
 from sweep.workload.dtypes import is_complex, numpy_type
 from sweep.workload.problem import Layout, Problem
 
@@ -178,6 +181,10 @@ class Runtime(ABC):
     # How many launches and events may be queued as one timed group.
     queue_depth: ClassVar[int]
     asynchronous: ClassVar[bool]  # whether a launch returns before it has run
+    # Under sustained load, launches are timed in slices of about this length and at most this many.
+    slice_us: ClassVar[float]
+    most_launches_per_slice: ClassVar[int]
+    warm_up_s: ClassVar[float] = 0.0  # of sustained load, before blocks on an idle device count
 
     device: Device
     versions: dict[str, str]
@@ -217,6 +224,26 @@ class Runtime(ABC):
     @abstractmethod
     def time_us(self, bursts: Sequence[Burst]) -> list[float]:
         """Run the bursts back to back, and return how long the device spent on each."""
+
+    def sustain(self, burst: Burst) -> Generator[float, None, None]:
+        """Run a burst again and again with no pause, and yield how long the device took each time.
+
+        The last may still be running when the generator is closed.
+        """
+        while True:
+            yield from self.time_us([burst])
+
+    def rest(self, seconds: float) -> None:
+        """Leave the device idle, so that its clock recovers."""
+        self.synchronize()
+        time.sleep(seconds)
+
+    def read_sensor(self) -> Reading:
+        return self._sensor()
+
+    @cached_property
+    def _sensor(self) -> Sensor:
+        return open_sensor(self.name, self.device.bus_id)
 
     @abstractmethod
     def flush_instruction_cache(self) -> None: ...

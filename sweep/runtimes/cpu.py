@@ -23,6 +23,7 @@ class CpuRuntime(Runtime):
     slowest_elements_per_s = 1e6
     queue_depth = 2**31
     asynchronous = False
+    slice_us, most_launches_per_slice = 200, 4
     flush_notice = "the CPU has no instruction-cache flush, so flushes do nothing here"
 
     def __init__(self) -> None:

@@ -14,6 +14,11 @@ from sweep.runtimes.gpu import GpuRuntime, checked
 from sweep.units import format_bytes
 
 
+def _attribute(name: str) -> int:
+    which = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+    return int(checked(driver.cuDeviceGetAttribute(which, checked(driver.cuDeviceGet(0)))))
+
+
 class CudaRuntime(GpuRuntime):
     name = "cuda"
     flush_notice = (
@@ -36,20 +41,21 @@ class CudaRuntime(GpuRuntime):
                 "check that nvidia-smi works and shows CUDA 13 or later"
             ) from error
 
+    @classmethod
+    def compile_target(cls) -> str:
+        return (
+            f"sm_{_attribute('COMPUTE_CAPABILITY_MAJOR')}{_attribute('COMPUTE_CAPABILITY_MINOR')}"
+        )
+
     def __init__(self) -> None:
         checked(driver.cuInit(0))
         device = checked(driver.cuDeviceGet(0))
         checked(driver.cuCtxSetCurrent(checked(driver.cuDevicePrimaryCtxRetain(device))))
-
-        def attribute(name: str) -> int:
-            which = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
-            return int(checked(driver.cuDeviceGetAttribute(which, device)))
-
         self.device = Device(
             runtime=self.name,
             name=checked(driver.cuDeviceGetName(256, device)).split(b"\0")[0].decode(),
-            arch=f"sm_{attribute('COMPUTE_CAPABILITY_MAJOR')}{attribute('COMPUTE_CAPABILITY_MINOR')}",
-            compute_units=attribute("MULTIPROCESSOR_COUNT"),
+            arch=self.compile_target(),
+            compute_units=_attribute("MULTIPROCESSOR_COUNT"),
             memory_bytes=checked(driver.cuDeviceTotalMem(device)),
             bus_id=checked(driver.cuDeviceGetPCIBusId(32, device)).split(b"\0")[0].decode().lower(),
         )

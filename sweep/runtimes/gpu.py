@@ -1,10 +1,13 @@
 """What HIP and CUDA share: the timer and our own kernels. Vendors add only their bindings."""
 
 import ctypes
+import time
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from importlib import resources
+from itertools import cycle
 from typing import Any
 
 from sweep.compiler.compiler import Compiler
@@ -18,6 +21,9 @@ from sweep.units import MIB
 # as loading code can: the gate and the launch would otherwise wait for each other.
 _GATE_LIMIT_NS = 100_000_000
 _GATE_ATTEMPTS = 3
+_SLICES_QUEUED = 3
+# If queueing takes this share of the device's time, this often in a row, the host sets the pace.
+_HOST_BOUND_SHARE, _HOST_BOUND_SLICES = 0.8, 3
 
 
 def checked(result: tuple[Any, ...]) -> Any:
@@ -32,17 +38,24 @@ def kernel_source(*file_names: str) -> str:
     return "".join((folder / name).read_text("utf-8") for name in ("portable.hip", *file_names))
 
 
+def own_kernels_source() -> str:
+    return kernel_source("timing.hip", "arithmetic.hip")
+
+
 class GpuRuntime(Runtime):
     default_rotating_bytes = 512 * MIB  # twice the last-level cache of MI300 and MI355
     slowest_flops_per_s = 2e10
     slowest_elements_per_s = 1e8
     queue_depth = 200  # a full queue blocks the host, which then cannot open the gate
     asynchronous = True
+    slice_us, most_launches_per_slice = 2000, 64
+    # An H100 caps its mean power over a second. So it first runs above the cap, then far below.
+    warm_up_s = 1.2
 
     def __init__(self, target: str) -> None:
         """Call once the vendor's class has set `device` and `stream`."""
         self.compiler = Compiler(find_toolchain(target))
-        self._module = self.load(self.compile(kernel_source("timing.hip", "arithmetic.hip")))
+        self._module = self.load(self.compile(own_kernels_source()))
         self._kernels: dict[str, Any] = {}
         self._events = [self._create_event() for _ in range(self.queue_depth + 1)]
         host_address, self._gate_address = self._allocate_mapped(8)
@@ -105,6 +118,24 @@ class GpuRuntime(Runtime):
             times_us.append(1e3 * self._await_elapsed_ms(start, stop))
         return times_us
 
+    def sustain(self, burst: Burst) -> Generator[float, None, None]:
+        events, queued, host_bound = cycle(self._events), deque[tuple[Any, Any, float]](), 0
+        self._record(start := next(events))
+        while host_bound < _HOST_BOUND_SLICES:
+            burst.announce()
+            began_s = time.perf_counter()
+            burst.enqueue()
+            self._record(stop := next(events))
+            queued.append((start, stop, 1e6 * (time.perf_counter() - began_s)))
+            start = stop
+            if len(queued) == _SLICES_QUEUED:
+                first, last, host_us = queued.popleft()
+                device_us = 1e3 * self._await_elapsed_ms(first, last)
+                host_bound = host_bound + 1 if host_us > _HOST_BOUND_SHARE * device_us else 0
+                yield device_us
+        # The device waits for the host in any case, and the gate keeps that out of the times.
+        yield from super().sustain(burst)
+
     def capture(self, enqueue: Callable[[], None]) -> Graph:
         self._begin_capture()
         try:
@@ -112,6 +143,11 @@ class GpuRuntime(Runtime):
         finally:
             graph = self._end_capture()
         return graph
+
+    @classmethod
+    @abstractmethod
+    def compile_target(cls) -> str:
+        """What the first visible device's code is compiled for. This does not open the device."""
 
     @abstractmethod
     def load(self, code: bytes) -> Any: ...

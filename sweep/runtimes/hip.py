@@ -54,10 +54,15 @@ class HipRuntime(GpuRuntime):
             )
         return int(devices)
 
+    @classmethod
+    def compile_target(cls) -> str:
+        """With its features, as in gfx942:sramecc+:xnack-."""
+        return str(checked(hip.hipGetDeviceProperties(0)).gcnArchName)
+
     def __init__(self) -> None:
         checked(hip.hipSetDevice(0))
         properties = checked(hip.hipGetDeviceProperties(0))
-        target = properties.gcnArchName  # with its features: gfx942:sramecc+:xnack-
+        target = self.compile_target()
         self.device = Device(
             runtime=self.name,
             name=properties.name or "AMD GPU",  # empty where libdrm does not know the card

@@ -1,15 +1,16 @@
 """Shares what is left of a budget among the problems of one device model."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import median_low
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep.measure.bracket import Pace
 from sweep.schedule.problem_job import ProblemJob
-from sweep.schedule.purse import TRIAL_LAUNCHES, USEFUL_TRIALS, Purse, guess_pace
+from sweep.schedule.purse import TRIAL_LAUNCHES, USEFUL_TRIALS, Purse
 from sweep.settings import Settings
 from sweep.workload.workload import Entry, LayerSequence
 
@@ -47,12 +48,16 @@ def share_out(
 
 
 class Budget:
-    """`queue` is heaviest first, and is started in that order. `times_us` is by problem id."""
+    """A budget is the time for searches. `queue` starts in its order; `times_us` is by id."""
 
     def __init__(
-        self, settings: Settings, queue: Sequence[Entry], times_us: Mapping[str, float]
+        self,
+        settings: Settings,
+        queue: Sequence[Entry],
+        times_us: Mapping[str, float],
+        after_final_s: Callable[[Entry], float],
     ) -> None:
-        self._settings, self._times_us = settings, times_us
+        self._settings, self._times_us, self._after_final_s = settings, times_us, after_final_s
         self._recent: deque[Purse] = deque(maxlen=_REMEMBERED)
         purses = [self._guess(entry, 0) for entry in queue]
         self._weights = np.array([self._weight(entry) for entry in queue])
@@ -64,9 +69,10 @@ class Budget:
         return entry.calls * self._times_us[entry.problem.id]
 
     def _guess(self, entry: Entry, solutions: int) -> Purse:
-        pace = guess_pace(self._times_us[entry.problem.id])
+        pace = Pace.guess(self._times_us[entry.problem.id])
         purse = Purse(self._settings, entry.timing, pace, solutions)
         purse.guessed_finalists = self._usual_finalists()
+        purse.after_final_s = self._after_final_s(entry)
         return purse
 
     def _usual_finalists(self) -> int:
@@ -94,7 +100,7 @@ class Budget:
     def pass_s(self, sequence: LayerSequence) -> float:
         launches = 2 * sequence.timing.cold + _PASS_ROUNDS * sequence.timing.hot
         return sum(
-            self._lessons()[0] + launches * guess_pace(self._times_us[problem.id]).launch_s
+            self._lessons()[0] + launches * Pace.guess(self._times_us[problem.id]).launch_s
             for layer in sequence.layers
             if (problem := layer.problem)
         )

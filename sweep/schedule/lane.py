@@ -1,9 +1,13 @@
-"""All the work for one device model. Times from different models never meet."""
+"""All the work for one device model. Times from different models never meet.
+
+A problem is weighed or gets a quick pass where that is of use, is searched and raced, and is then
+timed again: in a final under sustained load if it throttles the device, and in verification.
+"""
 
 import math
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import pyarrow as pa
 
@@ -11,11 +15,14 @@ from sweep.measure.bracket import screening
 from sweep.schedule.backlog import Backlog
 from sweep.schedule.budget import Budget
 from sweep.schedule.jobs import Effects, Job, SequenceJob, WeighJob
-from sweep.schedule.problem_job import ProblemJob
-from sweep.schedule.weights import default_times_us, work_flops
+from sweep.schedule.problem_job import ProblemJob, QuickJob
+from sweep.schedule.retimings import RetimingJob, Retimings
+from sweep.schedule.weighing import Weights
+from sweep.schedule.weights import work_flops
 from sweep.search.experience import Experience
 from sweep.search.search import speed_of
 from sweep.settings import Settings
+from sweep.store.manifest import REPLAY_OF
 from sweep.store.tables import read_trials
 from sweep.tasks import TimePass
 from sweep.trials import WEIGH_STAGE, Outcome, PassTimes, Trial, Verdict
@@ -25,7 +32,14 @@ from sweep.workload.workload import Entry, LayerSequence, Workload
 _BREAK_EVEN_FLOPS = {"cpu": 1e8, "gpu": 6e10}
 _MOST_WEIGHING_SHARE = 0.15  # of a budget; weights that are not measured by then are estimated
 _MOST_SEQUENCE_SHARE = 0.5  # is held back for passes, which are worth nothing without winners
+# A quick pass plans to measure for this share of the time left, and leaves the rest for set-up.
+_QUICK_SHARE, _LONGEST_QUICK_S = 0.6, 0.25
+_MOST_OPTIONAL_SHARE = 0.5  # of what searches could have is held back for quick winners' blocks
+_STEADY_COST = 5  # of a problem that needs blocks, against one that does not
+_STEADY_FINALS_AT_ONCE = 8  # so that a long run that is stopped has most of its winners
 _OUT_OF_TIME, _TAIL = "the budget ran out", "it is outside --top"
+
+_ProblemJob = TypeVar("_ProblemJob", bound=ProblemJob)
 
 
 class Past(NamedTuple):
@@ -50,26 +64,41 @@ class Lane:
         self._entries = list(workload.entries.values())
         self._histories = {id: list(each) for id, each in past.histories.items()}
         self._verdicts = {id: v for id, v in past.outcomes.items() if isinstance(v, Verdict)}
-        entries = [entry for entry in self._entries if entry.problem.id not in past.outcomes]
         # Most important first. They are mostly the longest too, which evens out the finish.
-        entries.sort(key=lambda entry: -entry.calls * work_flops(entry.problem))
-        self._unstarted: deque[Entry] = deque(entries)
+        entries = sorted(self._entries, key=lambda entry: -entry.calls * work_flops(entry.problem))
+        self._unstarted = deque(filter(self._awaits_search, entries))
         self._sequences = [each for each in workload.sequences if each.id not in past.outcomes]
         self.active: dict[str, Job] = {}
         self.problems = len(self._entries)
         self._break_even_flops = _BREAK_EVEN_FLOPS["cpu" if model == "cpu" else "gpu"]
-        self.cost = sum(map(self._cost, entries))
+        self.cost = sum(map(self._cost, self._unstarted))
         self._cost_finished = 0.0
         self._experience = Experience(compute_units)
         self._weighed: dict[str, Trial] = {}
         self._recall()
-        self._weighing = bool(settings.budget_s or settings.top)
-        unweighed = (entry for entry in entries if entry.problem.id not in self._weighed)
-        self._unweighed = deque(unweighed if self._weighing else ())
+        on_gpu = compute_units > 1 and not model.startswith(REPLAY_OF)
+        self._weights = Weights(self._entries, settings, on_gpu)
+        self._retimings, self._draining = Retimings(), False
+        for entry in entries:
+            if (verdict := self._verdicts.get(entry.problem.id)) and verdict.pending:
+                self._retimings.add(entry, verdict)
+        self._is_quick_due = bool(settings.budget_s and settings.verifies)
+        # On a GPU weighing takes moments, and tells the default search which problems matter.
+        weighs = on_gpu and settings.search == "auto" and settings.stops_early
+        weighs = bool(settings.top or (not self._is_quick_due and (settings.budget_s or weighs)))
+        known = self._weighed.keys() | self._verdicts.keys()
+        self._unweighed = deque(e for e in self._unstarted if weighs and e.problem.id not in known)
+        self._unanswered: deque[Entry] = deque()  # those that await their quick pass
+        self._phase: Literal["weighing", "quick", "searching"] = "weighing"
         self._budget: Budget | None = None
-        self._clock_s = math.inf  # what is left of the budget, sequences aside
+        self._left_s = self._clock_s = math.inf  # of the budget: all of it, and that for searches
+        self._gpus = 1
         self._left_out: list[tuple[str, Outcome]] = []
         self._activate_sequences()
+
+    def _awaits_search(self, entry: Entry) -> bool:
+        verdict = self._verdicts.get(entry.problem.id)
+        return not verdict or (verdict.is_quick and verdict.pending != "recheck")
 
     def _recall(self) -> None:
         for entry in self._entries:
@@ -80,6 +109,7 @@ class Lane:
                     stage = screening(self._settings, entry.timing).stage
                     speeds = {t.key: speed_of(t) for t in trials if t.stage == stage}
                     self._experience.add(entry.problem, speeds)
+                if not self._awaits_search(entry):
                     del self._histories[id]
 
     def _cost(self, entry: Entry) -> float:
@@ -96,31 +126,74 @@ class Lane:
 
     @property
     def problems_done(self) -> int:
-        return len(self._verdicts)
+        retiming = sum(isinstance(job, RetimingJob) for job in self.active.values())
+        return len(self._verdicts) - len(self._retimings) - retiming
+
+    @property
+    def retiming_s(self) -> float:
+        """Workers' time for the steps that the verdicts so far await."""
+        return self._retimings.cost_s(optional=False)
 
     @property
     def done(self) -> bool:
-        return not (self._unstarted or self.active or self._left_out)
+        return not (self._unstarted or self._retimings or self.active or self._left_out)
 
     def gpus_wanted(self) -> int:
-        return len(self._unstarted) + sum(job.gpus_wanted() for job in self.active.values())
+        waiting = max(len(self._unstarted), len(self._retimings))
+        return waiting + sum(job.gpus_wanted() for job in self.active.values())
 
-    def start_next(self) -> Job | None:
-        if self._weighing:
+    def start_next(self, between_searches: bool = False) -> Job | None:
+        """A job for an idle worker. One that is `between_searches` must be back in a moment."""
+        if self._phase == "weighing":
             return self._activate(WeighJob(self._unweighed.popleft())) if self._unweighed else None
+        if self._phase == "quick":
+            return self._start_quick_pass() if self._unanswered else None
+        finals = self._retimings.steady_finals
+        self._draining = finals >= (1 if self._draining else _STEADY_FINALS_AT_ONCE)
+        if self._draining and between_searches:
+            return None
+        if self._draining and (job := self._start_retiming(finals_only=True)):
+            return job
+        return self._start_search() or (None if between_searches else self._start_retiming())
+
+    def _problem_job(self, kind: type[_ProblemJob], entry: Entry) -> _ProblemJob:
+        history, importance = self._histories.pop(entry.problem.id, ()), self._weights.importance
+        return kind(
+            entry, self.model, self._settings, self._experience, history, self._backlog,
+            importance(entry),
+        )  # fmt: skip
+
+    def _start_quick_pass(self) -> Job:
+        free_s = self._left_s * self._gpus - self._retimings.cost_s(optional=False)
+        seconds = min(_QUICK_SHARE * free_s / len(self._unanswered), _LONGEST_QUICK_S)
+        job = self._problem_job(QuickJob, self._unanswered.popleft())
+        job.seconds = seconds
+        return self._activate(job)
+
+    def _start_search(self) -> Job | None:
         while self._unstarted:
             entry = self._unstarted[0]
             if self._budget and self._budget.least_s(entry) > self._clock_s:
                 self._leave_out(self._unstarted.popleft(), _OUT_OF_TIME)
                 continue
             if self._budget and self._budget.least_s(entry) > self._budget.unclaimed_s:
-                return None  # the problems under way may yet leave time over
-            history = self._histories.pop(self._unstarted.popleft().problem.id, ())
-            job = ProblemJob(
-                entry, self.model, self._settings, self._experience, history, self._backlog
-            )
+                if self.problem_jobs:
+                    return None  # the problems under way may yet leave time over
+                self._leave_out(self._unstarted.popleft(), _OUT_OF_TIME)
+                continue
+            job = self._problem_job(ProblemJob, self._unstarted.popleft())
             job.purse = self._budget.open_purse(entry) if self._budget else None
             return self._activate(job)
+        return None
+
+    def _start_retiming(self, finals_only: bool = False) -> Job | None:
+        searching = {*self.active, *(entry.problem.id for entry in self._unstarted)}
+        if found := self._retimings.take(searching, self._left_s, self._gpus, finals_only):
+            entry, verdict = found
+            return self._activate(RetimingJob(entry, self.model, verdict))
+        if not (searching or finals_only):
+            self._retimings.clear()  # none of them fits the budget
+            self._activate_sequences()
         return None
 
     def _activate(self, job: Job) -> Job:
@@ -136,25 +209,37 @@ class Lane:
                 self._weighed[job.id] = next(read_trials(effects.trials))
         elif effects.outcome:
             del self.active[job.id]
-            if isinstance(job, ProblemJob) and isinstance(effects.outcome, Verdict):
-                if effects.outcome.winner:
-                    self._cost_finished += self._cost(job.entry)
-                else:
-                    self.cost -= self._cost(job.entry)  # it says nothing of how long others take
-                self._conclude(job.id, effects.outcome)
+            if isinstance(job, ProblemJob | RetimingJob) and isinstance(effects.outcome, Verdict):
+                self._take_verdict(job, effects.outcome)
+
+    def _take_verdict(self, job: ProblemJob | RetimingJob, verdict: Verdict) -> None:
+        if isinstance(job, QuickJob):
+            self._histories[job.id] = job.history
+        elif isinstance(job, ProblemJob) and verdict.winner:
+            self._cost_finished += self._cost(job.entry)
+        elif isinstance(job, ProblemJob):
+            self.cost -= self._cost(job.entry)  # it says nothing of how long others take
+        self._retimings.discard(job.id)
+        if verdict.pending:
+            self._retimings.add(job.entry, verdict)
+        self._conclude(job.id, verdict)
 
     def _conclude(self, id: str, verdict: Verdict) -> None:
         self._verdicts[id] = verdict
         self._activate_sequences()
 
     def _activate_sequences(self) -> None:
-        """A sequence is timed once all its layers are tuned."""
+        """A sequence is timed once nothing can change the winners of its layers."""
+        if not self._sequences:
+            return
+        unfinished = {*self.active, *(entry.problem.id for entry in self._unstarted)}
         waiting: list[LayerSequence] = []
         for sequence in self._sequences:
             ids = {layer.problem.id for layer in sequence.layers if layer.problem}
-            if not ids <= self._verdicts.keys():
+            settled = (id for id in self._verdicts.keys() & ids if id not in self._retimings)
+            if ids - (set(settled) - unfinished):
                 waiting.append(sequence)
-            elif any(self._verdicts[id].left_out for id in ids):
+            elif self._left_s < 0 or any(self._verdicts[id].left_out for id in ids):
                 self._left_out.append((sequence.id, PassTimes(left_out=True, reason=_OUT_OF_TIME)))
             else:
                 verdicts = {id: self._verdicts[id] for id in ids}
@@ -163,11 +248,15 @@ class Lane:
         self._sequences = waiting
 
     def _leave_out(self, entry: Entry, why: str) -> None:
+        """A problem gets no search. It keeps the answer of its quick pass, if it has had one."""
+        self.cost -= self._cost(entry)
+        if entry.problem.id in self._verdicts:
+            self._activate_sequences()
+            return
         verdict = Verdict(left_out=True, reason=f"not tuned, because {why}")
         if weighed := self._weighed.get(entry.problem.id):
             default = weighed.key, weighed.solution_index, weighed.time_us
             verdict = Verdict(None, None, None, *default, left_out=True, reason=verdict.reason)
-        self.cost -= self._cost(entry)
         self._left_out.append((entry.problem.id, verdict))
         self._conclude(entry.problem.id, verdict)
 
@@ -177,55 +266,81 @@ class Lane:
         return iter(outcomes)
 
     def review(self, left_s: float, gpus: int) -> None:
-        """End the weighing when it is due, and share out the `left_s` that the budget has left."""
-        if left_s < (1 - _MOST_WEIGHING_SHARE) * (self._settings.budget_s or 0):
+        """Begin the next phase when it is due, and share out the `left_s` of the budget."""
+        budget_s, self._gpus = self._settings.budget_s or 0, max(gpus, 1)
+        self._left_s = max(left_s, 0)
+        if left_s < (1 - _MOST_WEIGHING_SHARE) * budget_s:
             self._unweighed.clear()
-        weighing = self._unweighed or any(isinstance(j, WeighJob) for j in self.active.values())
-        if self._weighing and not weighing:
-            self._weighing = False
-            self._rank()
+        if left_s <= 0:
+            self._unanswered.clear()
+        busy = any(isinstance(job, WeighJob | QuickJob) for job in self.active.values())
+        if self._phase == "weighing" and not (self._unweighed or busy):
+            self._begin_quick_pass()
+        if self._phase == "quick" and not (self._unanswered or busy):
+            self._begin_searches()
         if self._budget:
             passes_s = sum(map(self._budget.pass_s, self._sequences))
-            most_s = _MOST_SEQUENCE_SHARE * (self._settings.budget_s or 0)
-            self._clock_s = left_s - min(passes_s, most_s)
-            self._budget.ration(
-                self.problem_jobs, len(self._unstarted), self._clock_s, max(gpus, 1)
-            )
+            self._left_s = max(left_s - min(passes_s, _MOST_SEQUENCE_SHARE * budget_s), 0)
+            free_s = self._left_s - self._retimings.cost_s(optional=False) / self._gpus
+            optional_s = self._retimings.cost_s(optional=True) / self._gpus
+            self._clock_s = free_s - min(optional_s, _MOST_OPTIONAL_SHARE * max(free_s, 0))
+            self._budget.ration(self.problem_jobs, len(self._unstarted), self._clock_s, self._gpus)
 
-    def _rank(self) -> None:
-        measured_us = {id: trial.time_us for id, trial in self._weighed.items()}
+    def _update_weights(self) -> None:
+        measured_us = self._weights.measured_us
+        measured_us |= {id: trial.time_us for id, trial in self._weighed.items()}
         measured_us |= {
-            id: v.default_time_us for id, v in self._verdicts.items() if v.default_time_us
+            id: us for id, v in self._verdicts.items() if (us := v.default_time_us or v.time_us)
         }
-        ids = [entry.problem.id for entry in self._entries]
-        times_us = dict(zip(ids, default_times_us(self._entries, measured_us), strict=True))
+        self._weights.update()
 
-        def weight(entry: Entry) -> float:
-            return entry.calls * times_us[entry.problem.id]
-
+    def _begin_quick_pass(self) -> None:
+        self._phase = "quick"
+        self._update_weights()
+        weight = self._weights.of
         wanted = (self._settings.top or math.inf) * sum(map(weight, self._entries))
         layers = {layer.problem for sequence in self._sequences for layer in sequence.layers}
-        self._unstarted.clear()
+        kept, tail = list[Entry](), list[Entry]()
         for entry in sorted(self._entries, key=lambda entry: -weight(entry)):
-            if entry.problem.id not in self._verdicts:
-                if wanted > 0 or entry.problem in layers:
-                    self._unstarted.append(entry)
-                else:
-                    self._leave_out(entry, _TAIL)
+            if self._awaits_search(entry):
+                (kept if wanted > 0 or entry.problem in layers else tail).append(entry)
             wanted -= weight(entry)
-        if self._settings.budget_s:
-            self._budget = Budget(self._settings, self._unstarted, times_us)
+        self._unstarted = deque(kept)
+        for entry in tail:
+            self._leave_out(entry, _TAIL)
+        if self._is_quick_due:
+            self._unanswered.extend(e for e in kept if e.problem.id not in self._verdicts)
+
+    def _begin_searches(self) -> None:
+        self._phase, weights = "searching", self._weights
+        if not self._settings.budget_s:
+            return
+        self._update_weights()
+
+        def worth(entry: Entry) -> float:
+            return weights.of(entry) / (_STEADY_COST if weights.expects_blocks(entry) else 1)
+
+        self._unstarted = deque(sorted(self._unstarted, key=worth, reverse=True))
+        self._budget = Budget(
+            self._settings, self._unstarted, weights.times_us, weights.after_final_s
+        )
 
     def expire(self) -> None:
         """The budget is spent. Whatever is unfinished is left out, and keeps its trials."""
-        entries = [*(job.entry for job in self.problem_jobs), *self._unstarted]
+        searches = [job for job in self.problem_jobs if not isinstance(job, QuickJob)]
+        entries = [*(job.entry for job in searches), *self._unstarted]
+        for job in searches:
+            if job.id in self._verdicts and job.has_failed(self._verdicts[job.id].winner):
+                del self._verdicts[job.id]  # the search has caught out the quick pass's winner
         self._left_out += [
             (job.id, PassTimes(left_out=True, reason=_OUT_OF_TIME))
             for job in self.active.values()
             if isinstance(job, SequenceJob)
         ]
-        self.active.clear()
-        self._unstarted.clear()
-        self._unweighed.clear()
+        self._left_s = -math.inf
+        for queue in self.active, self._unstarted, self._unweighed, self._unanswered:
+            queue.clear()
+        self._retimings.clear()
         for entry in entries:
             self._leave_out(entry, _OUT_OF_TIME)
+        self._activate_sequences()

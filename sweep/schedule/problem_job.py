@@ -8,18 +8,19 @@ from dataclasses import replace
 import pyarrow as pa
 
 from sweep.compiler.builds import Order
-from sweep.measure.bracket import Heat, Room, screening
+from sweep.measure.bracket import FINAL, Heat, Room, racing_stages, screening
 from sweep.schedule.backlog import Backlog
 from sweep.schedule.blame import Docket, Gpu
 from sweep.schedule.jobs import Effects, Job, Vacancy
 from sweep.schedule.purse import Purse
 from sweep.search.experience import Experience
-from sweep.search.search import Search
+from sweep.search.search import Search, speed_of
 from sweep.search.space import Space
+from sweep.search.stopping import SMALL_COMPILED_SPACE, SMALL_SPACE
 from sweep.settings import Settings
 from sweep.store.tables import read_trials, trial_batch
-from sweep.tasks import Advance, Fault, Probe, Report, RunHeat, Survey, Task
-from sweep.trials import CONFIRM_STAGE, WEIGH_STAGE, Trial, Verdict, split_key
+from sweep.tasks import Advance, Fault, Probe, QuickPass, Report, RunHeat, Survey, Task
+from sweep.trials import CONFIRM_STAGE, QUICK_STAGE, WEIGH_STAGE, Trial, Verdict, split_key
 from sweep.workload.workload import Entry
 
 # A share should fill a task, and be worth setting the problem up for.
@@ -27,6 +28,7 @@ _SMALLEST_SHARE_S, _LARGEST_SHARE_S = 0.25, 1.25
 _WORK_PER_EXTRA_GPU_S = 2.0
 _GUESSED_COMPILE_S = 1.5
 _MOST_BUILDS_PER_TASK = 256  # more than go on from screening
+_QUICK_LEADERS = 8
 
 
 class ProblemJob(Job):
@@ -40,12 +42,14 @@ class ProblemJob(Job):
         experience: Experience,
         history: Sequence[pa.RecordBatch] = (),
         backlog: Backlog | None = None,  # without one, workers compile for themselves
+        importance: float = 1.0,  # what a gain is worth, against one on a problem of mean weight
     ) -> None:
         super().__init__()
-        self._backlog = backlog
+        self._backlog, self._importance = backlog, importance
+        self._search_began_s = 0.0  # how much had been spent by then
         self.id, self.entry, self._model = entry.problem.id, entry, model
         self._settings, self._experience = settings, experience
-        self._history = list(history)
+        self.history = list(history)
         self._convicted = frozenset(t.key for t in self._trials() if t.stage == CONFIRM_STAGE)
         self._careful = False
         self._docket = Docket()
@@ -63,7 +67,7 @@ class ProblemJob(Job):
         self._room: Room | None = None
 
     def _trials(self) -> list[Trial]:
-        return [trial for batch in self._history for trial in read_trials(batch)]
+        return [trial for batch in self.history for trial in read_trials(batch)]
 
     def _key_s(self, heat: Heat) -> float:
         return max(heat.key_s or self._trial_s, 1e-5)
@@ -72,6 +76,10 @@ class ProblemJob(Job):
     def is_searching(self) -> bool:
         faulted = self._docket.awaiting_retry or self._avoided
         return bool(self._space and not self.search_is_over and not faulted)
+
+    @property
+    def _search_name(self) -> str:
+        return self.search.name if self.search else "exhaustive"
 
     @property
     def _orders(self) -> Mapping[str, Order]:
@@ -107,7 +115,7 @@ class ProblemJob(Job):
         return max(self.in_flight + helpers, 2 if self._docket.awaiting_retry else 1)
 
     def share_done(self) -> float:
-        rows = sum(batch.num_rows for batch in self._history)
+        rows = sum(batch.num_rows for batch in self.history)
         planned = self.search.limit if self.search else self._solutions
         return 0.9 * min(rows / planned, 1) if planned else 0.0
 
@@ -138,13 +146,21 @@ class ProblemJob(Job):
             return RunHeat(*common, limit_s, heat=replace(heat, keys=heat.keys[:size]))
         if self.in_flight or (self.search and not self.search_is_over):
             return None
+        return self._next_task()
+
+    def _next_task(self) -> Task:
         if self._needs_survey:
-            return Survey(*common)
-        return Advance(*common, tuple(self._history), bool(self.search), self._room)
+            return Survey(self.entry, self._convicted, self._careful)
+        history, searched = tuple(self.history), bool(self.search)
+        return Advance(self.entry, self._convicted, self._careful, history, searched, self._room)
+
+    def has_failed(self, key: str | None) -> bool:
+        return any(trial.key == key and trial.status != "ok" for trial in self._trials())
 
     def _steer(self, search: Search, vacancy: Vacancy) -> None:
         out_of_time = self.purse and self.purse.is_spent(self.spent_s)
         if not out_of_time:
+            search.review(self.spent_s - self._search_began_s, self._importance)
             # What has just been built goes first, or a library's thousands would keep it out.
             if keys := self._runnable([] if self._pending else search.next_batch()):
                 self._requeue(replace(self._screening, keys=tuple(keys)))
@@ -178,11 +194,15 @@ class ProblemJob(Job):
             fits = not self.purse or self.purse.affords_all(self._compiling_s(space))
             whole = fits and space.size <= (settings.max_trials or space.size)
             whole &= not space.open_ended
+            if settings.stops_early and not (self.purse or settings.max_trials):
+                whole &= space.size <= (SMALL_COMPILED_SPACE if space.orders else SMALL_SPACE)
             name = "exhaustive" if whole and (self.purse or not space.grids) else "model"
         self.search = Search(name, self.entry.problem, space, settings, self._experience)
+        self._search_began_s = self.spent_s
         earlier = [trial for trial in self._trials() if trial.stage != WEIGH_STAGE]
         self._observe([t for t in earlier if t.stage == self._screening.stage or t.status != "ok"])
-        if any(trial.stage not in (self._screening.stage, CONFIRM_STAGE) for trial in earlier):
+        racing = {stage.name for stage in (*racing_stages(settings), FINAL)}
+        if any(trial.stage in racing for trial in earlier):
             self._end_search(self.search)  # the race had begun before a resume
 
     def _observe(self, trials: Sequence[Trial]) -> None:
@@ -208,7 +228,7 @@ class ProblemJob(Job):
         effects = Effects(report.trials)
         self._solutions = report.solutions or self._solutions
         if report.trials:
-            self._history.append(report.trials)
+            self.history.append(report.trials)
             self._trial_s = report.busy_s / report.trials.num_rows
             if self.search and not self.search_is_over:
                 trials = list(read_trials(report.trials))
@@ -230,11 +250,11 @@ class ProblemJob(Job):
                 f"({incident.fault.reason})"
             )
         if isinstance(report.outcome, Verdict):
-            if isinstance(task, Advance | Survey) or gpu in self._avoided:
+            if isinstance(task, Advance | QuickPass | Survey) or gpu in self._avoided:
                 effects.outcome = replace(
                     report.outcome,
                     convicted=tuple(sorted(self._convicted)),
-                    search=self.search.name if self.search else "exhaustive",
+                    search=self._search_name,
                 )
             else:
                 self._avoided.add(gpu)  # it could not even set the problem up, which others did
@@ -255,10 +275,34 @@ class ProblemJob(Job):
             self._set_pending(self._pending, self._pending.keys)
         trial = Trial(fault.suspect, CONFIRM_STAGE, fault.status, fault.reason)
         self._observe([trial])
-        self._history.append(trial_batch(self.entry.problem, self._model, worker, [trial]))
+        self.history.append(trial_batch(self.entry.problem, self._model, worker, [trial]))
         name = split_key(fault.suspect)[1]
         notice = f"{self.entry.problem}: {name} is out, {fault.status}: {fault.reason}"
-        return Effects(self._history[-1], notices=[notice])
+        return Effects(self.history[-1], notices=[notice])
 
     def _failure(self, reason: str) -> Verdict:
         return Verdict(reason=reason)
+
+
+class QuickJob(ProblemJob):
+    """A quick job gives a problem its first answer in one task, and handles faults as any other."""
+
+    seconds = 0.0  # for measuring
+
+    @property
+    def _search_name(self) -> str:
+        return QUICK_STAGE
+
+    def _next_task(self) -> Task:
+        leaders = self._experience.leaders(self.entry.problem, _QUICK_LEADERS)
+        history = tuple(self.history)
+        return QuickPass(
+            self.entry, self._convicted, self._careful, history, tuple(leaders), self.seconds
+        )
+
+    def _report(self, task: Task, report: Report, gpu: Gpu) -> Effects:
+        effects = super()._report(task, report, gpu)
+        if effects.outcome:
+            screened = (t for t in self._trials() if t.stage == self._screening.stage)
+            self._experience.add(self.entry.problem, {t.key: speed_of(t) for t in screened})
+        return effects

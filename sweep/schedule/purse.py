@@ -5,26 +5,20 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, mean
 
-from sweep.measure.bracket import FINAL, Pace, Room, racing_stages
+from sweep.measure.bracket import CHECK_LAUNCHES, FINAL, Pace, Room, racing_stages
 from sweep.measure.draw import Draw
 from sweep.search.experience import Speeds
 from sweep.settings import Settings
 from sweep.trials import Trial
 from sweep.workload.workload import Timing
 
-# Until it is measured: a library's average solution, and a check, against the default's launch.
-TRIAL_LAUNCHES, _CHECK_LAUNCHES = 5, 3
+# Until it is measured: a library's average solution, against the default's launch.
+TRIAL_LAUNCHES = 5
 # A problem is begun if it can have the first number of trials, and planned with the second.
 _LEAST_TRIALS, USEFUL_TRIALS = 8, 48
-_HOST_S_PER_LAUNCH = 2e-5
 _MOST_RACING_SHARE = 0.3
 _FINAL_MARGIN = 1.1  # a final that is cut off wastes the whole search
 _HELPER_EFFICIENCY = 0.7  # a stage that is spread over GPUs ends with its slowest share
-
-
-def guess_pace(time_us: float) -> Pace:
-    launch_s = max(time_us / 1e6, _HOST_S_PER_LAUNCH)
-    return Pace(time_us, launch_s, _CHECK_LAUNCHES * launch_s)
 
 
 class Purse:
@@ -37,6 +31,7 @@ class Purse:
         self._has_default = False
         self.draw: Draw | None = None  # known from the survey
         self.guessed_finalists = 2
+        self.after_final_s = 0.0  # for the probe, any steady final, and verification
         self._finalist_shares: tuple[float, ...] = ()  # their times over the default's
         self._tried, self._timed, self._screening_s = 0, 0, 0.0
         self._racing_s = 0.0  # for the stages before the final, were the search to end now
@@ -55,7 +50,7 @@ class Purse:
             # Solutions are taken to cost the wall clock in proportion to their times.
             launch_s = busy_s / len(trials) * min(times_us) / mean(times_us)
             if self._timed == len(trials) or min(times_us) < self.pace.launch_us:
-                self.pace = Pace(min(times_us), launch_s, _CHECK_LAUNCHES * launch_s)
+                self.pace = Pace(min(times_us), launch_s, CHECK_LAUNCHES * launch_s)
 
     def note_wait(self, waited_s: float) -> None:
         """A GPU's wait for the compilers is part of what the trials cost."""
@@ -102,7 +97,7 @@ class Purse:
         each = self._timing.cold + max(self._timing.hot - FINAL.least_rounds, 0)
         asked = self.finalists * each * max(fmean(self._finalist_shares or [1]), 1)
         rounds_s = pace.stage_s(FINAL, self.finalists - 1)
-        return _FINAL_MARGIN * (rounds_s + asked * self.pace.launch_s)
+        return _FINAL_MARGIN * (rounds_s + asked * self.pace.launch_s) + self.after_final_s
 
     @property
     def last_call_s(self) -> float:

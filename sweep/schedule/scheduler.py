@@ -21,6 +21,7 @@ from sweep.settings import Settings
 from sweep.tasks import Broken, ProblemTask, Report, Result, Task
 from sweep.workload.workload import Workload
 
+ANY_OTHER_MODEL = "*"  # a key of `pasts`
 _FAILED_STARTS_LIMIT = 3
 _LEAST_TELLING_S = 0.5
 # Work is planned to end a little early, which leaves time to stop Ray and merge. What overruns
@@ -104,16 +105,19 @@ class Scheduler:
         """Infinite until enough has been measured to tell."""
         lanes, (cost, done) = self.lanes.values(), self.costs()
         telling = self._recurring_s > _LEAST_TELLING_S or any(lane.problems_done for lane in lanes)
+        retiming_s, workers = sum(lane.retiming_s for lane in lanes), max(len(self.seats), 1)
+        if retiming_s and math.isclose(done, cost, abs_tol=1e-6):
+            return retiming_s / workers
         if not (telling and self._recurring_s and 0 < done < cost):
             return math.inf
-        return self._recurring_s * (cost - done) / done / max(len(self.seats), 1)
+        return (self._recurring_s * (cost - done) / done + retiming_s) / workers
 
     def join(self, worker: str, model: str, gpu_id: Hashable, compute_units: int = 0) -> None:
         """The first worker of a model brings the whole workload with it."""
         if self._started_s is None:
             self._started_s = self._clock_s()
         if model not in self.lanes:
-            past = self._pasts.get(model, Past())
+            past = self._pasts.get(model) or self._pasts.get(ANY_OTHER_MODEL, Past())
             self.lanes[model] = Lane(
                 model, compute_units, self._workload, self._settings, past, self.backlog
             )
@@ -255,9 +259,9 @@ def _unattended_jobs(seat: Seat, held: set[Job]) -> list[Job]:
 
 
 def _new_job(seat: Seat) -> list[Job]:
-    if sum(job.is_searching for job in seat.open_jobs) >= MOST_OPEN:
+    if (searches := sum(job.is_searching for job in seat.open_jobs)) >= MOST_OPEN:
         return []
-    return [job] if (job := seat.lane.start_next()) else []
+    return [job] if (job := seat.lane.start_next(between_searches=bool(searches))) else []
 
 
 def _busy_jobs(seat: Seat) -> list[Job]:

@@ -48,6 +48,11 @@ class Experience:
         if any(speeds.values()):
             self._lessons.append(Lesson(problem, condensed(speeds, _ROWS_PER_LESSON)))
 
+    def leaders(self, problem: Problem, count: int) -> list[str]:
+        leaders = [list(lesson.speeds)[:count] for lesson in self.nearest(problem)[:count]]
+        in_turns = (each[rank] for rank in range(count) for each in leaders if rank < len(each))
+        return list(dict.fromkeys(in_turns))[:count]
+
     def nearest(self, problem: Problem) -> list[Lesson]:
         """The nearest first, and as many as a model can fit in a moment."""
         ordered = sorted(self._lessons, key=lambda lesson: _distance(problem, lesson.problem))

@@ -10,6 +10,7 @@ from sweep.search.experience import Experience
 from sweep.search.genetic import Genetic
 from sweep.search.model import Model
 from sweep.search.space import Space
+from sweep.search.stopping import more_trials_pay, rest_is_cheap
 from sweep.search.strategy import Adaptive, Strategy
 from sweep.settings import Settings
 from sweep.trials import Trial
@@ -20,6 +21,7 @@ _STRATEGIES = {"exhaustive": Strategy, "random": Strategy, "genetic": Genetic, "
 _USUAL_SHARE, _LEAST_USUAL_TRIALS, _MOST_USUAL_TRIALS = 0.04, 100, 2000
 _ROUNDS = 10
 _FIRST_TIMED_BATCH, _LARGEST_ADAPTIVE_BATCH, _LARGEST_BATCH = 8, 512, 20_000
+_FIRST_WEIGHED_BATCH = 16
 
 Homework = Callable[[], Sequence[str]]
 
@@ -48,6 +50,12 @@ class Search:
         self._timed = settings.budget_s is not None
         unbounded = self._timed or name == "exhaustive"
         wanted = cap or (space.size if unbounded else usual_trials(space.size))
+        # With neither a count nor a time from the user, the default search finds its own end.
+        self._weighs_cost = settings.search == "auto" and settings.stops_early
+        self._weighs_cost &= not (unbounded or settings.max_trials)
+        self._reviewed_at = 0  # how many speeds the last review knew
+        if self._weighs_cost:
+            wanted = cap or _MOST_USUAL_TRIALS
         self.limit = min(wanted, space.size)
         self.speeds: dict[str, float] = {}
         self._proposed: set[str] = set()
@@ -66,8 +74,10 @@ class Search:
         if not self._adaptive:
             return _LARGEST_BATCH
         usual = math.ceil(min(self.limit, _MOST_USUAL_TRIALS) / _ROUNDS)
-        least = min(usual, _FIRST_TIMED_BATCH) if self._timed else usual
-        growing = len(self.speeds) // 5 if self._timed or self._capped else 0
+        open_ended = self._timed or self._weighs_cost
+        least = min(usual, _FIRST_TIMED_BATCH if self._timed else _FIRST_WEIGHED_BATCH)
+        least = least if open_ended else usual
+        growing = len(self.speeds) // 5 if open_ended or self._capped else 0
         return min(max(least, growing, 2), _LARGEST_ADAPTIVE_BATCH)
 
     @property
@@ -81,6 +91,19 @@ class Search:
                 self._due = max(self._due - 1, 0)
             if trial.key not in self.speeds or trial.status != "ok":
                 self.speeds[trial.key] = speed_of(trial)
+
+    def review(self, spent_s: float, importance: float) -> None:
+        """End the default search if more trials would not pay, or try all if that is cheap."""
+        if not self._weighs_cost or self._reviewed_at == len(self.speeds):
+            return
+        self._reviewed_at, space = len(self.speeds), self.space
+        if not (space.orders or self._capped) and rest_is_cheap(
+            len(self.speeds), space.size, spent_s
+        ):
+            self.name, self.limit = "exhaustive", space.size
+            self._adaptive, self._weighs_cost = None, False
+        elif not more_trials_pay(list(self.speeds.values()), spent_s, importance):
+            self.limit, self._weighs_cost = len(self._proposed), False
 
     def _propose(self, offered: Iterable[str], most: int) -> list[str]:
         untried, keys = (key for key in offered if key not in self._proposed), []
@@ -131,9 +154,11 @@ class Search:
         if not self._adaptive or self._thinking or self._due or not (self.left and enough):
             return None
         self._thinking, self._ranked_at = True, len(self.speeds)
-        # A search against the clock cannot know its end, so it explores in every other round.
+        # A search that cannot know its end explores in every other round.
         share_done = len(self.speeds) / self.limit
-        if self._timed and self._strategy.chance(len(self.speeds)).random() < 0.5:
+        if (self._timed or self._weighs_cost) and self._strategy.chance(
+            len(self.speeds)
+        ).random() < 0.5:
             share_done = 1
         return partial(self._adaptive.rank, dict(self.speeds), self._batch, share_done)
 

@@ -22,10 +22,10 @@ class Folder(NamedTuple):
 
     def pasts(self) -> dict[str, Past]:
         """What earlier runs stored, by device model."""
-        settled, histories = self.contents.settled(), self.contents.histories()
+        timed, histories = self.contents.timed(), self.contents.histories()
         return {
-            model: Past(settled.get(model, {}), histories.get(model, {}))
-            for model in settled.keys() | histories.keys()
+            model: Past(timed.get(model, {}), histories.get(model, {}))
+            for model in timed.keys() | histories.keys()
         }
 
 

@@ -8,7 +8,7 @@ import json
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from sweep.store.files import Files
 from sweep.store.lock import Guard
-from sweep.store.tables import TRIALS
+from sweep.store.tables import TRIALS, conformed
 from sweep.trials import LayerTimes, Outcome, PassTimes, Verdict
 
 FOLDER = "trials"
@@ -39,6 +39,11 @@ def _decode(record: dict[str, Any]) -> Outcome:
 def _encode(model: str, job_id: str, outcome: Outcome) -> dict[str, Any]:
     kind = "verdict" if isinstance(outcome, Verdict) else "pass"
     return {"device": model, "id": job_id, kind: asdict(outcome)}
+
+
+def _is_settled(outcome: Outcome) -> bool:
+    provisional = isinstance(outcome, Verdict) and (outcome.pending or outcome.is_quick)
+    return outcome.time_us is not None and not provisional
 
 
 @dataclass
@@ -64,16 +69,24 @@ class Contents:
         )
 
     def table(self, name: str) -> pa.Table:
-        return pa.ipc.open_file(pa.py_buffer(self.files.read(f"{FOLDER}/{name}") or b"")).read_all()
+        data = pa.py_buffer(self.files.read(f"{FOLDER}/{name}") or b"")
+        return conformed(pa.ipc.open_file(data).read_all(), TRIALS)
 
     def tables(self) -> Iterator[pa.Table]:
         for name in self.segments:
             yield self.table(name).replace_schema_metadata()
 
+    def timed(self) -> Outcomes:
+        """The outcomes that a resume builds on. A failure's cause may have been mended since."""
+        return self._where(lambda outcome: outcome.time_us is not None)
+
     def settled(self) -> Outcomes:
-        """Outcomes that need no second look. Failures get one, since their cause may be mended."""
+        """The outcomes to which a resume has nothing to add."""
+        return self._where(_is_settled)
+
+    def _where(self, holds: Callable[[Outcome], bool]) -> Outcomes:
         return {
-            model: {id: each for id, each in outcomes.items() if each.time_us is not None}
+            model: {id: each for id, each in outcomes.items() if holds(each)}
             for model, outcomes in self.outcomes.items()
         }
 

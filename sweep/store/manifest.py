@@ -20,6 +20,8 @@ FORMAT_VERSION = 1
 REPLAY_OF = "replay of "  # opens the name of a replayed device model
 # These may change between two runs of one sweep without changing what its results mean.
 _FREE_SETTINGS = ("launch_timeout_s", "budget_s", "top")
+# How release 0.1 measured. Its folders do not store these, and go on as they began.
+_FIRST_RELEASE = {"load": "burst", "stops_early": False, "verifies": False}
 _PROBLEM_DETAILS = {
     "calls": "calls",
     "timing": "timing",
@@ -96,8 +98,25 @@ def _chosen(stored: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str,
     return {name: value for name, value in stored.items() if value != defaults.get(name)}
 
 
+def stored_settings(described: Mapping[str, Any]) -> Settings:
+    """The settings that a manifest of any release describes."""
+    stored = _FIRST_RELEASE | described["settings"]
+    given = {each.name: stored[each.name] for each in fields(Settings) if each.name in stored}
+    given |= {name: tuple(stored.get(name, ())) for name in ("providers", "deny")}
+    return Settings(**given)
+
+
+def _as_begun(stored: Mapping[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
+    """What is wanted, with the first release's settings where the folder is that old."""
+    if _FIRST_RELEASE.keys() <= stored["settings"].keys():
+        return wanted
+    chosen = _chosen(wanted["settings"], _defaults(Settings))
+    begun = {name: value for name, value in _FIRST_RELEASE.items() if name not in chosen}
+    return wanted | {"settings": wanted["settings"] | begun}
+
+
 def _settings(described: Mapping[str, Any]) -> dict[str, Any]:
-    chosen = _chosen(described["settings"], _defaults(Settings))
+    chosen = _chosen(_FIRST_RELEASE | described["settings"], _defaults(Settings))
     return {name: value for name, value in chosen.items() if name not in _FREE_SETTINGS}
 
 
@@ -142,13 +161,16 @@ class Manifest:
     def __init__(self, files: Files, wanted: dict[str, Any]) -> None:
         """Adopt the folder's manifest if it describes the same sweep. Nothing is written yet."""
         self._files, self._content = files, wanted
+        self.settings = stored_settings(wanted)  # those to measure with
         self.resumed = (data := files.read(NAME)) is not None
         if data is None:
             return
         try:
             stored = json.loads(data)
             version = stored["format_version"]
-            differences = _differences(stored, wanted) if version <= FORMAT_VERSION else []
+            if version <= FORMAT_VERSION:
+                continued = _as_begun(stored, wanted)
+                differences = _differences(stored, continued)
         except (ValueError, KeyError, TypeError) as error:
             raise SweepError(
                 f"{files.location} has a {NAME} that is not gemm-sweep's; choose another -o"
@@ -166,6 +188,7 @@ class Manifest:
         # A sweep that no device ever joined, as after a mistyped option, has nothing to protect.
         self.resumed = bool(stored["devices"])
         if self.resumed:
+            self.settings = stored_settings(continued)
             self._content = wanted | stored  # with what an earlier release did not store
 
     @property

@@ -146,6 +146,9 @@ def inert_text(text: str) -> str:
 
 
 def _inert(table: pa.Table) -> pa.Table:
+    """The winners as a CSV can hold them: lists joined, and no text that is a formula."""
+    at = table.schema.get_field_index("tied_with")
+    table = table.set_column(at, "tied_with", pc.binary_join(table["tied_with"], "; "))
     columns = [
         pc.replace_substring_regex(column, _FORMULA, _QUOTED)
         if column.type == pa.string()

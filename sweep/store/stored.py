@@ -13,10 +13,10 @@ from pyarrow import parquet
 from sweep.errors import InputError
 from sweep.store import merge
 from sweep.store.files import Files
-from sweep.store.journal import Contents, read_journal, segment_names
+from sweep.store.journal import Contents, Outcomes, read_journal, segment_names
 from sweep.store.manifest import FORMAT_VERSION, NAME
 from sweep.store.merge import LIBRARIES, MERGED_THROUGH, RESULTS, WINNERS_PARQUET
-from sweep.store.tables import TRIALS
+from sweep.store.tables import TRIALS, WINNERS, conformed
 from sweep.workload.problem import Problem
 from sweep.workload.workload import Entry, Timing
 
@@ -72,18 +72,18 @@ class StoredRun:
 
     @cached_property
     def winners(self) -> pa.Table:
-        merged = self._merged(WINNERS_PARQUET)
+        merged = self._merged(WINNERS_PARQUET, WINNERS)
         return merge.derive_winners(self._journal, self.entries) if merged is None else merged
 
     @cached_property
     def libraries(self) -> pa.Table:
         """Rows like the winners': each library's best, against that library's own default."""
-        merged = self._merged(LIBRARIES)
+        merged = self._merged(LIBRARIES, WINNERS)
         return merge.derive_libraries(self._journal, self.entries) if merged is None else merged
 
     @cached_property
     def results(self) -> pa.Table:
-        if (merged := self._merged(RESULTS)) is not None:
+        if (merged := self._merged(RESULTS, TRIALS)) is not None:
             return merged
         return pa.concat_tables([TRIALS.empty_table(), *merge.derive_results(self._journal)])
 
@@ -94,7 +94,7 @@ class StoredRun:
 
     def result_batches(self, columns: list[str]) -> Iterator[pa.Table]:
         """`results` piece by piece, in bounded memory."""
-        with self._current(RESULTS) as merged:
+        with self._current(RESULTS, TRIALS) as merged:
             if merged:
                 for group in range(merged.num_row_groups):
                     yield merged.read_row_group(group, columns)
@@ -105,13 +105,17 @@ class StoredRun:
     def _journal(self) -> Contents:
         return read_journal(self.files, self._segments)
 
-    def _merged(self, name: str) -> pa.Table | None:
-        with self._current(name) as merged:
-            return merged.read().replace_schema_metadata() if merged else None
+    @property
+    def outcomes(self) -> Outcomes:
+        return self._journal.outcomes
+
+    def _merged(self, name: str, schema: pa.Schema) -> pa.Table | None:
+        with self._current(name, schema) as merged:
+            return conformed(merged.read().replace_schema_metadata(), schema) if merged else None
 
     @contextmanager
-    def _current(self, name: str) -> Iterator[parquet.ParquetFile | None]:
-        """A derived table, unless it is absent or the journal has more to say."""
+    def _current(self, name: str, schema: pa.Schema) -> Iterator[parquet.ParquetFile | None]:
+        """A derived table, unless it is absent or the journal has more rows or columns to give."""
         if name not in self.files.names():
             yield None
             return
@@ -119,7 +123,8 @@ class StoredRun:
             try:
                 table = parquet.ParquetFile(source)
                 through = (table.schema_arrow.metadata or {}).get(MERGED_THROUGH, b"").decode()
-                yield table if through >= max(self._segments, default="") else None
+                is_older = self._segments and set(schema.names) - set(table.schema_arrow.names)
+                yield None if is_older or through < max(self._segments, default="") else table
             except (pa.ArrowException, OSError) as error:
                 raise InputError(
                     self.location,

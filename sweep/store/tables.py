@@ -28,6 +28,7 @@ TRIALS = pa.schema(
         ("validated", pa.bool_()),
         ("solution_index", pa.int64()),
         ("reported_at", pa.timestamp("ms", "UTC")),
+        *_columns(pa.list_(pa.float64()), "clocks_mhz powers_w"),
     ]
 )
 
@@ -62,8 +63,21 @@ WINNERS = pa.schema(
         ("search", pa.string()),
         ("left_out", pa.bool_()),
         ("reason", pa.string()),
+        ("load", pa.string()),
+        ("tied_with", pa.list_(pa.string())),
+        ("verified", pa.bool_()),
+        ("withdrawn", pa.string()),
+        *_columns(pa.float64(), "clock_mhz power_w default_clock_mhz default_power_w"),
     ]
 )
+
+
+def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """A table of an earlier release, with the columns that were added since left empty."""
+    for column in schema:
+        if column.name not in table.schema.names:
+            table = table.append_column(column, pa.nulls(table.num_rows, column.type))
+    return table
 
 
 def trial_batch(
@@ -76,27 +90,19 @@ def trial_batch(
         name: pa.repeat(pa.scalar(value, TRIALS.field(name).type), len(trials))
         for name, value in shared.items()
     }
-    keys, stages, statuses, reasons, samples, launches, yardsticks, validated, indexes = zip(
-        *trials, strict=True
-    )
-    providers, names = zip(*map(split_key, keys), strict=True)
+    fields = dict(zip(Trial._fields, zip(*trials, strict=True), strict=True))
+    providers, names = zip(*map(split_key, fields.pop("key")), strict=True)
     columns |= {
         "provider": providers,
         "solution": names,
-        "stage": stages,
-        "status": statuses,
-        "reason": reasons,
         "time_us": [trial.time_us if trial.samples_us else None for trial in trials],
-        "samples_us": samples,
-        "launches_per_sample": launches,
-        "yardstick_us": yardsticks,
-        "validated": validated,
-        "solution_index": indexes,
+        "launches_per_sample": fields.pop("launches"),
     }
-    return pa.RecordBatch.from_pydict(columns, TRIALS)
+    return pa.RecordBatch.from_pydict(columns | fields, TRIALS)
 
 
 def read_trials(batch: pa.RecordBatch) -> Iterator[Trial]:
+    """The trials without their clocks and power, which only the report reads."""
     names = (
         "provider solution stage status reason samples_us launches_per_sample yardstick_us "
         "validated solution_index"
@@ -104,6 +110,11 @@ def read_trials(batch: pa.RecordBatch) -> Iterator[Trial]:
     columns = [batch[name].to_pylist() for name in names.split()]
     for provider, name, stage, status, reason, samples_us, *rest in zip(*columns, strict=True):
         yield Trial(solution_key(provider, name), stage, status, reason, tuple(samples_us), *rest)
+
+
+def _name_beside(key: str, provider: str | None) -> str:
+    """A solution's name, with its provider only where that is another than the winner's."""
+    return key.removeprefix(f"{provider}:")
 
 
 def winner_row(entry: Entry, model: str, verdict: Verdict) -> dict[str, Any]:
@@ -134,11 +145,19 @@ def winner_row(entry: Entry, model: str, verdict: Verdict) -> dict[str, Any]:
         "speedup_over_dense_low": verdict.speedup_over_dense_low,
         "speedup_over_dense_high": verdict.speedup_over_dense_high,
         "validated": verdict.validated,
-        "solutions": verdict.solutions,
+        "solutions": None if verdict.is_quick else verdict.solutions,
         "solutions_tried": verdict.tried,
         "search": verdict.search if verdict.tried else None,
         "left_out": verdict.left_out,
         "reason": verdict.reason,
+        "load": verdict.load if verdict.winner else None,
+        "tied_with": [_name_beside(key, provider) for key in verdict.tied_with],
+        "verified": verdict.verified,
+        "withdrawn": verdict.withdrawn and _name_beside(verdict.withdrawn, provider),
+        "clock_mhz": verdict.clock_mhz,
+        "power_w": verdict.power_w,
+        "default_clock_mhz": verdict.default_clock_mhz,
+        "default_power_w": verdict.default_power_w,
     }
 
 

@@ -9,6 +9,7 @@ import sys
 import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from threading import Thread
 
 from sweep.errors import InputError, SweepError, describe
 from sweep.measure.station import Station
@@ -53,15 +54,18 @@ def _builds(station: Station, setup: Setup) -> dict[str, str]:
 
 
 def _serve(connection: Connection, watch: Watch) -> None:
+    # pyarrow imports more at its first use, pandas too. That is start-up, not a problem's cost,
+    # and can go on while the device is opened.
+    importing = Thread(target=trial_batch, args=[Problem.create(1, 1, 1), "", "", [Trial(":", "")]])
     try:
         setup = connection.recv()
+        importing.start()
         station = _open_station(setup, watch)
         builds = _builds(station, setup)
     except Exception as error:
         connection.send(Broken(describe(error), users_mistake=isinstance(error, InputError)))
         return
-    # pyarrow imports more at its first use, pandas too. That is start-up, not a problem's cost.
-    trial_batch(Problem.create(1, 1, 1), "", "", [Trial(":", "")])
+    importing.join()
     if station.settings.budget_s:
         numpy_type("bf16")  # likewise
     connection.send(Ready(station.runtime.device, builds, station.runtime.versions))

@@ -1,6 +1,6 @@
 import pytest
 
-from sweep.measure.final import median_interval
+from sweep.measure.statistics import median_interval
 from sweep.settings import Settings
 from tests.support.engine import scripted_station, sweep_inline
 from tests.support.scripted import DEFAULT_US, rivals_of

@@ -110,6 +110,7 @@ class Scripted(Provider):
         self.clock_us, self._poisoned = 0.0, False
         self._odd_one = self._is_odd_one()
         runtime.time_us, runtime.synchronize = self._time_us, self._synchronize
+        runtime.rest = self.rest
         # Like a GPU's, its faults then show only when the queue is awaited.
         runtime.asynchronous = self.script.get("queued", False)
 
@@ -121,6 +122,9 @@ class Scripted(Provider):
         with suppress(FileExistsError):
             path.symlink_to(str(os.getppid()))
         return str(path.readlink()) == str(os.getppid())
+
+    def rest(self, seconds):
+        self.clock_us += 1e6 * seconds
 
     def _synchronize(self):
         if self._poisoned:

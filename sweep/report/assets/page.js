@@ -37,7 +37,20 @@ function showGains(won, choose) {
     timeColumn("Best", "time_us"),
     numberColumn("Gain (interval)", "speedup", (gain, row) => (gain === 1 ? "default stays" : withInterval(row, "speedup"))),
     numberColumn("Of the saving", (row) => (row.saved_us > 0 ? row.saved_us / savedUs : null), percent),
+    textColumn("Load", "load"),
+    numberColumn("Ties", (row) => row.tied_with?.length || null),
     textColumn("Winner", (row) => `${row.solution_index ?? ""} ${row.solution}`.trim(), "name"),
+  ]);
+  const steady = won.filter((row) => row.load === "steady");
+  byId("load-part").hidden = !steady.length;
+  drawTable("load", steady, [
+    problemColumn(choose),
+    timeColumn("Default", "default_time_us"),
+    numberColumn("Default MHz", "default_clock_mhz"),
+    numberColumn("Default W", "default_power_w"),
+    timeColumn("Best", "time_us"),
+    numberColumn("Best MHz", "clock_mhz"),
+    numberColumn("Best W", "power_w"),
   ]);
   const sparse = won.filter((row) => row.dense_solution);
   byId("sparse-part").hidden = !sparse.length;
@@ -64,12 +77,22 @@ function showRoofline(won, memoryTbPerS, choose) {
 }
 
 function showProblem(row, bins) {
-  const tried = row.solutions_tried < row.solutions
+  const tried = !row.solutions ? `A quick pass tried ${counted(row.solutions_tried, "solution")}` : row.solutions_tried < row.solutions
     ? `${whole(row.solutions_tried)} of ${counted(row.solutions, "solution")} were tried, by ${row.search} search`
     : `Every solution was tried, ${whole(row.solutions)} in all`;
   const dense = row.dense_solution ? " The dense ones among them are not drawn." : "";
   say("spread-summary", `${tried}.${dense} The winner takes ${hundredths(row.time_us)} µs:`);
-  say("spread-winner", `${row.provider}:${row.solution}`);
+  const ties = row.tied_with?.length ? `, tied with ${row.tied_with.join("; ")}` : "";
+  say("spread-winner", `${row.provider}:${row.solution}${ties}`);
+  byId("blocks-part").hidden = !row.blocks.length;
+  drawTable("blocks", row.blocks, [
+    textColumn("Step", "step"),
+    numberColumn("Round", "round"),
+    timeColumn("Time", "time_us"),
+    numberColumn("MHz", "clock_mhz"),
+    numberColumn("W", "power_w"),
+    textColumn("Solution", "solution", "name"),
+  ]);
   drawSpread(row, bins);
   say("parameters-summary", !row.parameters
     ? "In a run of this size, parameters are analysed for the heaviest problems only."
@@ -126,7 +149,7 @@ function showModel({ models, labels, bins }, shown) {
     ...row, at,
     label: labels[row.problem_id],
     tflops: row.gflops / 1e3,
-    saved_us: row.speedup ? row.calls * row.default_time_us * (1 - 1 / row.speedup) : 0,
+    saved_us: row.speedup && row.verified !== false ? row.calls * row.default_time_us * (1 - 1 / row.speedup) : 0,
   }));
   const picker = byId("problem");
   picker.replaceChildren(...won.map((row) => element("option", {}, row.label)));

@@ -1,0 +1,103 @@
+"""The final under sustained load: each finalist alone, in blocks, in rounds that thin the field."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from statistics import fmean
+
+from sweep.measure.bench import Bench
+from sweep.measure.blocks import BlockTimer
+from sweep.measure.final import against_dense, decide
+from sweep.measure.ties import NEAR_TIE, preferred, tied_with
+from sweep.trials import STEADY_STAGE, Trial, Verdict, split_key
+
+# After each round: how many rivals go on, and within which factor of the fastest solution.
+_CUTS = ((3, 1.12), (2, 1.02), (2, 1.01), (2, 1.01))
+_LEAST_ROUNDS = 2
+# The best of several noisy blocks is flattered. With less of a lead it is not worth verifying.
+_LEAST_LEAD = 1.01
+
+
+def working_default(part: Verdict) -> str | None:
+    return part.default if part.default_time_us else None
+
+
+def _mean(readings: tuple[float | None, ...]) -> float | None:
+    known = [each for each in readings if each is not None]
+    return fmean(known) if known else None
+
+
+def with_readings(part: Verdict, trials: Mapping[str, Trial]) -> Verdict:
+    """The verdict with the clocks and power of the blocks that gave its times."""
+    winner, default = trials.get(part.winner or ""), trials.get(part.default or "")
+    if winner:
+        part = replace(part, clock_mhz=_mean(winner.clocks_mhz), power_w=_mean(winner.powers_w))
+    if default:
+        clock_mhz, power_w = _mean(default.clocks_mhz), _mean(default.powers_w)
+        part = replace(part, default_clock_mhz=clock_mhz, default_power_w=power_w)
+    return part
+
+
+def _rivals(verdict: Verdict) -> list[list[str]]:
+    """For each part of the verdict: the finalists and other defaults that may win it."""
+    keys = [key for part in verdict.parts for key in (*part.finalists, working_default(part))]
+    fields = []
+    for part in verdict.parts:
+        provider = split_key(part.winner or "")[0]
+        own = (key for key in keys if key and (part is verdict or split_key(key)[0] == provider))
+        fields.append([key for key in dict.fromkeys(own) if key != part.default])
+    return fields
+
+
+def _judged(part: Verdict, rivals: list[str], trials: Mapping[str, Trial], bench: Bench) -> Verdict:
+    default, challenger = trials.get(working_default(part) or ""), None
+    if rivals:
+        fastest_us = min(trials[key].time_us for key in rivals)
+        equals = [key for key in rivals if trials[key].time_us <= fastest_us * NEAR_TIE]
+        powers_w = {key: watts for key in equals if (watts := _mean(trials[key].powers_w))}
+        challenger = trials[preferred(equals, bench.lineup.workspace_bytes, powers_w)]
+    lead = default.time_us / challenger.time_us if default and challenger else 1.0
+    part = decide(part, challenger, default)
+    awaits = challenger and (lead >= _LEAST_LEAD or (part.speedup or 1) > 1)
+    return replace(
+        with_readings(part, trials),
+        load="steady",
+        finalists=(challenger.key,) if challenger and awaits else (),
+        likely_speedup=lead,
+        verified=not awaits,
+    )
+
+
+def run_steady_final(bench: Bench, verdict: Verdict) -> tuple[list[Trial], Verdict]:
+    """Raises SolutionFailed. A challenger that leads is left for the verification pass to prove."""
+    entered, timer = _rivals(verdict), BlockTimer(bench)
+    defaults, fields = list(map(working_default, verdict.parts)), entered
+    assert verdict.winner
+    timer.warm_up(verdict.winner)
+    for finished, (most, within) in enumerate(_CUTS, 1):
+        rivals = [key for field in fields for key in field]
+        timer.run_round(list(dict.fromkeys(filter(None, [*defaults, *rivals, verdict.dense]))))
+        times_us = {key: timer.trial(key, STEADY_STAGE).time_us for key in timer.blocks}
+        thinned = []
+        for field, default in zip(fields, defaults, strict=True):
+            limit_us = within * min((times_us[key] for key in [*field, default] if key), default=0)
+            ranked = sorted(field, key=times_us.__getitem__)
+            thinned.append([key for key in ranked[:most] if times_us[key] <= limit_us])
+        fields = thinned
+        if finished >= _LEAST_ROUNDS and not any(fields):
+            break
+
+    validated = bool(bench.validator)
+    trials = {k: timer.trial(k, STEADY_STAGE)._replace(validated=validated) for k in timer.blocks}
+    parts = []
+    for part, field, all_rivals in zip(verdict.parts, fields, entered, strict=True):
+        part = _judged(part, field, trials, bench)
+        own = {key: trials[key] for key in [*all_rivals, working_default(part)] if key}
+        ties = tied_with(part.winner or "", [own])
+        proven = (part.speedup or 1) > 1
+        ties = [key for key in ties if not (proven and key == part.default)]
+        parts.append(replace(part, tied_with=tuple(ties)))
+    verdict = replace(parts[0], libraries=tuple(parts[1:]))
+    if verdict.dense and verdict.winner:
+        verdict = against_dense(verdict, trials[verdict.winner], trials[verdict.dense])
+    awaits = any(part.finalists for part in verdict.parts)
+    return list(trials.values()), replace(verdict, pending="verify" if awaits else "")
