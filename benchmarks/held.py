@@ -1,0 +1,80 @@
+"""The gain that a run's winners hold: each solution alone, in graphs, on the host's clock.
+
+The product allocates the operands and launches the solutions. None of its timing is used.
+"""
+
+import math
+import time
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from statistics import fmean
+
+from benchmarks.gpu import open_station
+from sweep.measure.bench import Bench
+from sweep.measure.lineup import Shortlist
+from sweep.settings import Settings
+
+BLOCK_S = 0.4
+_GRAPH_S, _WARM_UP_S = 0.005, 3
+# A GEMM that throttles the GPU varies by a percent from block to block, and the others far less.
+_LARGE_FLOPS, _ROUNDS_IF_LARGE, _ROUNDS_IF_SMALL = 5e9, 6, 2
+
+
+def key_of(row, prefix=""):
+    return f"{row[prefix + 'provider']}:{row[prefix + 'solution']}"
+
+
+class _Graph:
+    """Launches of one solution that go through every copy of its operands equally often."""
+
+    def __init__(self, runtime, bench, key, rough_us):
+        copies, step = bench.buffers.copies, bench.step(key)
+        self._launches = copies * math.ceil(1e6 * _GRAPH_S / rough_us / copies)
+        step()  # loads its code
+        self._graph = runtime.capture(lambda: [step() for _ in range(self._launches)])
+        self._runtime, self._graph_s = runtime, self._launches * rough_us / 1e6
+
+    def block_us(self, seconds=BLOCK_S):
+        replays, started_s = 0, time.perf_counter()
+        while (left_s := seconds - (time.perf_counter() - started_s)) > 0:
+            for _ in range(more := math.ceil(left_s / self._graph_s)):
+                self._graph.launch()
+            self._runtime.synchronize()
+            replays += more
+        return 1e6 * (time.perf_counter() - started_s) / replays / self._launches
+
+    def close(self):
+        self._graph.destroy()
+
+
+def held_us(entries, runs):
+    """Microseconds by problem id and then by run, with "default" as one more run.
+
+    `runs` has each run's rows of winners by problem id. Without a winner, the default runs.
+    """
+    station = replace(open_station(), settings=Settings(validate="off"))
+    found, plans = {}, []
+    with ExitStack() as cleanup:
+        # Everything is set up first, since a pause would unsettle the GPU's power control.
+        for entry in sorted(entries, key=lambda entry: -entry.problem.flops):
+            rows = {name: run[entry.problem.id] for name, run in runs.items()}
+            keys = {name: key_of(row) for name, row in rows.items() if row["solution"]}
+            wanted = Shortlist(tuple(keys.values()), required=True)
+            bench = Bench(station, entry.problem, entry.timing, shortlist=wanted)
+            cleanup.callback(bench.close)
+            keys = dict.fromkeys(["default", *runs], bench.lineup.default) | keys
+            rough_us = min(row["time_us"] or math.inf for row in rows.values())
+            graphs = {
+                key: cleanup.enter_context(closing(_Graph(station.runtime, bench, key, rough_us)))
+                for key in dict.fromkeys(keys.values())
+            }
+            plans.append((entry.problem, keys, graphs))
+        next(iter(plans[0][2].values())).block_us(_WARM_UP_S)
+        for problem, keys, graphs in plans:
+            rounds = _ROUNDS_IF_LARGE if problem.flops > _LARGE_FLOPS else _ROUNDS_IF_SMALL
+            blocks_us = {key: [] for key in graphs}
+            for turn in range(rounds if len(graphs) > 1 else 1):
+                for key in reversed(graphs) if turn % 2 else graphs:
+                    blocks_us[key].append(graphs[key].block_us())
+            found[problem.id] = {name: fmean(blocks_us[key]) for name, key in keys.items()}
+    return found

@@ -1,0 +1,137 @@
+"""`sweep run` as a user starts it: how long it takes, what it reports, and what holds. Needs a GPU.
+
+    python -m benchmarks.whole_command --repeats 3 --beside OTHER_CHECKOUT -- INPUT... [OPTION...]
+
+Every command starts with an empty kernel cache.
+"""
+
+import argparse
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from benchmarks.held import held_us, key_of
+from benchmarks.tables import print_table
+from sweep.report.gain import workload_gain
+from sweep.store.stored import StoredRun
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+class Timed(NamedTuple):
+    run: StoredRun
+    wall_s: float
+    first_trial_s: float
+    driver_mb: float
+
+    @property
+    def winners(self):
+        return {row["problem_id"]: row for row in self.run.winners.to_pylist()}
+
+
+def time_command(checkout, arguments, folder):
+    search_path = os.pathsep.join(filter(None, [str(checkout), os.environ.get("PYTHONPATH")]))
+    changes = {"PYTHONPATH": search_path, "SWEEP_CACHE": f"{folder}-cache"}
+    command = [sys.executable, "-P", "-m", "sweep", "run", *arguments, "-o", str(folder)]
+    started_s, peak_bytes = time.time(), 0
+    with Path(f"{folder}.log").open("w") as log:
+        driver = psutil.Popen(
+            command, env=os.environ | changes, stdout=log, stderr=subprocess.STDOUT
+        )
+        while driver.poll() is None:
+            with suppress(psutil.Error):
+                peak_bytes = max(peak_bytes, driver.memory_info().rss)
+            time.sleep(0.02)
+    wall_s = time.time() - started_s
+    if driver.returncode not in (0, 1):
+        raise SystemExit(Path(f"{folder}.log").read_text())
+    run = StoredRun(str(folder))
+    first_s = min(run.results["reported_at"].cast("int64").to_pylist()) / 1e3 - started_s
+    print(f"{folder.name}: {wall_s:.1f} s", flush=True)
+    return Timed(run, wall_s, first_s, peak_bytes / 1e6)
+
+
+def print_commands(timed):
+    rows = []
+    for name, each in timed.items():
+        winners = each.winners.values()
+        answered = sum(bool(row["solution"] and row["validated"]) for row in winners)
+        tried = sum(row["solutions_tried"] for row in winners)
+        gain = workload_gain(each.run.entries, each.winners)
+        rows.append(
+            [
+                *(name, f"{each.wall_s:.1f}", f"{each.first_trial_s:.1f}", f"{each.driver_mb:.0f}"),
+                *(f"{answered} of {len(winners)}", f"{tried:,}"),
+                f"{gain.speedup:.3f} ({gain.speedup_low:.3f}-{gain.speedup_high:.3f})",
+            ]
+        )
+    titles = "Run", "Command, s", "First trial, s", "Driver, MB", "Validated", "Tried", "Reported"
+    print_table(titles, rows)
+
+
+def print_held(entries, timed):
+    runs = {name: each.winners for name, each in timed.items()}
+    times_us = held_us(entries, runs)
+
+    def gains(entry, name):
+        row, own_us = runs[name][entry.problem.id], times_us[entry.problem.id]
+        changed = row["solution"] and key_of(row) != key_of(row, "default_")
+        held = own_us["default"] / own_us[name]
+        return f"{row['speedup']:.3f} / {held:.3f}" if changed else "default"
+
+    print_table(
+        ["Problem", "Default, us", *(f"{name}: reported / held" for name in runs)],
+        [
+            [str(each.problem), f"{times_us[each.problem.id]['default']:.2f}"]
+            + [gains(each, name) for name in runs]
+            for each in entries
+        ],
+    )
+
+    def total_us(name):
+        return sum(each.calls * times_us[each.problem.id][name] for each in entries)
+
+    rows = []
+    for name, winners in runs.items():
+        reported = workload_gain(entries, {e.problem.id: winners[e.problem.id] for e in entries})
+        worst = min(own["default"] / own[name] for own in times_us.values())
+        figures = reported.speedup if reported else 1, total_us("default") / total_us(name), worst
+        rows.append([name, *(f"{figure:.3f}" for figure in figures)])
+    print_table([f"On {len(entries)} problems", "Reported", "Held", "Worst problem"], rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("arguments", nargs="+", help="of sweep run, after --")
+    parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--beside", type=Path, help="a checkout of another release")
+    parser.add_argument("--exhaustive", action="store_true", help="add a run with that search")
+    parser.add_argument("--sample", type=int, help="measure what holds on this many problems")
+    parser.add_argument("-o", type=Path, help="a new folder in which to keep the runs")
+    given = parser.parse_args()
+    commands = {f"run{n + 1}": (CHECKOUT, given.arguments) for n in range(given.repeats)}
+    if given.exhaustive:
+        commands["exhaustive"] = CHECKOUT, [*given.arguments, "--search", "exhaustive"]
+    if given.beside:
+        commands["other"] = given.beside.resolve(), given.arguments
+    with tempfile.TemporaryDirectory() as scratch:
+        (home := given.o or Path(scratch)).mkdir(exist_ok=True)
+        timed = {name: time_command(*command, home / name) for name, command in commands.items()}
+        print_commands(timed)
+        first = timed["run1"]
+        entries = [e for e in first.run.entries if first.winners[e.problem.id]["solution"]]
+        if given.sample:
+            entries = random.Random(0).sample(entries, given.sample)
+        print_held(entries, timed)
+
+
+if __name__ == "__main__":
+    main()
