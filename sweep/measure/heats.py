@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from sweep.measure.bench import Bench
 from sweep.measure.bracket import Heat
-from sweep.trials import DISTURBED, Trial, middle, undisturbed
+from sweep.trials import Trial, middle, undisturbed
 
 # A batch is timed as one, and is the unit that can be stored or handed to another GPU.
 _SCREENING_BATCH_S, _RACING_BATCH_S = 0.2, 1.0
@@ -18,7 +18,10 @@ _BATCH_GROWTH = 8  # a library's solutions differ a hundredfold, so a few say li
 # turn this often, and each sample is set against the few of its turns that are nearest in time.
 _YARDSTICK_PERIOD_US = 2000
 _LEAST_TURNS_PER_YARDSTICK, _MOST_TURNS_PER_YARDSTICK = 4, 32
+_SCREENING_YARDSTICK_PERIOD_US, _LEAST_SCREENING_TURNS_PER_YARDSTICK = 8000, 8
 _NEAREST_YARDSTICKS = 3
+# From its full clock to its cap a GPU slows by up to a half, which the yardstick has to follow.
+_STALLED_YARDSTICK = 2
 # One stalled launch would screen a good solution out. Where solutions are this few, those that
 # seem this far behind can afford a second sample.
 _FEW_SOLUTIONS, _FAR_BEHIND = 256, 10
@@ -88,6 +91,9 @@ class HeatRunner:
         if heat.expected_us:
             fitting = int(_YARDSTICK_PERIOD_US / (heat.launches * heat.expected_us))
             period = min(max(fitting, _LEAST_TURNS_PER_YARDSTICK), period)
+        elif earlier_us := self._last_screening_yardsticks_us:
+            fitting = int(_SCREENING_YARDSTICK_PERIOD_US / (heat.launches * min(earlier_us)))
+            period = min(max(fitting, _LEAST_SCREENING_TURNS_PER_YARDSTICK), period)
         # One screening turn says little, so there the last batch's yardsticks can serve again.
         due = default not in keys and (heat.expected_us or not self._last_screening_yardsticks_us)
         entrants = [*keys, default] if default and due else keys
@@ -137,9 +143,9 @@ class HeatRunner:
             samples_us = self._last_screening_yardsticks_us + samples_us
             turns = [*range(len(turns) - len(samples_us), 0), *turns]
             self._last_screening_yardsticks_us = samples_us[-_NEAREST_YARDSTICKS:]
-        limit_us = DISTURBED * min(samples_us)
+        limit_us = _STALLED_YARDSTICK * min(samples_us)
         turns = [turn for turn, us in zip(turns, samples_us, strict=True) if us <= limit_us]
-        samples_us = undisturbed(samples_us)
+        samples_us = [us for us in samples_us if us <= limit_us]
         starts = range(max(len(turns) - _NEAREST_YARDSTICKS, 0) + 1)
         medians_us = [middle(samples_us[start : start + _NEAREST_YARDSTICKS]) for start in starts]
         # Past one of these turns, a window's first sample is further off than its successor's last.

@@ -33,9 +33,27 @@ def test_a_tie_keeps_the_default(rival_us):
     assert (verdict.winner, verdict.speedup) == ("scripted:default", 1)
 
 
-def test_near_ties_among_rivals_break_by_name():
-    verdict = sweep_inline(scripted_station(solutions={"b": 50, "a": 50.05})).verdict
-    assert verdict.winner == "scripted:a"
+def test_the_best_of_32_wins_though_one_launch_in_100_stalls():
+    solutions = rivals_of(31, 0.8 * DEFAULT_US, step_us=2)
+
+    def winner(seed):
+        script = {"solutions": solutions, "stalls": 0.01, "noise": 0.01, "computes": False}
+        station = scripted_station(Settings(seed=seed, validate="off"), seed=seed, **script)
+        return sweep_inline(station).verdict.winner
+
+    assert sum(winner(seed) == "scripted:rival_0" for seed in range(200)) >= 190
+
+
+def test_near_ties_break_by_workspace_and_then_by_name_and_are_reported():
+    solutions = {"c": 50, "b": 50.05, "a": 50.1, "slower": 53}
+    station = scripted_station(solutions=solutions, workspace_bytes={"a": 4096})
+    verdict = sweep_inline(station).verdict
+    assert (verdict.winner, verdict.tied_with) == ("scripted:b", ("scripted:a", "scripted:c"))
+
+
+def test_a_default_that_stays_names_its_equals():
+    verdict = sweep_inline(scripted_station(solutions={"twin": DEFAULT_US, "slow": 150})).verdict
+    assert (verdict.winner, verdict.tied_with) == ("scripted:default", ("scripted:twin",))
 
 
 @pytest.mark.parametrize(("size", "interval"), [(12, (2, 11)), (21, (5, 17))])

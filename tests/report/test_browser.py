@@ -95,6 +95,28 @@ def test_tables_sort_and_filter_and_choices_take_effect(browser, report):
         assert page.is_hidden("#gains") and column(page, "remarks", 3) == ["no"]
 
 
+def test_blocks_are_shown_with_their_clock_and_power(browser, tmp_path):
+    steady, burst = PROBLEMS[:2]
+    readings = {"clock_mhz": 1410, "power_w": 690, "default_clock_mhz": 1305}
+    verdict = won(12, 10, load="steady", tied_with=(f"p:{HOSTILE}",), **readings)
+    blocks = Trial("p:d", "steady", "ok", "", (12.5, 11.5), 8)
+    blocks = blocks._replace(clocks_mhz=(1290, 1320), powers_w=(701, None))
+    with recording(tmp_path, workload := workload_with({steady: 9, burst: 1})) as (folder, store):
+        store(steady, [*screened(12, 10), blocks], verdict)
+        store(burst, screened(3, 2), won(3, 2))
+        merge(folder.contents, workload)
+    with opened_report(browser, tmp_path / "report.html") as page:
+        assert [column(page, "load", number) for number in (3, 6, 7)] == [
+            ["1,305"],
+            ["1,410"],
+            ["690"],
+        ]
+        assert column(page, "blocks", 4) == ["1,290", "1,320"]
+        assert f"tied with {HOSTILE}" in page.text_content("#spread-winner")
+        page.select_option("#problem", index=1)
+        assert page.is_hidden("#blocks-part")
+
+
 def test_a_run_that_no_device_joined_has_a_page(browser, tmp_path):
     with recording(tmp_path, workload := workload_with({LOST: 1})) as (folder, _):
         merge(folder.contents, workload)

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from io import StringIO
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,15 @@ def test_each_burst_gets_its_own_time():
     times_us = hip_runtime().time_us([Burst(flushes(n), lambda: None) for n in (1, 50, 2)])
     assert times_us == pytest.approx([KERNEL_US, 50 * KERNEL_US, 2 * KERNEL_US])
     assert not hip_runtime().launch_cost_leaked
+
+
+@small_gfx950
+def test_sustained_slices_each_get_their_own_time():
+    runtime = hip_runtime()
+    graph = runtime.capture(flushes(2000))
+    # More slices than there are events, which are used again.
+    slices_us = list(islice(runtime.sustain(Burst(graph.launch, lambda: None)), 250))
+    assert slices_us == pytest.approx([2000 * KERNEL_US + GRAPH_US] * 250)
 
 
 @small_gfx950

@@ -39,9 +39,9 @@ def workload_of(*problems, timing=LEAN):
     return workload
 
 
-def scripted_station(settings=None, **script):
+def scripted_station(settings=None, provider=Scripted, **script):
     runtime = CpuRuntime()
-    return Station(runtime, [Scripted(runtime, **{"seed": 0} | script)], settings or Settings())
+    return Station(runtime, [provider(runtime, **{"seed": 0} | script)], settings or Settings())
 
 
 def sweep_inline(station, workload=None, pasts=None, clock_s=time.monotonic):

@@ -21,6 +21,7 @@ from sweep.providers.numpy_blocks import NumpyBlocks
 
 NAME = "tests.support.scripted:Scripted"
 DEFAULT_US = 100.0
+STALL_FACTOR = 50  # for the share of launches that the script gives as `stalls`
 
 
 def script(**settings):
@@ -147,7 +148,11 @@ class Scripted(Provider):
     def solutions(self, problem, workspace_bytes):
         if problem.m == self.script.get("unsupported_m"):
             raise Unsupported("no kernel for this size")
-        return [Solution(name, index) for index, name in enumerate(self.times_us)]
+        needs = self.script.get("workspace_bytes", {})
+        return [
+            Solution(name, index, workspace_bytes=needs.get(name, 0))
+            for index, name in enumerate(self.times_us)
+        ]
 
     def default(self, problem, workspace_bytes):
         return Solution("default", 0)
@@ -158,12 +163,13 @@ class Scripted(Provider):
     def prepare(self, problem, solution):
         name, numpy = solution.name, NumpyBlocks(self.runtime)
         gemm = numpy.prepare(problem, numpy.default(problem, 0))
-        behave = BEHAVIOURS.get(name)
-        time_us = self.time_us(problem, solution)
+        behave = BEHAVIOURS.get(self.script.get("behaviours", {}).get(name, name))
+        time_us, stalls = self.time_us(problem, solution), self.script.get("stalls", 0)
 
         def launch(operands):
             self.launches.append(name)
-            self.clock_us += time_us
+            stalled = stalls and self._noise.random() < stalls
+            self.clock_us += time_us * (STALL_FACTOR if stalled else 1)
             self._poisoned |= name == "poisons"
             if self._odd_one and self.script.get("odd_one_aborts"):
                 _aborts(gemm, operands)

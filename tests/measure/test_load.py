@@ -1,0 +1,80 @@
+"""Winners under sustained load, on a simulated device whose clock follows its recent power."""
+
+import pytest
+
+from sweep.measure.finalists import choose_finalists
+from sweep.settings import Settings
+from tests.support.engine import scripted_station, sweep_inline
+from tests.support.throttling import CAP_W, FULL_CLOCK_MHZ, Throttling
+
+# Alone, the default settles at 1200 us, `hot` at 1350 and `cool` at 1070.
+HOT = {"solutions": {"default": 1000, "hot": 900}, "powers": {"default": 1.2, "hot": 1.5}}
+HOT_AND_COOL = {
+    "solutions": HOT["solutions"] | {"cool": 1070},
+    "powers": HOT["powers"] | {"cool": 0.9},
+}
+
+
+def swept(load, script, **more):
+    settings = Settings(load=load, validate="off")
+    return sweep_inline(scripted_station(settings, Throttling, computes=False, **script | more))
+
+
+def test_bursts_choose_the_solution_that_draws_most():
+    verdict = swept("burst", HOT_AND_COOL).verdict
+    assert (verdict.winner, verdict.load) == ("throttling:hot", "burst")
+
+
+@pytest.mark.parametrize("load", ["steady", "auto"])
+@pytest.mark.parametrize("has_sensor", [True, False])
+def test_the_fastest_alone_wins_with_its_settled_time(load, has_sensor):
+    verdict = swept(load, HOT_AND_COOL, has_sensor=has_sensor, noise=0.01).verdict
+    assert (verdict.winner, verdict.load, verdict.verified) == ("throttling:cool", "steady", True)
+    assert (verdict.time_us, verdict.default_time_us) == pytest.approx((1070, 1200), rel=0.01)
+    assert 1 < verdict.speedup_low < verdict.speedup < verdict.speedup_high
+
+
+@pytest.mark.parametrize("load", ["steady", "auto"])
+def test_the_default_stays_where_the_burst_winner_loses(load):
+    verdict = swept(load, HOT).verdict
+    assert (verdict.winner, verdict.speedup, verdict.load) == ("throttling:default", 1, "steady")
+    assert verdict.time_us == pytest.approx(1200, rel=0.01)
+
+
+def test_auto_runs_no_blocks_below_the_cap():
+    result = swept("auto", HOT, powers={"default": 0.7, "hot": 0.9})
+    assert (result.verdict.winner, result.verdict.load) == ("throttling:hot", "burst")
+    assert not {"steady", "verify_steady"} & {trial.stage for trial in result.trials}
+
+
+def test_auto_notices_when_only_the_burst_winner_throttles():
+    verdict = swept("auto", HOT, powers={"default": 0.9, "hot": 1.3}).verdict
+    assert (verdict.winner, verdict.load) == ("throttling:default", "steady")
+
+
+def test_clock_and_power_come_with_the_times():
+    verdict = swept("steady", HOT_AND_COOL).verdict
+    found = verdict.clock_mhz, verdict.power_w, verdict.default_clock_mhz, verdict.default_power_w
+    expected = FULL_CLOCK_MHZ, 0.9 * CAP_W, FULL_CLOCK_MHZ / 1.2, CAP_W
+    assert found == pytest.approx(expected, rel=0.01)
+
+
+def test_of_equals_the_one_that_draws_less_wins():
+    solutions = {"default": 1000, "a": 800, "b": 800}
+    script = {"solutions": solutions, "powers": {"default": 0.9, "a": 0.95, "b": 0.7}}
+    verdict = swept("steady", script).verdict
+    assert (verdict.winner, verdict.tied_with) == ("throttling:b", ("throttling:a",))
+
+
+def test_a_different_tile_far_down_in_bursts_reaches_the_final_and_wins():
+    twins = {f"MT128x128x64_GSU{number}": 900 + number for number in range(1, 60)}
+    large = "MT256x256x64_GSU1"
+    solutions = twins | {"default": 1000, large: 1070}
+    powers = dict.fromkeys(twins, 1.5) | {"default": 1.2, large: 0.9}
+    verdict = swept("auto", {"solutions": solutions, "powers": powers}).verdict
+    assert verdict.winner == f"throttling:{large}"
+
+
+def test_finalists_leave_out_what_cannot_catch_the_throttled_default():
+    times = {"p:default": 100, "p:ahead": 90, "p:near": 115, "p:far": 130}
+    assert choose_finalists(times, "p:default", 1.2, 7) == ("p:ahead", "p:near")

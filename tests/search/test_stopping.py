@@ -1,0 +1,60 @@
+import pytest
+
+from sweep.search.stopping import more_trials_pay, rest_is_cheap
+from sweep.settings import Settings
+from sweep.workload.problem import Problem
+from tests.support.engine import workload_of
+from tests.support.scripted import rivals_of
+from tests.support.simulation import Simulation
+
+FLAT = [1.0] * 200
+CLIMBING = [1.0] * 100 + [1.2] * 100
+
+
+@pytest.mark.parametrize(
+    ("speeds", "spent_s", "importance", "pays"),
+    [
+        (FLAT[:50], 100, 1, True),
+        (FLAT, 0.5, 1, True),
+        (FLAT, 1.5, 1, False),
+        (FLAT, 1.5, 2, True),
+        (CLIMBING, 100, 1, True),
+        ([0.0] * 200, 100, 1, True),
+    ],
+)
+def test_more_trials_pay_while_they_are_few_cheap_or_gaining(speeds, spent_s, importance, pays):
+    assert more_trials_pay(speeds, spent_s, importance) == pays
+
+
+def test_the_rest_is_cheap_by_what_trials_have_cost():
+    assert rest_is_cheap(200, 1000, spent_s=0.2)
+    assert not rest_is_cheap(200, 10_000, spent_s=0.2)
+
+
+def searched(monkeypatch, solutions, default_us, **chosen):
+    rivals = rivals_of(solutions, 0.9 * default_us, default_us / solutions / 10)
+    script = {"solutions": rivals | {"default": default_us}, "computes": False}
+    settings = Settings(validate="off", load="burst", **chosen)
+    workload = workload_of(Problem.create(2, 2, 2))
+    (verdict,) = Simulation(monkeypatch, workload, settings, **script).run(1).outcomes.values()
+    return verdict
+
+
+def test_the_default_search_stops_early_on_slow_launches(monkeypatch):
+    verdict = searched(monkeypatch, 2000, 10_000)
+    assert verdict.search == "model" and 100 <= verdict.tried < 400 and verdict.speedup > 1.09
+
+
+@pytest.mark.parametrize(
+    ("solutions", "default_us", "chosen"),
+    [
+        (200, 10_000, {}),
+        (2000, 10, {}),
+        (2000, 10_000, {"search": "exhaustive"}),
+        (2000, 10_000, {"stops_early": False}),
+    ],
+    ids=["few", "cheap", "asked for", "a folder of release 0.1"],
+)
+def test_everything_is_tried(monkeypatch, solutions, default_us, chosen):
+    verdict = searched(monkeypatch, solutions, default_us, **chosen)
+    assert (verdict.search, verdict.tried) == ("exhaustive", solutions + 1)
