@@ -138,9 +138,10 @@ class Driver:
         self._progress.trials += effects.trials.num_rows if effects.trials else 0
         for notice in effects.notices:
             self._progress.notice(notice)
-        if isinstance(verdict := effects.outcome, Verdict) and not verdict.pending:
+        if isinstance(verdict := effects.outcome, Verdict):
             lane = self._scheduler.lanes[model]
             result = f"{verdict.time_us:,.2f} us" if verdict.time_us else "no winner"
             result += " after a quick pass" if verdict.is_quick else ""
+            result += ", to be verified" if verdict.pending else ""
             position = f"[{lane.problems_done}/{lane.problems}]"
             self._progress.line(f"{position} {self._problems[job_id]} on {model}: {result}")

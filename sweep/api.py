@@ -32,6 +32,7 @@ from sweep.store.manifest import describe_sweep, fingerprint
 from sweep.store.merge import merge
 from sweep.store.run import Run, open_run
 from sweep.tasks import Setup
+from sweep.trials import Verdict
 from sweep.units import count, parse_duration_s
 from sweep.verify import Recheck, Verification
 from sweep.workload.workload import Workload
@@ -208,7 +209,11 @@ def verify(
 
 def _announce(folder: Folder, workload: Workload, progress: Progress) -> None:
     ids = {problem.id for problem in workload.entries}
-    finished = sum(len(ids.intersection(each)) for each in folder.contents.settled().values())
+    finished = sum(
+        id in ids and isinstance(outcome, Verdict) and not outcome.is_quick
+        for outcomes in folder.contents.timed().values()
+        for id, outcome in outcomes.items()
+    )
     if folder.manifest.resumed:
         progress.notice(
             f"resuming {folder.files.location}, where {count(finished, 'problem')} finished"

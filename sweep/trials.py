@@ -21,6 +21,7 @@ Pending = Literal["", "steady", "verify", "recheck"]
 
 # Clocks swing by less than this, so a sample that is slower still was interrupted.
 DISTURBED = 1.5
+_ENOUGH_FOR_A_MEDIAN = 12  # of fewer samples, half may well have been interrupted
 
 
 def solution_key(provider: str, name: str) -> str:
@@ -69,7 +70,8 @@ class Trial(NamedTuple):
             return self.samples_us[0]
         if self.stage in BLOCK_STAGES:
             return fmean(self.samples_us)
-        return middle(undisturbed(self.samples_us))
+        is_few = len(self.samples_us) < _ENOUGH_FOR_A_MEDIAN
+        return middle(undisturbed(self.samples_us) if is_few else self.samples_us)
 
     @property
     def relative_time(self) -> float:

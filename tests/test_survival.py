@@ -88,7 +88,7 @@ def test_each_fault_costs_its_own_solution_and_nothing_else(tmp_path):
 
 def test_an_honest_launch_may_outlast_the_timeout_if_its_problem_is_large(tmp_path):
     slow = script(
-        solutions=rivals_of(10, 50) | {"slow": 900}, waits_s={"slow": 1.5}, computes=False
+        solutions=rivals_of(10, 50) | {"slow": 1.5e6}, waits_s={"slow": 1.5}, computes=False
     )
     options = "--size", "512x512x1024", "--launch-timeout", "0.5s", "--validate", "off"
     sweep(*command(tmp_path, workers=1), *options, env=slow)

@@ -91,7 +91,7 @@ def test_an_old_winner_is_tried_first_and_survives_an_unlucky_launch(search):
 def test_it_joins_a_final_that_follows_screening_at_once(old_us, winner):
     times_us = {"default": 3e6, "new": 2e6, "old": old_us}
     swept = sweep_inline(rival_station(Settings(), unlucky="old", mine=times_us), favouring("old"))
-    assert [each.stage for each in swept.of("old")] == ["screen", "final"]
+    assert [each.stage for each in swept.of("old")][:2] == ["screen", "final"]
     assert swept.verdict.winner == winner
 
 

@@ -88,8 +88,6 @@ class _Chooser:
             raise CannotHold("no solution beat the default beyond noise")
         if not row["validated"]:
             raise CannotHold("its solution was not validated; tune without --validate off")
-        if row["verified"] is False:
-            raise CannotHold("its gain is not verified yet; run the sweep's command again")
         if speedup < 1 + self.min_gain:
             raise CannotHold(f"its gain is under --min-gain, {100 * self.min_gain:g}%")
 

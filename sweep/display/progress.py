@@ -114,6 +114,8 @@ class Progress:
                 sum(lane.problems for lane in lanes),
             )
             parts[:0] = [f"{done:,}/{problems:,} problems", count(self.trials, "trial")]
+            if waiting := sum(lane.problems_to_retime for lane in lanes):
+                parts.insert(1, f"{waiting:,} still to verify")
         if (backlog := scheduler.backlog) and (backlog.built or backlog.waiting):
             parts.append(_builds(backlog.built, backlog.waiting))
         if left_s < math.inf:

@@ -52,7 +52,7 @@ class HeatRunner:
     def _batch_size(self, heat: Heat, until_s: float) -> int:
         if heat.expected_us:
             return max(int(_RACING_BATCH_S / heat.key_s), 1)
-        left_s = min(until_s - time.monotonic(), _SCREENING_BATCH_S)
+        left_s = min(max(until_s - time.monotonic(), 0), _SCREENING_BATCH_S)
         return min(max(int(left_s / self._screening_key_s), 1), self._largest_batch)
 
     def _run_batch(self, heat: Heat, keys: Sequence[str]) -> list[Trial]:

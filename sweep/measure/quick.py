@@ -14,6 +14,10 @@ from sweep.tasks import QuickPass
 from sweep.trials import QUICK_STAGE, Trial, Verdict
 
 _MOST_SOLUTIONS = 16
+USUAL_QUICK_S = 0.25
+# With this much time, and that of a few finals, a problem will get a search. Its quick pass then
+# keeps to the usual time, and leaves the rest to that search.
+_SEARCH_S, _FINALS_PER_SEARCH = 1.0, 4
 
 
 def _field(bench: Bench, leaders: Sequence[str], standings: Standings) -> list[str]:
@@ -36,7 +40,7 @@ def run_quick_pass(
 ) -> tuple[list[Trial], Verdict]:
     """The trials, which `standings` gets too, and the verdict before it is summed up."""
     bench, settings, draw = work.bench, work.bench.station.settings, work.bench.lineup.draw
-    until_s, heat = time.monotonic() + task.seconds, screening(settings, bench.timing)
+    started_s, heat = time.monotonic(), screening(settings, bench.timing)
     keys, trials = tuple(_field(bench, task.leaders, standings)), list[Trial]()
 
     def keep(fresh: list[Trial]) -> None:
@@ -52,7 +56,9 @@ def run_quick_pass(
     if not screened():
         return trials, Verdict()
     pace = Pace.guess(min(trial.time_us for trial in screened().values()))
-    until_s -= pace.stage_s(QUICK_FINAL, rivals=1)
+    final_s = pace.stage_s(QUICK_FINAL, rivals=draw.most_finalists - 1)
+    search_follows = task.seconds > _SEARCH_S + _FINALS_PER_SEARCH * final_s
+    until_s = started_s + (USUAL_QUICK_S if search_follows else task.seconds) - final_s
     if time.monotonic() > until_s and (default := screened().get(bench.yardstick or "")):
         return trials, decide(Verdict(), None, default._replace(validated=bool(bench.validator)))
     keep(work.runner.run(replace(heat, keys=keys), until_s)[0])
@@ -74,5 +80,9 @@ def run_quick_pass(
 
 
 def _relabelled(trials: list[Trial], screening: Heat) -> list[Trial]:
-    """A later search builds on the screening, but must not take the rest for its own race."""
-    return [t if t.stage == screening.stage else t._replace(stage=QUICK_STAGE) for t in trials]
+    """A later search builds on the screening, but must not take the rest for its own race.
+
+    So the rest become one stage, with each solution's last trial.
+    """
+    raced = {t.key: t._replace(stage=QUICK_STAGE) for t in trials if t.stage != screening.stage}
+    return [*(trial for trial in trials if trial.stage == screening.stage), *raced.values()]

@@ -149,6 +149,8 @@ class Tuner:
             old_winners = (solution_key(f.provider, f.name) for f in task.entry.favourites)
             shortlist = Shortlist((*old_winners, *task.leaders))
         work = self._benches.get(task.entry, shortlist)
+        if shortlist and work.bench.lineup.old_winners.gone:
+            work = self._benches.get(task.entry)  # the full list may have it under another key
         bench, default = work.bench, work.bench.lineup.default
         bench.careful = task.careful
         if default in task.convicted or default not in bench.lineup.listed:

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple, TypeVar
 import pyarrow as pa
 
 from sweep.measure.bracket import screening
+from sweep.measure.quick import USUAL_QUICK_S
 from sweep.schedule.backlog import Backlog
 from sweep.schedule.budget import Budget
 from sweep.schedule.jobs import Effects, Job, SequenceJob, WeighJob
@@ -33,7 +34,7 @@ _BREAK_EVEN_FLOPS = {"cpu": 1e8, "gpu": 6e10}
 _MOST_WEIGHING_SHARE = 0.15  # of a budget; weights that are not measured by then are estimated
 _MOST_SEQUENCE_SHARE = 0.5  # is held back for passes, which are worth nothing without winners
 # A quick pass plans to measure for this share of the time left, and leaves the rest for set-up.
-_QUICK_SHARE, _LONGEST_QUICK_S = 0.6, 0.25
+_QUICK_SHARE = 0.6
 _MOST_OPTIONAL_SHARE = 0.5  # of what searches could have is held back for quick winners' blocks
 _STEADY_COST = 5  # of a problem that needs blocks, against one that does not
 _STEADY_FINALS_AT_ONCE = 8  # so that a long run that is stopped has most of its winners
@@ -126,8 +127,13 @@ class Lane:
 
     @property
     def problems_done(self) -> int:
+        """How many have an answer, which a later step may yet change."""
+        return len(self._verdicts)
+
+    @property
+    def problems_to_retime(self) -> int:
         retiming = sum(isinstance(job, RetimingJob) for job in self.active.values())
-        return len(self._verdicts) - len(self._retimings) - retiming
+        return len(self._retimings) + retiming
 
     @property
     def retiming_s(self) -> float:
@@ -165,9 +171,10 @@ class Lane:
 
     def _start_quick_pass(self) -> Job:
         free_s = self._left_s * self._gpus - self._retimings.cost_s(optional=False)
-        seconds = min(_QUICK_SHARE * free_s / len(self._unanswered), _LONGEST_QUICK_S)
+        even_s = _QUICK_SHARE * free_s / len(self._unanswered)
         job = self._problem_job(QuickJob, self._unanswered.popleft())
-        job.seconds = seconds
+        weighted_s = _QUICK_SHARE * free_s * self._weights.share(job.entry)
+        job.seconds = min(even_s, max(USUAL_QUICK_S, weighted_s))
         return self._activate(job)
 
     def _start_search(self) -> Job | None:

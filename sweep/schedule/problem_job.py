@@ -116,7 +116,7 @@ class ProblemJob(Job):
 
     def share_done(self) -> float:
         rows = sum(batch.num_rows for batch in self.history)
-        planned = self.search.limit if self.search else self._solutions
+        planned = self.search.expected_trials if self.search else self._solutions
         return 0.9 * min(rows / planned, 1) if planned else 0.0
 
     def offer(self, vacancy: Vacancy) -> Task | None:

@@ -18,7 +18,7 @@ from sweep.workload.workload import Entry
 # What the steps take, for planning a budget.
 PROBE_S = 2 * (REST_S + BLOCK_S)
 _WARM_UP_S, _BLOCKS_AFTER_FIRST_ROUND, _USUAL_FINALISTS = 1.0, 11, 7
-_BURST_BATCHES = 1.5
+_BURST_BATCHES = 1.2
 _GUESSED_SET_UP_S = 0.01
 
 

@@ -38,9 +38,13 @@ class Weights:
     def of(self, entry: Entry) -> float:
         return entry.calls * self.times_us[entry.problem.id]
 
+    def share(self, entry: Entry) -> float:
+        """Of the workload's time."""
+        return self.of(entry) / (self._mean * len(self._entries) or 1)
+
     def importance(self, entry: Entry) -> float:
         """What its gains count for: the root of its weight, since searches yield ever less."""
-        root = math.sqrt(self.of(entry) / (self._mean or 1))
+        root = math.sqrt(self.share(entry) * len(self._entries))
         return min(max(root, _LEAST_IMPORTANCE), _MOST_IMPORTANCE)
 
     def expects_blocks(self, entry: Entry) -> bool:

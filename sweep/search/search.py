@@ -84,6 +84,12 @@ class Search:
     def left(self) -> int:
         return max(self.limit - len(self._proposed), 0)
 
+    @property
+    def expected_trials(self) -> int:
+        if not self._weighs_cost:
+            return self.limit
+        return min(max(len(self.speeds) * 5 // 4, _LEAST_USUAL_TRIALS * 3 // 2), self.limit)
+
     def observe(self, trials: Iterable[Trial]) -> None:
         for trial in trials:
             if trial.key not in self._proposed:  # from before a resume

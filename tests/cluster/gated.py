@@ -11,6 +11,8 @@ class Gated(HipblasLt):
     """Waits while GATES/<m> exists, and meanwhile shows that in GATES/<m>.<process id>.held."""
 
     def prepare(self, problem, solution):
+        if solution.name == self.default(problem, 0).name:  # weighing times it, before any race
+            return super().prepare(problem, solution)
         gate = Path(os.environ["GATES"], str(problem.m))
         if gate.exists():
             gate.with_suffix(f".{os.getpid()}.held").touch()

@@ -134,4 +134,5 @@ def test_without_gpus_the_run_stops_and_resumes_on_a_new_node(cluster):
 
     assert "where 1 problem finished" in sweep.finish()
     assert_right_winners(folder, [16, 32, 48], ["gfx950"])
-    assert finished in rows(folder, "winners")
+    (verified,) = (row for row in rows(folder, "winners") if row["m"] == finished["m"])
+    assert (finished["verified"], verified["verified"]) == (False, True)

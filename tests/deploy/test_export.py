@@ -44,7 +44,6 @@ def race(winner, *libraries):
         (won(7, 1.0), "no solution beat the default beyond noise"),
         (won(7, 1.005), "its gain is under --min-gain, 1%"),
         (won(7, validated=False), "its solution was not validated"),
-        (replace(won(7), verified=False), "its gain is not verified yet"),
         (replace(won(7), speedup=None, default_time_us=None), "hipBLASLt has no usable default"),
         (won(0), "hipBLASLt takes no index below 1"),
         (won(7, library="kernel"), "its winner is kernel's"),

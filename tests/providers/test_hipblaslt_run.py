@@ -100,7 +100,8 @@ def test_fastest_solution_wins(run, problem):
 
 def test_every_solution_passes_validation(run):
     trials = [row for row in rows(run.folder, "results") if row["m"] != FOREIGN_M]
-    assert {(row["status"], row["validated"]) for row in trials} == {("ok", True)}
+    raced = [row for row in trials if row["stage"] != "weigh"]
+    assert {(row["status"], row["validated"]) for row in raced} == {("ok", True)}
 
 
 def test_other_architectures_fp8_has_no_winner(run):

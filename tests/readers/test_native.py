@@ -12,12 +12,9 @@ from tests.support.command import ROOT
 def test_the_quickstart():
     entries = read_files([ROOT / "configs/quickstart.yaml"]).entries.values()
     assert [(entry.problem, entry.calls) for entry in entries] == [
+        (Problem.create(2048, 1024, 32, bias_type="f32", activation="gelu"), 12),
+        (Problem.create(1024, 1024, 64, bias_type="f32", activation="gelu"), 12),
         (Problem.create(256, 256, 256), 1),
-        (Problem.create(512, 128, 384), 1),
-        *[
-            (Problem.create(m, 16, 512, "bf16", trans_a="T", bias_type="bf16"), 32)
-            for m in (128, 256, 512)
-        ],
     ]
 
 

@@ -1,14 +1,15 @@
 """The HIP runtime through the real hip-python, on the stand-in libraries."""
 
 import ctypes
+import itertools
 import os
 import re
 import shutil
 import subprocess
 import sys
 from io import StringIO
-from itertools import islice
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from rich.console import Console
@@ -76,10 +77,12 @@ def test_each_burst_gets_its_own_time():
 @small_gfx950
 def test_sustained_slices_each_get_their_own_time():
     runtime = hip_runtime()
-    graph = runtime.capture(flushes(2000))
-    # More slices than there are events, which are used again.
-    slices_us = list(islice(runtime.sustain(Burst(graph.launch, lambda: None)), 250))
-    assert slices_us == pytest.approx([2000 * KERNEL_US + GRAPH_US] * 250)
+    burst = Burst(runtime.capture(flushes(2)).launch, lambda: None)
+    # A host that keeps ahead for more slices than there are events, and one that falls behind.
+    for host_s, count in (0, runtime.queue_depth + 10), (1, 10):
+        with mock.patch("time.perf_counter", itertools.count(step=host_s).__next__):
+            slices_us = list(itertools.islice(runtime.sustain(burst), count))
+        assert slices_us == pytest.approx([2 * KERNEL_US + GRAPH_US] * count)
 
 
 @small_gfx950

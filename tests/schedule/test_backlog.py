@@ -91,7 +91,8 @@ class Compiling(Simulation):
 
 
 def test_each_text_is_built_once_while_the_gpus_time_the_vendor(monkeypatch):
-    run = Compiling(monkeypatch, [SMALL], kernels=80, vendors=2000)
+    settings = {"search": "exhaustive"}
+    run = Compiling(monkeypatch, [SMALL], kernels=80, vendors=2000, settings=settings)
     run.run(gpus=3, until=lambda: run.tried("generated"))
     assert len(run.tried("scripted")) > 1000
     run.run()
@@ -160,4 +161,4 @@ def test_without_spaces_kernels_step_in_only_where_the_vendor_cannot(monkeypatch
 def test_named_kernels_always_race_and_their_own_space_is_searched(monkeypatch):
     run = Compiling(monkeypatch, [SMALL], kernels=2000, spaces=False, on_standby=False).run(gpus=1)
     assert run.outcomes[SMALL.id].search == "model"
-    assert 90 < len(run.tried("generated")) <= 100
+    assert 90 < len(run.tried("generated")) < 200

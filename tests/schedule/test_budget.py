@@ -34,6 +34,10 @@ def tuned(simulation):
     }
 
 
+def searched(simulation):
+    return {m for m in tuned(simulation) if not simulation.outcomes[problem(m).id].is_quick}
+
+
 @pytest.mark.parametrize(
     ("budget_s", "gpus", "sizes"),
     [(5, 1, range(1, 40)), (60, 1, range(5, 45)), (60, 4, range(20, 60)), (30, 8, [150]),
@@ -41,8 +45,8 @@ def tuned(simulation):
 )  # fmt: skip
 def test_a_budget_holds(monkeypatch, budget_s, gpus, sizes):
     simulation = simulate(monkeypatch, dict.fromkeys(sizes, 1), gpus, 700, budget_s=budget_s)
-    assert abs(simulation.now_s - budget_s) <= max(0.05 * budget_s, 2)
-    assert simulation.now_s <= budget_s
+    # Time is held back for verification, which mostly needs less.
+    assert budget_s - max(0.15 * budget_s, 2) <= simulation.now_s <= budget_s
     assert len(simulation.outcomes) == len(sizes) and tuned(simulation)
 
 
@@ -53,11 +57,30 @@ def test_time_goes_first_to_what_weighs_most(monkeypatch):
     tried = [simulation.outcomes[problem(m).id].tried for m in (2, 3, 39, 10)]
     assert tried == sorted(tried, reverse=True) and tried[0] > 500
     lightest = simulation.outcomes[problem(10).id]
-    assert (lightest.left_out, lightest.default_time_us) == (True, 10_000)
-    assert lightest.reason == "not tuned, because the budget ran out"
+    assert (lightest.search, lightest.default_time_us) == ("quick", 10_000)
 
 
-@pytest.mark.parametrize(("budget_s", "search"), [(100, "exhaustive"), (4, "model")])
+def test_every_problem_has_a_validated_answer_before_any_is_searched(monkeypatch):
+    workload = workload_of(*map(problem, range(1, 61)))
+    script = {"solutions": rivals_of(3000, 800, step_us=1) | {"default": 1000}}
+    simulation = Simulation(monkeypatch, workload, Settings(budget_s=30), **script)
+    simulation.run(gpus=1, until=lambda: len(simulation.outcomes) == 60)
+    assert {(each.search, each.validated) for each in simulation.outcomes.values()} == {
+        ("quick", True)
+    }
+    simulation.run()
+    assert searched(simulation) and simulation.now_s <= 30
+    assert all(each.verified and each.speedup > 1.2 for each in simulation.outcomes.values())
+
+
+def test_what_the_quick_pass_does_not_reach_is_left_out(monkeypatch):
+    simulation = simulate(monkeypatch, dict.fromkeys(range(100, 160), 1), budget_s=5)
+    lightest = simulation.outcomes[problem(100).id]
+    assert lightest.left_out and lightest.reason == "not tuned, because the budget ran out"
+    assert 159 in tuned(simulation)
+
+
+@pytest.mark.parametrize(("budget_s", "search"), [(100, "exhaustive"), (6, "model")])
 def test_the_default_search_is_exhaustive_where_that_fits(monkeypatch, budget_s, search):
     simulation = simulate(monkeypatch, {4: 1, 5: 1000}, search="auto", budget_s=budget_s)
     verdict = simulation.outcomes[problem(5).id]
@@ -71,14 +94,15 @@ def test_an_exhaustive_search_is_not_cut_short_for_a_lighter_problem(monkeypatch
 
 
 def test_a_problem_too_slow_for_the_budget_makes_way_for_the_rest(monkeypatch):
-    assert tuned(simulate(monkeypatch, {190: 1, 1: 1, 2: 1}, budget_s=6)) == {1, 2}
+    assert searched(simulate(monkeypatch, {190: 1, 1: 1, 2: 1}, budget_s=6)) == {1, 2}
 
 
-def test_a_later_run_tunes_what_was_left_out(monkeypatch):
+def test_a_later_run_searches_what_had_only_a_quick_pass(monkeypatch):
     calls = dict.fromkeys(range(10, 30), 1)
     first = simulate(monkeypatch, calls, budget_s=10)
     second = simulate(monkeypatch, calls, pasts=first.pasts(), budget_s=200)
-    assert tuned(first) and tuned(second) == calls.keys() - tuned(first)
+    assert searched(second) == calls.keys() - searched(first)
+    assert not [t for trials in second.trials.values() for t in trials if t.stage == "quick"]
     assert not [t for trials in second.trials.values() for t in trials if t.stage == "weigh"]
 
 

@@ -74,7 +74,7 @@ def test_a_killed_sweep_resumes_and_a_second_driver_is_refused(uri, tmp_path):
     first = start_sweep(*command, **place)
     try:
         wait_for(lambda: any(gate.parent.glob("*.held")), "the second problem to begin")
-        stored = wait_for(lambda: read_journal(files).settled(), "a stored winner")
+        stored = wait_for(lambda: read_journal(files).timed(), "a stored winner")
         second = sweep(*command, **place, status=2)
     finally:
         driver = psutil.Process(first.pid)
@@ -100,8 +100,8 @@ def test_a_killed_sweep_resumes_and_a_second_driver_is_refused(uri, tmp_path):
     }
     (device,) = json.loads(files.read("manifest.json"))["devices"].values()
     assert buses(device) == [3]
-    assert winners[48]["time_us"] == verdicts[finished_id].time_us
-    assert Counter(row["problem_id"] for row in table(files, "results"))[finished_id] == rows_before
+    raced = (row["problem_id"] for row in table(files, "results") if row["stage"] != "verify")
+    assert Counter(raced)[finished_id] == rows_before
     assert ".lock" not in files.names()
     assert [path.name for path in tmp_path.iterdir()] == ["gates"]
     said = "".join(run.stdout + run.stderr for run in (killed, second, resumed))

@@ -55,7 +55,8 @@ class Simulation:
         self.scheduler = Scheduler(workload, settings, pasts, self._clock_s, backlog)
         self.workers, self.events, self._order = {}, [], count()
         self.trials, self.batches = defaultdict(list), defaultdict(list)
-        self.outcomes, self.endings, self.notices = {}, Counter(), []
+        self.outcomes, self.notices = {}, []
+        self.answered, self.endings = set(), Counter()  # an ending is an answer that awaits nothing
 
     def _clock_s(self):
         """Within a task, the clock goes on by the time that its launches take."""
@@ -80,7 +81,12 @@ class Simulation:
                 self.trials[model, job_id] += read_trials(effects.trials)
             if effects.outcome:
                 self.outcomes[job_id] = effects.outcome
-                self.endings[model, job_id] += 1
+                if not (
+                    getattr(effects.outcome, "pending", "")
+                    or getattr(effects.outcome, "is_quick", False)
+                ):
+                    self.endings[model, job_id] += 1
+                self.answered.add((model, job_id))
 
     def deliver(self, delay_s, assignment, result):
         self.later(delay_s, lambda: self.apply(self.scheduler.receive(assignment, result)))
