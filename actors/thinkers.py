@@ -4,26 +4,24 @@ import os
 import sys
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from importlib import import_module
 
 from sweep.schedule.scheduler import Scheduler
+from sweep.search.gaussian import one_blas_thread
 from sweep.search.search import Search
-from sweep.settings import Settings
 
-_MOST_THREADS = 8  # trees are grown outside the interpreter's lock, but not all the work is
+_MOST_THREADS = 8  # matrices are multiplied outside the interpreter's lock, but not all the work is
 _SWITCH_INTERVAL_S = 2e-4
 
 
 class Thinkers:
-    def __init__(self, settings: Settings, has_large_spaces: bool) -> None:
+    def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
         # At Python's usual 5 ms, a fit would delay every step of handing a GPU its next task.
         self._switch_interval_s = sys.getswitchinterval()
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
         self._under_way: dict[Future[Sequence[str]], Search] = {}
-        limited = settings.budget_s or settings.max_trials or has_large_spaces
-        if settings.search == "model" or (settings.search == "auto" and limited):
-            self._threads.submit(import_module, "sklearn.tree")  # while the workers start
+        # In the background, since its import is slow.
+        self._blas_limit = self._threads.submit(one_blas_thread)
 
     @property
     def busy(self) -> bool:
@@ -37,5 +35,7 @@ class Thinkers:
             self._under_way[self._threads.submit(homework)] = search
 
     def close(self) -> None:
+        blas_limit = self._blas_limit.result()
         self._threads.shutdown(cancel_futures=True)
+        blas_limit.restore_original_limits()
         sys.setswitchinterval(self._switch_interval_s)

@@ -82,8 +82,7 @@ def run_sweep(
         if setup.runtime != "cpu" and (KERNEL in named or (setup.has_spaces and not named)):
             builders.start_early()
         staffing.review()  # asks for the workers, which start while the rest is set up
-        expects_fits = setup.runtime != "cpu" and not pasts
-        thinkers = cleanup.enter_context(closing(Thinkers(setup.settings, expects_fits)))
+        thinkers = cleanup.enter_context(closing(Thinkers()))
         # Entered last, so that it is flushed before anything that could hang is torn down.
         journal = cleanup.enter_context(closing(JournalWriter(folder.contents, folder.guard)))
         driver = Driver(staffing, workload, folder.manifest, journal, thinkers, builders)

@@ -1,11 +1,12 @@
 """What finished searches found, kept for the problems that come after them."""
 
-import math
 import random
-from collections import deque
-from collections.abc import Mapping
-from itertools import accumulate
+from collections.abc import Hashable, Mapping
+from itertools import chain, islice, takewhile, zip_longest
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sweep.search.parameters import Encoder
 from sweep.workload.problem import Problem
@@ -13,8 +14,8 @@ from sweep.workload.problem import Problem
 # A solution's speed, in any unit that is the same within its problem. A failure has 0.
 Speeds = Mapping[str, float]
 
-_MOST_LESSONS, _ROWS_PER_LESSON = 512, 160
-_MOST_NEAREST, _MOST_NEAREST_ROWS = 64, 1600
+_MOST_LESSONS, _ROWS_PER_LESSON = 2048, 160
+_MOST_NEAREST, _LESSONS_GIVING_LEADERS = 16, 8
 _OTHER_KIND_DISTANCE = 4  # other types or transposes count as much as a size 16 times as large
 
 
@@ -24,37 +25,77 @@ class Lesson(NamedTuple):
 
 
 def condensed(speeds: Speeds, rows: int) -> Speeds:
-    """Fastest first: half are the leaders, and half a sample that shows what is slow."""
+    """Returns at most `rows`, fastest first: half are the leaders, and half a sample of the rest."""
     ranked = sorted(speeds, key=lambda key: -speeds[key])
     if len(ranked) > rows:
-        ranked[rows // 2 :] = random.Random(0).sample(ranked[rows // 2 :], rows // 2)
+        sample = random.Random(0).sample(range(rows // 2, len(ranked)), rows // 2)
+        ranked[rows // 2 :] = [ranked[place] for place in sorted(sample)]
     return {key: speeds[key] for key in ranked}
 
 
-def _distance(one: Problem, other: Problem) -> float:
-    sizes = zip(*((each.m, each.n, each.k, each.batch) for each in (one, other)), strict=True)
-    kinds = {(each.types, each.trans_a, each.trans_b) for each in (one, other)}
-    return sum(abs(math.log2(a / b)) for a, b in sizes) + _OTHER_KIND_DISTANCE * (len(kinds) - 1)
+def kind_of(problem: Problem) -> Hashable:
+    """Returns what problems must have in common to be served by the same kernels."""
+    return problem.types, problem.trans_a, problem.trans_b
+
+
+def _log_sizes(problem: Problem) -> NDArray[np.float64]:
+    return np.log2([problem.n, problem.m, problem.k, problem.batch], dtype=float)
+
+
+def distances(problems: list[Problem]) -> NDArray[np.float64]:
+    """Returns how many doublings of a size lie between each pair of problems."""
+    sizes, kinds = np.array(list(map(_log_sizes, problems))), list(map(kind_of, problems))
+    numbers = np.array(list(map(kinds.index, kinds)))
+    apart: NDArray[np.float64] = np.abs(sizes[:, None] - sizes).sum(axis=2)
+    return apart + _OTHER_KIND_DISTANCE * np.not_equal.outer(numbers, numbers)
 
 
 class Experience:
-    """Of one device model. `compute_units` is 0 where that is not known."""
+    """The lessons of one device model. `compute_units` is 0 where that is not known."""
 
     def __init__(self, compute_units: int = 0) -> None:
         self.compute_units, self.encoder = compute_units, Encoder()
-        self._lessons: deque[Lesson] = deque(maxlen=_MOST_LESSONS)
+        self._slots: dict[Problem, int] = {}  # the oldest first
+        self._lessons: dict[int, Lesson] = {}  # by slot, as are the arrays
+        self._sizes, self._kinds = np.zeros((4, _MOST_LESSONS)), np.zeros(_MOST_LESSONS, int)
+        self._kind_numbers: dict[Hashable, int] = {}
 
     def add(self, problem: Problem, speeds: Speeds) -> None:
-        if any(speeds.values()):
-            self._lessons.append(Lesson(problem, condensed(speeds, _ROWS_PER_LESSON)))
-
-    def leaders(self, problem: Problem, count: int) -> list[str]:
-        leaders = [list(lesson.speeds)[:count] for lesson in self.nearest(problem)[:count]]
-        in_turns = (each[rank] for rank in range(count) for each in leaders if rank < len(each))
-        return list(dict.fromkeys(in_turns))[:count]
+        """Stores a lesson, in place of the problem's last one or, when full, of the oldest."""
+        if not any(speeds.values()):
+            return
+        slot = self._slots.pop(problem, len(self._lessons))
+        if slot == _MOST_LESSONS:
+            slot = self._slots.pop(next(iter(self._slots)))
+        self._slots[problem] = slot
+        self._lessons[slot] = Lesson(problem, condensed(speeds, _ROWS_PER_LESSON))
+        self._sizes[:, slot] = _log_sizes(problem)
+        self._kinds[slot] = self._kind_numbers.setdefault(kind_of(problem), len(self._kind_numbers))
 
     def nearest(self, problem: Problem) -> list[Lesson]:
-        """The nearest first, and as many as a model can fit in a moment."""
-        ordered = sorted(self._lessons, key=lambda lesson: _distance(problem, lesson.problem))
-        totals = accumulate(len(lesson.speeds) for lesson in ordered[:_MOST_NEAREST])
-        return ordered[: sum(total <= _MOST_NEAREST_ROWS for total in totals)]
+        """Returns the lessons of the most similar problems, the nearest first."""
+        return self._first(np.add(*self._distances(problem)), _MOST_NEAREST)
+
+    def leaders(self, problem: Problem, count: int) -> list[str]:
+        """Returns the nearest problems' fastest solutions, in turns and without repeats.
+
+        Problems that differ only in n come before all others.
+        """
+        in_n, in_the_rest = self._distances(problem)
+        order = np.where(in_the_rest > 0, in_n + in_the_rest, -1 / (1 + in_n))
+        rankings = [
+            takewhile(lesson.speeds.get, islice(lesson.speeds, count))  # up to the first failure
+            for lesson in self._first(order, _LESSONS_GIVING_LEADERS)
+        ]
+        in_turns = filter(None, chain.from_iterable(zip_longest(*rankings)))
+        return list(dict.fromkeys(in_turns))[:count]
+
+    def _distances(self, problem: Problem) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Returns each slot's distance in n, and in everything else."""
+        used = len(self._lessons)
+        apart = np.abs(self._sizes[:, :used] - _log_sizes(problem)[:, None])
+        is_other_kind = self._kinds[:used] != self._kind_numbers.get(kind_of(problem), -1)
+        return apart[0], apart[1:].sum(axis=0) + _OTHER_KIND_DISTANCE * is_other_kind
+
+    def _first(self, order: NDArray[np.float64], count: int) -> list[Lesson]:
+        return [self._lessons[slot] for slot in np.argsort(order, kind="stable")[:count].tolist()]

@@ -1,107 +1,150 @@
-"""A search led by extremely randomised trees, which start from what similar problems showed."""
+"""A search led by a Gaussian process, which learns from this problem and from similar ones."""
 
 import random
-from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sweep.search.experience import Experience, Speeds, condensed
-from sweep.search.features import features, likeliest_compute_units
-from sweep.search.parameters import Rows
+from sweep.search.experience import Experience, Lesson, Speeds, condensed, distances, kind_of
+from sweep.search.features import USUAL_EFFECTS, Tiling, steps
+from sweep.search.gaussian import Array, Points, Posterior, Process
 from sweep.search.space import Space
 from sweep.search.strategy import Adaptive
 from sweep.workload.problem import Problem
 
-_TREES = 24
-# These bound the time of one fit, whatever the size of the space or the length of the run.
-_MOST_OWN_ROWS = 500
+# These bound the time of one ranking, whatever the size of the space or the length of the run.
+_MOST_OWN_ROWS, _BORROWED_ROWS, _MOST_FITTED_ROWS = 256, 192, 128
+_SHORTLIST, _SAMPLE = 256, 64
 _GRID_SAMPLE, _GRID_CHILDREN, _GRID_PARENTS = 500, 1500, 16
 _BATCHES_RANKED = 8
-_OPTIMISM = 1.0  # how many of the trees' standard deviations count in a solution's favour
-_PRIOR_WORTH_ROWS = 8
-# Near twins tell little about each other, so a batch is spread over tiles until near the end.
-_MOST_PER_TILE, _SHARE_EXPLORING = 2, 0.75
+_FIRST_FITS = 5  # later rankings take one step each, from where the last one ended
+# How many standard deviations count in a solution's favour, at a search's start and at its end.
+_FIRST_OPTIMISM, _LAST_OPTIMISM = 3.0, 1.25
+_NEAR_DOUBLINGS = 4  # the correlation between problems falls by 1/e over this distance
+_SLOWEST = 0.25  # of the best speed; anything slower, or failed, is just as uninteresting
+# Recorded tables do not say how many compute units their device had, so each count is weighed.
+_COMPUTE_UNITS, _LIKELIEST_COUNTS = np.arange(16, 321, 2), 16
+_FILL_DEVIATION = 0.3  # of the effect of the last wave's fill
+_REWEIGH_GROWTH = 1.2
 
 
-class _Pool(NamedTuple):
-    """The solutions to choose among, and those tried."""
-
-    keys: list[str]
-    position: dict[str, int]
-    features: Rows  # with the prior as the last column
-    tiles: list[tuple[float, float]]
-
-
-def _targets(speeds: Speeds) -> NDArray[np.float64]:
-    """Squared, so that the trees spend their splits on the fast end."""
+def _targets(speeds: Speeds) -> Array:
     values = np.fromiter(speeds.values(), float)
-    squares: NDArray[np.float64] = (values / (values.max() or 1)) ** 2
-    return squares
+    targets: Array = np.log(np.maximum(values / (values.max() or 1), _SLOWEST))
+    return targets
 
 
-def _predict(known: Rows, targets: NDArray[Any], asked: Rows, chance: random.Random) -> Any:
-    """A row of predictions per tree. A forest object would spend longer on checks than on trees."""
-    import sklearn  # takes a second, which `plan` and exhaustive runs need not pay
-    from sklearn.tree import ExtraTreeRegressor
+def _borrowed(lessons: Sequence[Lesson]) -> list[Speeds]:
+    """Returns a part of each lesson, and most of the nearest."""
+    shares, rows_left, parts = 1 / (3 + np.arange(len(lessons))), _BORROWED_ROWS, []
+    for place, lesson in enumerate(lessons):
+        rows = int(rows_left * shares[place] / shares[place:].sum())
+        parts.append(condensed(lesson.speeds, max(rows, 2)))
+        rows_left -= len(parts[-1])
+    return parts
 
-    state = np.random.RandomState(chance.getrandbits(32))
-    with sklearn.config_context(skip_parameter_validation=True):
-        trees = [ExtraTreeRegressor(max_features=0.5, random_state=state) for _ in range(_TREES)]
-        fitted = [tree.fit(known, targets, check_input=False) for tree in trees]
-        return np.array([tree.tree_.predict(asked)[:, 0] for tree in fitted])
+
+class _Pool:
+    """The solutions to choose among, followed by the trials borrowed from similar problems."""
+
+    def __init__(
+        self, keys: list[str], problem: Problem, lessons: Sequence[Lesson], experience: Experience
+    ) -> None:
+        self.keys, self.position = keys, {key: place for place, key in enumerate(keys)}
+        borrowed = _borrowed(lessons)
+        self.borrowed_targets = np.concatenate([[], *map(_targets, borrowed)])
+        groups = [keys, *map(list, borrowed)]
+        rows = experience.encoder.rows([key for group in groups for key in group])
+        self._problems = np.repeat(np.arange(len(groups)), list(map(len, groups)))
+        problems = [problem, *(lesson.problem for lesson in lessons)]
+        sizes = np.array([(each.m, each.n, each.k, each.batch) for each in problems], float)
+        self._tiling = Tiling(sizes[self._problems], rows)
+        self._steps, self.owners = steps(rows)
+        self._compute_units = experience.compute_units
+        self._weighed_rows = 0
+        self.points = self._with_fill(
+            self._tiling.wave_fills(np.array([self._compute_units]))[:, 0]
+            if self._compute_units
+            else np.zeros(len(rows))
+        )
+
+    def _with_fill(self, fill: Array) -> Points:
+        tiling = self._tiling
+        return Points(self._problems, self._steps, tiling.geometry(fill), tiling.effects(fill))
+
+    def places(self, keys: Sequence[str]) -> Array:
+        """Returns the rows of these solutions, and then those of all borrowed trials."""
+        borrowed = range(len(self.keys), len(self._problems))
+        return np.array([*(self.position[key] for key in keys), *borrowed])
+
+    def infer_compute_units(self, process: Process, places: Array, targets: Array) -> None:
+        """Sets the waves' fill by the counts of compute units that best explain the trials."""
+        if self._compute_units or len(targets) < _REWEIGH_GROWTH * self._weighed_rows:
+            return
+        self._weighed_rows = len(targets)
+        known = self._with_fill(np.zeros(len(self._problems))).at(places)
+        fills = self._tiling.wave_fills(_COMPUTE_UNITS, places)
+        # Each count's log likelihood, with the strength of its effect integrated out.
+        weighted, prior = process.precision(known, targets) @ fills, _FILL_DEVIATION**-2
+        certainty = (fills * weighted).sum(axis=0) + prior
+        pull = (targets - known.effects @ USUAL_EFFECTS) @ weighted + USUAL_EFFECTS[0] * prior
+        logs = (pull**2 / certainty - np.log(certainty)) / 2
+        likeliest = np.argsort(-logs, kind="stable")[:_LIKELIEST_COUNTS]
+        weights = np.exp(logs[likeliest] - logs.max())
+        fill = self._tiling.wave_fills(_COMPUTE_UNITS[likeliest]) @ (weights / weights.sum())
+        self.points = self._with_fill(fill)
 
 
 class Model(Adaptive):
     def __init__(self, problem: Problem, space: Space, seed: int, experience: Experience) -> None:
         super().__init__(problem, space, seed, experience)
-        self._compute_units = experience.compute_units
+        self._lessons = experience.nearest(problem)
+        problems = [problem, *(lesson.problem for lesson in self._lessons)]
+        self._process = Process(np.exp(-distances(problems) / _NEAR_DOUBLINGS))
         self._pool: _Pool | None = None
+
+    def chance(self, step: object) -> random.Random:
+        """Problems of one kind share their numbers, and so try kernels that are already loaded."""
+        return random.Random(f"{self._seed} {kind_of(self.problem)} {step}")
 
     def rank(self, speeds: Speeds, batch: int, share_done: float) -> Sequence[str]:
         chance = self.chance(len(speeds))
+        fits = 1 if self._pool else _FIRST_FITS
         if self.space.grids or not self._pool:
-            self._pool = self._gather(speeds, chance)
-        pool = self._pool
-        known = {key: speed for key, speed in speeds.items() if key in pool.position}
-        own = condensed(known, _MOST_OWN_ROWS)
-        rows = pool.features[[pool.position[key] for key in own]]
-        guesses = _predict(rows, _targets(own), pool.features, chance)
-        promise = guesses.mean(axis=0) + _OPTIMISM * guesses.std(axis=0)
-        promise += pool.features[:, -1] * _PRIOR_WORTH_ROWS / len(own)
-        # Shuffled first, so that ties do not fall to whatever the library lists first.
-        order = np.random.default_rng(chance.getrandbits(32)).permutation(len(promise))
-        order = order[np.argsort(-promise[order], kind="stable")]
-        untried = [position for position in order.tolist() if pool.keys[position] not in speeds]
-        spread = _spread(untried, pool.tiles, batch) if share_done < _SHARE_EXPLORING else []
-        ranked = dict.fromkeys([*spread, *untried[: _BATCHES_RANKED * batch]])
-        return [pool.keys[position] for position in ranked]
-
-    def _gather(self, speeds: Speeds, chance: random.Random) -> _Pool:
-        keys = list(dict.fromkeys([*self.space.listed, *self._from_grids(speeds, chance), *speeds]))
-        groups = [keys, *(list(lesson.speeds) for lesson in self._lessons)]
-        encoded = self._encoder.rows([key for group in groups for key in group])
-        rows, *borrowed = np.split(encoded, np.cumsum([len(group) for group in groups[:-1]]))
-        lessons = [
-            (lesson.problem, each, _targets(lesson.speeds))
-            for lesson, each in zip(self._lessons, borrowed, strict=True)
-        ]
-        units = self._compute_units or likeliest_compute_units(lessons)
-        described, prior = features(self.problem, rows, units), np.zeros(len(keys))
-        if lessons:
-            known = np.vstack([features(problem, each, units) for problem, each, _ in lessons])
-            targets = np.concatenate([targets for _, _, targets in lessons])
-            prior = _predict(known, targets, described, chance).mean(axis=0)
-        varying = described[:, np.ptp(described, axis=0) > 0]
-        return _Pool(
-            keys,
-            {key: position for position, key in enumerate(keys)},
-            np.ascontiguousarray(np.column_stack([varying, prior]), np.float32),
-            list(zip(rows[:, 0].tolist(), rows[:, 1].tolist(), strict=True)),
+            keys = dict.fromkeys([*self.space.listed, *self._from_grids(speeds, chance), *speeds])
+            self._pool = _Pool(list(keys), self.problem, self._lessons, self._experience)
+            self._process.owners = self._pool.owners
+        pool, generator = self._pool, np.random.default_rng(chance.getrandbits(32))
+        tried = {key: speed for key, speed in speeds.items() if key in pool.position}
+        # Shuffled, so that ties do not fall to whatever the library lists first.
+        untried = generator.permutation(
+            np.setdiff1d(np.arange(len(pool.keys)), pool.places(list(tried)))
         )
+        if not len(untried):
+            return []
+        posterior = self._fitted(pool, condensed(tried, _MOST_OWN_ROWS), fits, generator)
+        asked = pool.points.at(slice(len(pool.keys)))
+        means = asked.effects @ USUAL_EFFECTS + posterior.means(asked)
+        # Deviations cost too much to work out for all.
+        leaders = untried[np.argsort(-means[untried], kind="stable")[:_SHORTLIST]]
+        short = np.array(list(dict.fromkeys([*leaders.tolist(), *untried[:_SAMPLE].tolist()])))
+        optimism = _FIRST_OPTIMISM + (_LAST_OPTIMISM - _FIRST_OPTIMISM) * share_done
+        order = posterior.by_promise(asked.at(short), means[short], optimism, batch)
+        return [pool.keys[place] for place in short[order[: _BATCHES_RANKED * batch]].tolist()]
+
+    def _fitted(
+        self, pool: _Pool, own: Speeds, fits: int, generator: np.random.Generator
+    ) -> Posterior:
+        places = pool.places(list(own))
+        targets = np.concatenate([_targets(own), pool.borrowed_targets])
+        pool.infer_compute_units(self._process, places, targets)
+        known = pool.points.at(places)
+        residuals = targets - known.effects @ USUAL_EFFECTS
+        for _ in range(fits):
+            part = generator.permutation(len(targets))[:_MOST_FITTED_ROWS]
+            self._process.fit(known.at(part), targets[part], residuals[part])
+        return Posterior(self._process, known, targets, residuals)
 
     def _from_grids(self, speeds: Speeds, chance: random.Random) -> list[str]:
         """A grid cannot be ranked whole: take a sample of it, and children of its leaders."""
@@ -114,15 +157,3 @@ class Model(Adaptive):
                 mother, father = chance.choices(parents, k=2)
                 keys.append(self.space.child(mother, father, chance))
         return keys
-
-
-def _spread(ranked: list[int], tiles: Sequence[tuple[float, float]], batch: int) -> list[int]:
-    chosen: list[int] = []
-    uses: Counter[tuple[float, float]] = Counter()
-    for position in ranked:
-        uses[tiles[position]] += 1
-        if uses[tiles[position]] <= _MOST_PER_TILE:
-            chosen.append(position)
-        if len(chosen) == batch:
-            break
-    return chosen

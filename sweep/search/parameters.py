@@ -1,7 +1,8 @@
 """Solutions as rows of numbers, read from their names.
 
 Tensile writes `MT128x64x32_GRVW8_WG32_8_1`, our cuBLASLt provider spells its attributes the same
-way, and a grid writes `tile=128x64,stages=3`. No parameter is known by name but the split of K.
+way, and a grid writes `tile=128x64,stages=3`. Only Triton's tile and the split of K are known
+by name.
 """
 
 import re
@@ -19,10 +20,12 @@ Rows = NDArray[np.float32]
 # Every row begins with these. The first parameter of the form AxB is taken for the tile.
 TILE_ROWS, TILE_COLUMNS, SPLITS = _GEOMETRY = ("tile rows", "tile columns", "splits of k")
 _SPLIT_NAMES = ("gsu", "globalsplitu", "splitk", "split_k")
+# Triton's matrices are row-major, so its N runs along the m of BLAS.
+_TRITON_TILE = ("BLOCK_SIZE_N", "BLOCK_SIZE_M")
 _NUMBERS = r"\d{1,18}(?:x\d{1,18})*"
 _PIECE, _VALUE = re.compile(f"(.*?)({_NUMBERS})"), re.compile(_NUMBERS)
 # Names that hold a hash would otherwise add a column each.
-_MOST_COLUMNS = 384
+MOST_COLUMNS = 384
 _CACHED_ROWS = 2**16
 
 
@@ -67,9 +70,11 @@ class Encoder:
     def _parse(self, key: str) -> Rows:
         provider, name = split_key(key)
         values = parameters(name) | {f"provider {provider}": 1}
+        if all(side in values for side in _TRITON_TILE):
+            values[TILE_ROWS], values[TILE_COLUMNS] = (values[side] for side in _TRITON_TILE)
         with self._growing:
             for parameter in values:
-                if parameter not in self._columns and len(self._columns) < _MOST_COLUMNS:
+                if parameter not in self._columns and len(self._columns) < MOST_COLUMNS:
                     self._columns[parameter] = len(self._columns)
             return np.array([values.get(each, 0) for each in self._columns], np.float32)
 

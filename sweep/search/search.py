@@ -64,8 +64,8 @@ class Search:
         self._needing_no_build = (key for key in shuffled_again if key not in space.orders)
         opening = self._strategy.opening(self._batch)
         self._ranking = deque([space.default, *opening] if space.default else opening)
-        # With nothing to go on, the first look is twice as wide.
-        self._due = self._batch * (1 if opening else 2)  # how many the current ranking is good for
+        # How many the current ranking is good for. With nothing to go on, the first look is wide.
+        self._due = len(self._ranking) if opening else 2 * self._batch
         self._ranked_at = 0  # how many speeds that ranking knew
         self._thinking = self._spare_taken = False
 

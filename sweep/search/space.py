@@ -1,6 +1,7 @@
 """One problem's solutions by key: counted, sampled and bred without being listed."""
 
 import random
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -58,11 +59,9 @@ class Space:
         by_provider: dict[str, list[str]] = {}
         for each in self.listed:
             by_provider.setdefault(split_key(each)[0], []).append(each)
+        salt = chance.getrandbits(64)
         parts: list[Iterator[str]] = [
-            *(
-                map(keys.__getitem__, _permutation(len(keys), chance))
-                for keys in by_provider.values()
-            ),
+            *(_in_hash_order(keys, salt) for keys in by_provider.values()),
             *(self._shuffled_grid(provider, chance) for provider in self.grids),
         ]
         while parts:
@@ -87,6 +86,11 @@ class Space:
         related = self.in_grid(father) and split_key(father)[0] == provider
         bred = self.grids[provider].breed(name, split_key(father)[1] if related else name, chance)
         return key if self._allows(key := solution_key(provider, bred)) else mother
+
+
+def _in_hash_order(keys: Sequence[str], salt: int) -> Iterator[str]:
+    """Returns a random order in which two lists agree on the keys that they share."""
+    return iter(sorted(keys, key=lambda key: zlib.crc32(key.encode()) * (salt | 1) % 2**64))
 
 
 def _permutation(size: int, chance: random.Random) -> Iterator[int]:

@@ -1,13 +1,15 @@
 """What every strategy shares. Whatever it does not rank is tried in a seeded random order."""
 
+import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import islice
 
 from sweep.search.experience import Experience, Speeds
 from sweep.search.space import Space
 from sweep.workload.problem import Problem
+
+_LEADERS_OFFERED = 4  # per place, since another problem may not have them all
 
 
 class Strategy:
@@ -17,7 +19,7 @@ class Strategy:
         self.problem, self.space, self._seed = problem, space, seed
 
     def chance(self, step: object) -> random.Random:
-        """The same numbers for the same step, so that a resumed search goes the same way."""
+        """Returns the same numbers for a step each time, so that a resume goes the same way."""
         return random.Random(f"{self._seed} {self.problem.id} {step}")
 
     def opening(self, batch: int) -> Sequence[str]:
@@ -30,13 +32,12 @@ class Adaptive(Strategy, ABC):
 
     def __init__(self, problem: Problem, space: Space, seed: int, experience: Experience) -> None:
         super().__init__(problem, space, seed, experience)
-        self._encoder, self._lessons = experience.encoder, experience.nearest(problem)
+        self._encoder, self._experience = experience.encoder, experience
 
     def opening(self, batch: int) -> Sequence[str]:
-        """The leaders of the nearest problems, in turns, for up to half a batch."""
-        leaders = [list(islice(lesson.speeds, batch)) for lesson in self._lessons]
-        in_turns = (each[rank] for rank in range(batch) for each in leaders if rank < len(each))
-        return [key for key in dict.fromkeys(in_turns) if key in self.space][: -(-batch // 2)]
+        """Returns the leaders of the nearest problems, for up to half a batch."""
+        leaders = self._experience.leaders(self.problem, _LEADERS_OFFERED * batch)
+        return [key for key in leaders if key in self.space][: math.ceil(batch / 2)]
 
     @abstractmethod
     def rank(self, speeds: Speeds, batch: int, share_done: float) -> Sequence[str]:

@@ -52,7 +52,7 @@ def test_a_space_too_large_to_list_is_searched_by_the_model_unasked(monkeypatch)
 
 def test_the_model_carries_what_it_learned_to_similar_problems(monkeypatch):
     problems = [Problem.create(m, 8, 8) for m in range(20, 8, -1)]
-    run = search(monkeypatch, "model", problems=problems, max_trials=12).run(gpus=1)
+    run = search(monkeypatch, "model", problems=problems, max_trials=6).run(gpus=1)
     times_us = [run.outcomes[problem.id].time_us for problem in problems]
     assert times_us[0] > 102 and times_us[-1] <= 101
 
