@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from actors import janitor
+from actors import fast_start, janitor
+from actors.fast_start import replaced
 from sweep.errors import InputError, SweepError
 from sweep.units import MIB
 from sweep.worker.pinning import visibility
@@ -49,12 +50,11 @@ def _attached() -> Iterator[None]:
 
     # Even with log_to_driver off, Ray prints its nodes' warnings among our results, and calls
     # every wait for a GPU "infeasible".
-    was_enabled, worker._worker_logs_enabled = worker._worker_logs_enabled, False
-    try:
-        yield
-    finally:
-        ray.shutdown()
-        worker._worker_logs_enabled = was_enabled
+    with replaced(worker, "_worker_logs_enabled", False):
+        try:
+            yield
+        finally:
+            ray.shutdown()
 
 
 @contextmanager
@@ -77,6 +77,7 @@ def embedded_ray(workers: int, devices: Sequence[str]) -> Iterator[None]:
         Path(scratch, "ray_bootstrap_config.yaml").write_text("{}\n")
         changes = {
             **_NO_REPORTING,
+            **fast_start.ENVIRONMENT,
             **visibility(",".join(devices)),
             "HOME": scratch,
             "PYTHONUSERBASE": site.getuserbase(),  # or `pip install --user` would move with HOME
@@ -94,22 +95,20 @@ def embedded_ray(workers: int, devices: Sequence[str]) -> Iterator[None]:
             # Ray remembers a token, and this process may use other clusters before and after.
             cleanup.callback(forget_token := AuthenticationTokenLoader.instance().reset_cache)
             forget_token()
-            # Read at import, which the caller's program may have done before.
-            was_enabled, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
             try:
-                ray.init(
-                    address="local",
-                    num_cpus=workers,
-                    num_gpus=len(devices),
-                    include_dashboard=False,
-                    object_store_memory=_OBJECT_STORE_BYTES,
-                    _temp_dir=scratch,
-                    **_QUIET,
-                )
+                # The constant is read at import, which the caller's program may have done before.
+                with replaced(ray_constants, "ENABLE_RAY_CLUSTER", False), fast_start.patched():
+                    ray.init(
+                        address="local",
+                        num_cpus=workers,
+                        num_gpus=len(devices),
+                        include_dashboard=False,
+                        object_store_memory=_OBJECT_STORE_BYTES,
+                        _temp_dir=scratch,
+                        **_QUIET,
+                    )
             except Exception as error:
                 raise SweepError(f"Ray does not start: {error}") from error
-            finally:
-                ray_constants.ENABLE_RAY_CLUSTER = was_enabled
         # A graceful end takes over a second of a budget, and there is nothing to save.
         node: Any = ray._private.worker._global_node
         kill_all = node.kill_all_processes
