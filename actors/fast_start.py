@@ -47,7 +47,8 @@ def patched() -> Iterator[None]:
     from ray._private import services, utils
     from ray._private.node import Node
 
-    start_process, start_node_processes = services.start_ray_process, Node.start_ray_processes
+    start_process: Any = services.start_ray_process
+    start_node_processes: Any = Node.start_ray_processes
 
     def start_without_agent(command: list[str], *arguments: Any, **options: Any) -> Any:
         command = [_IDLE_AGENT if word.startswith(_AGENT_OPTION) else word for word in command]

@@ -51,6 +51,7 @@ class QuickPass(ProblemTask):
     history: tuple[pa.RecordBatch, ...] = ()
     leaders: tuple[str, ...] = ()  # of similar problems
     seconds: float = 0.0
+    guessed_throttling: bool | None = None  # stands in for a probe that there is no time for
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sweep.measure.bench import Bench
-from sweep.measure.statistics import t_quantile
 from sweep.runtimes.sensors import Reading
 from sweep.trials import Trial
 
@@ -80,9 +79,7 @@ class BlockTimer:
     def warm_up(self, key: str) -> None:
         """Bring a device that has been idle to its power cap. Nothing of this is kept."""
         runtime = self._station.runtime
-        # Imports and start-ups must come first, since each would be a pause between two blocks.
-        t_quantile(1)
-        runtime.read_sensor()
+        runtime.read_sensor()  # the first reading starts a library, which would pause the blocks
         if time.monotonic() - self._station.loaded_until_s > REST_S * 10:
             launches, slices_us = self._bench.sustain(key)
             with closing(slices_us):

@@ -8,7 +8,7 @@ from sweep.measure.bench import Bench
 from sweep.measure.bracket import FINAL, QUICK_FINAL, Standings, racing_stages, screening
 from sweep.measure.draw import Division
 from sweep.measure.finalists import choose_finalists
-from sweep.measure.load import probe, recall_or_probe
+from sweep.measure.load import probe, recall
 from sweep.measure.statistics import speedup
 from sweep.measure.ties import tied_with
 from sweep.measure.withdrawal import with_default
@@ -108,7 +108,9 @@ def after_race(verdict: Verdict, bench: Bench, standings: Standings) -> Verdict:
     times = standings.latest_times(stages)
     slowdown = _ASSUMED_SLOWDOWN if settings.load == "steady" else 1.0
     if settings.load == "auto" and len(times) > 1:
-        slowdown = probe(bench, verdict)
+        # Only on a GPU is it known that speed tells power.
+        recalled = recall(bench, verdict) if bench.station.runtime.asynchronous else None
+        slowdown = recalled or probe(bench, verdict)
     if slowdown == 1:
         return _awaiting_verification(verdict)
 
@@ -126,14 +128,20 @@ def after_race(verdict: Verdict, bench: Bench, standings: Standings) -> Verdict:
     return replace(_joined(parts), pending="steady", throttles=True)
 
 
-def after_quick_pass(verdict: Verdict, bench: Bench) -> Verdict:
+def _throttles(verdict: Verdict, bench: Bench, guess: bool | None) -> bool:
+    if recalled := recall(bench, verdict):
+        return recalled > 1
+    return probe(bench, verdict) > 1 if guess is None else guess
+
+
+def after_quick_pass(verdict: Verdict, bench: Bench, guessed_throttling: bool | None) -> Verdict:
     """As `after_race`. There is no time for a second final, so blocks verify this one's winner."""
     load = bench.station.settings.load
     if not verdict.winner:
         return verdict
     if load == "burst" or not _claims_gain(verdict):
         return _awaiting_verification(verdict)
-    if load == "auto" and recall_or_probe(bench, verdict) == 1:
+    if load == "auto" and not _throttles(verdict, bench, guessed_throttling):
         return _awaiting_verification(verdict)
     parts = [
         _held_back(part, (part.winner,)) if part.winner and (part.speedup or 1) > 1 else part

@@ -4,7 +4,8 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import chain, zip_longest
+from statistics import fmean
 
 from sweep.measure.bench import Bench
 from sweep.measure.benches import Workbench
@@ -23,8 +24,9 @@ _SEARCH_S, _FINALS_PER_SEARCH = 1.0, 4
 def _field(bench: Bench, leaders: Sequence[str], standings: Standings) -> list[str]:
     """What is to be screened, in the order in which time allows."""
     lineup, most = bench.lineup, bench.station.settings.max_trials or _MOST_SOLUTIONS
-    picks = [key for key in lineup.listed if key not in leaders]
-    in_turns = (key for pair in zip_longest(leaders, picks) for key in pair)
+    others = [key for key in lineup.listed if key not in leaders]
+    picks = (list(filter(part.holds, others)) for part in lineup.draw.parts)
+    in_turns = chain.from_iterable(zip_longest(leaders, *picks))
     keys = [
         key
         for key in dict.fromkeys([*lineup.draw.essential, *in_turns])
@@ -50,18 +52,25 @@ def run_quick_pass(
     def screened() -> dict[str, Trial]:
         return {k: t for k, t in standings.of(heat.stage).items() if k not in standings.failed}
 
-    while keys and not screened():
+    while keys and (keys[0] in draw.essential or not screened()):
         fresh, keys = work.runner.run(replace(heat, keys=keys), -math.inf)
         keep(fresh)
     if not screened():
         return trials, Verdict()
-    pace = Pace.guess(min(trial.time_us for trial in screened().values()))
+    times_us = {key: trial.time_us for key, trial in screened().items()}
+    defaults_us = [times_us[part.default] for part in draw.parts if part.default in times_us]
+    pace = Pace.guess(fmean(defaults_us or [min(times_us.values())]))
     final_s = pace.stage_s(QUICK_FINAL, rivals=draw.most_finalists - 1)
     search_follows = task.seconds > _SEARCH_S + _FINALS_PER_SEARCH * final_s
     until_s = started_s + (USUAL_QUICK_S if search_follows else task.seconds) - final_s
     if time.monotonic() > until_s and (default := screened().get(bench.yardstick or "")):
         return trials, decide(Verdict(), None, default._replace(validated=bool(bench.validator)))
-    keep(work.runner.run(replace(heat, keys=keys), until_s)[0])
+    if not search_follows:
+        until_s -= final_s  # its winner is then verified, at the cost of a second final
+    least = len(draw.parts)  # a final is of no use to a library that has no rival in it
+    keep(work.runner.run(replace(heat, keys=keys[:least]), math.inf)[0])
+    if time.monotonic() < until_s:
+        keep(work.runner.run(replace(heat, keys=keys[least:]), until_s)[0])
 
     entrants, room = list(screened()), Room(max(until_s - time.monotonic(), 0), pace)
     while True:

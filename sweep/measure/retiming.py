@@ -1,4 +1,4 @@
-"""Carries out the step that a verdict awaits, on a bench that holds only its solutions."""
+"""Carries out the steps that a verdict awaits, on a bench that holds only its solutions."""
 
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -27,6 +27,16 @@ def _with_defaults_of(bench: Bench, verdict: Verdict) -> Verdict:
     return replace(overall, libraries=tuple(libraries))
 
 
+def _run_steps(bench: Bench, verdict: Verdict) -> tuple[list[Trial], Verdict]:
+    """Verification follows a final at once, since any pause unsettles a GPU's clock for seconds."""
+    trials: list[Trial] = []
+    while verdict.pending:
+        run = run_steady_final if verdict.pending == "steady" else run_verification
+        fresh, verdict = run(bench, verdict)
+        trials += fresh
+    return trials, verdict
+
+
 def retime(station: Station, task: Retime) -> tuple[list[Trial], Verdict]:
     """If a solution fails, the verdict comes back without it, and still awaits the same step."""
     entry, verdict = task.entry, task.verdict
@@ -48,10 +58,9 @@ def retime(station: Station, task: Retime) -> tuple[list[Trial], Verdict]:
             if not bench.lineup.offers(key):
                 bench.failures[key] = Failure("unsupported", "this library build does not offer it")
         bench.check(bench.working(keys))
-        run = run_steady_final if verdict.pending == "steady" else run_verification
         with suppress(SolutionFailed):
             if not bench.failures:
-                measured = run(bench, verdict)
+                measured = _run_steps(bench, verdict)
                 bench.check(keys)  # catches a result that depends on leftover state
                 if not bench.failures:
                     return measured

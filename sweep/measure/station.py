@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sweep.compiler.compiler import DEADLINE_S
 from sweep.measure.buffers import Footprint, copies_that_fit
@@ -21,6 +22,15 @@ _USABLE_SHARE = 0.9
 _SET_UP_TIMEOUTS = 30
 
 
+class Probed(NamedTuple):
+    """A problem that was probed ran at these rates in bursts, and slowed down by this factor."""
+
+    dtype: str  # of A
+    flops_per_us: float
+    elements_per_us: float
+    slowdown: float
+
+
 @dataclass
 class Station:
     runtime: Runtime
@@ -31,8 +41,7 @@ class Station:
     loaded: set[Hashable] = field(default_factory=set)
     loading_s: float = 0.0  # spent on first launches since the last report
     loaded_until_s: float = -math.inf  # when sustained load last ended, on the monotonic clock
-    # For each problem that was probed: the type of A, flops per microsecond, and the slowdown.
-    probed: list[tuple[str, float, float]] = field(default_factory=list)
+    probed: list[Probed] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
     def footprint(

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 from statistics import fmean, median, stdev
 from typing import NamedTuple
 
@@ -11,6 +10,9 @@ from sweep.trials import BLOCK_STAGES, Trial
 CONFIDENCE = 0.99
 # Below this a gain is a near tie, however sure: it would come and go from run to run.
 LEAST_GAIN = 1.005
+# Student's t at that confidence, from one degree of freedom up. Importing SciPy for these would
+# leave a GPU idle for a third of a second.
+T_QUANTILES = (63.657, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355, 3.250, 3.169, 3.106)
 
 
 class Speedup(NamedTuple):
@@ -43,17 +45,11 @@ def median_interval(values: Sequence[float]) -> tuple[float, float]:
     return ordered[cut], ordered[-1 - cut]
 
 
-@cache
-def t_quantile(degrees_of_freedom: int) -> float:
-    from scipy.special import stdtrit  # slow to import, and a run in bursts does without
-
-    return float(stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2))
-
-
 def mean_interval(ratios: Sequence[float]) -> tuple[float, float]:
     """Student's interval for the geometric mean of at least two ratios."""
     logs = [math.log(ratio) for ratio in ratios]
-    margin = t_quantile(len(logs) - 1) * stdev(logs) / math.sqrt(len(logs))
+    quantile = T_QUANTILES[min(len(logs) - 1, len(T_QUANTILES)) - 1]
+    margin = quantile * stdev(logs) / math.sqrt(len(logs))
     return math.exp(fmean(logs) - margin), math.exp(fmean(logs) + margin)
 
 

@@ -11,7 +11,7 @@ from sweep.measure.ties import NEAR_TIE, preferred, tied_with
 from sweep.trials import STEADY_STAGE, Trial, Verdict, split_key
 
 # After each round: how many rivals go on, and within which factor of the fastest solution.
-_CUTS = ((3, 1.12), (2, 1.02), (2, 1.01), (2, 1.01))
+_CUTS = ((3, 1.12), (2, 1.02), (2, 1.01))
 _LEAST_ROUNDS = 2
 # The best of several noisy blocks is flattered. With less of a lead it is not worth verifying.
 _LEAST_LEAD = 1.01
@@ -81,7 +81,11 @@ def run_steady_final(bench: Bench, verdict: Verdict) -> tuple[list[Trial], Verdi
         for field, default in zip(fields, defaults, strict=True):
             limit_us = within * min((times_us[key] for key in [*field, default] if key), default=0)
             ranked = sorted(field, key=times_us.__getitem__)
-            thinned.append([key for key in ranked[:most] if times_us[key] <= limit_us])
+            kept = ranked[:most]
+            # One block says little, and the leader of the bursts is the likeliest winner.
+            if finished == 1 and field and field[0] not in kept:
+                kept[-1] = field[0]
+            thinned.append([key for key in kept if times_us[key] <= limit_us])
         fields = thinned
         if finished >= _LEAST_ROUNDS and not any(fields):
             break

@@ -110,7 +110,8 @@ class Tuner:
             standings = _standings(task)
             trials, verdict = run_quick_pass(work, task, standings)
             _require_sound_default(bench)
-            report = Report(outcome=after_quick_pass(sum_up(verdict, bench, standings), bench))
+            verdict = sum_up(verdict, bench, standings)
+            report = Report(outcome=after_quick_pass(verdict, bench, task.guessed_throttling))
         elif isinstance(task, Survey) or (self._needs_search(bench) and not task.searched):
             report = self._survey(bench)
         else:

@@ -7,6 +7,7 @@ timed again: in a final under sustained load if it throttles the device, and in 
 import math
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import median_low
 from typing import Literal, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -17,7 +18,7 @@ from sweep.schedule.backlog import Backlog
 from sweep.schedule.budget import Budget
 from sweep.schedule.jobs import Effects, Job, SequenceJob, WeighJob
 from sweep.schedule.problem_job import ProblemJob, QuickJob
-from sweep.schedule.retimings import RetimingJob, Retimings
+from sweep.schedule.retimings import PROBE_S, RetimingJob, Retimings
 from sweep.schedule.weighing import Weights
 from sweep.schedule.weights import work_flops
 from sweep.search.experience import Experience
@@ -35,6 +36,8 @@ _MOST_WEIGHING_SHARE = 0.15  # of a budget; weights that are not measured by the
 _MOST_SEQUENCE_SHARE = 0.5  # is held back for passes, which are worth nothing without winners
 # A quick pass plans to measure for this share of the time left, and leaves the rest for set-up.
 _QUICK_SHARE = 0.6
+_LEAST_QUICK_SET_UPS, _SET_UPS_REMEMBERED = 2, 15  # checking and timing the default is the second
+_MOST_PROBE_SHARE = 0.15  # of the time left
 _MOST_OPTIONAL_SHARE = 0.5  # of what searches could have is held back for quick winners' blocks
 _STEADY_COST = 5  # of a problem that needs blocks, against one that does not
 _STEADY_FINALS_AT_ONCE = 8  # so that a long run that is stopped has most of its winners
@@ -90,6 +93,7 @@ class Lane:
         known = self._weighed.keys() | self._verdicts.keys()
         self._unweighed = deque(e for e in self._unstarted if weighs and e.problem.id not in known)
         self._unanswered: deque[Entry] = deque()  # those that await their quick pass
+        self._quick_set_ups_s: deque[float] = deque(maxlen=_SET_UPS_REMEMBERED)
         self._phase: Literal["weighing", "quick", "searching"] = "weighing"
         self._budget: Budget | None = None
         self._left_s = self._clock_s = math.inf  # of the budget: all of it, and that for searches
@@ -171,10 +175,15 @@ class Lane:
 
     def _start_quick_pass(self) -> Job:
         free_s = self._left_s * self._gpus - self._retimings.cost_s(optional=False)
+        # Every problem is to get an answer, so what the least of those costs is held back.
+        least_s = _LEAST_QUICK_SET_UPS * median_low(self._quick_set_ups_s or [0])
+        free_s = max(free_s - least_s * len(self._unanswered), 0)
         even_s = _QUICK_SHARE * free_s / len(self._unanswered)
         job = self._problem_job(QuickJob, self._unanswered.popleft())
         weighted_s = _QUICK_SHARE * free_s * self._weights.share(job.entry)
         job.seconds = min(even_s, max(USUAL_QUICK_S, weighted_s))
+        if free_s * _MOST_PROBE_SHARE < PROBE_S:
+            job.guessed_throttling = self._weights.expects_blocks(job.entry)
         return self._activate(job)
 
     def _start_search(self) -> Job | None:
@@ -222,6 +231,7 @@ class Lane:
     def _take_verdict(self, job: ProblemJob | RetimingJob, verdict: Verdict) -> None:
         if isinstance(job, QuickJob):
             self._histories[job.id] = job.history
+            self._quick_set_ups_s.append(job.set_up_s)
         elif isinstance(job, ProblemJob) and verdict.winner:
             self._cost_finished += self._cost(job.entry)
         elif isinstance(job, ProblemJob):

@@ -288,6 +288,8 @@ class QuickJob(ProblemJob):
     """A quick job gives a problem its first answer in one task, and handles faults as any other."""
 
     seconds = 0.0  # for measuring
+    guessed_throttling: bool | None = None  # where there is no time to probe
+    set_up_s = 0.0  # what its task took besides measuring
 
     @property
     def _search_name(self) -> str:
@@ -295,14 +297,13 @@ class QuickJob(ProblemJob):
 
     def _next_task(self) -> Task:
         leaders = self._experience.leaders(self.entry.problem, _QUICK_LEADERS)
-        history = tuple(self.history)
-        return QuickPass(
-            self.entry, self._convicted, self._careful, history, tuple(leaders), self.seconds
-        )
+        common = self.entry, self._convicted, self._careful, tuple(self.history)
+        return QuickPass(*common, tuple(leaders), self.seconds, self.guessed_throttling)
 
     def _report(self, task: Task, report: Report, gpu: Gpu) -> Effects:
         effects = super()._report(task, report, gpu)
         if effects.outcome:
+            self.set_up_s = self.spent_s - report.busy_s
             screened = (t for t in self._trials() if t.stage == self._screening.stage)
             self._experience.add(self.entry.problem, {t.key: speed_of(t) for t in screened})
         return effects

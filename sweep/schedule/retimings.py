@@ -17,7 +17,7 @@ from sweep.workload.workload import Entry
 
 # What the steps take, for planning a budget.
 PROBE_S = 2 * (REST_S + BLOCK_S)
-_WARM_UP_S, _BLOCKS_AFTER_FIRST_ROUND, _USUAL_FINALISTS = 1.0, 11, 7
+_WARM_UP_S, _BLOCKS_AFTER_FIRST_ROUND, _USUAL_FINALISTS = 1.0, 7, 7
 _BURST_BATCHES = 1.2
 _GUESSED_SET_UP_S = 0.01
 
@@ -27,7 +27,7 @@ def _block_s(time_us: float) -> float:
 
 
 def steady_final_s(time_us: float, finalists: int = _USUAL_FINALISTS) -> float:
-    blocks = 1 + finalists + min(_BLOCKS_AFTER_FIRST_ROUND, 3 * (1 + finalists))
+    blocks = 1 + finalists + min(_BLOCKS_AFTER_FIRST_ROUND, 2 * (1 + finalists))
     return blocks * _block_s(time_us)
 
 

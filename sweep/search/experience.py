@@ -25,7 +25,7 @@ class Lesson(NamedTuple):
 
 
 def condensed(speeds: Speeds, rows: int) -> Speeds:
-    """Returns at most `rows`, fastest first: half are the leaders, and half a sample of the rest."""
+    """Returns at most `rows`, fastest first: half are the leaders, half a sample of the rest."""
     ranked = sorted(speeds, key=lambda key: -speeds[key])
     if len(ranked) > rows:
         sample = random.Random(0).sample(range(rows // 2, len(ranked)), rows // 2)
@@ -47,7 +47,8 @@ def distances(problems: list[Problem]) -> NDArray[np.float64]:
     sizes, kinds = np.array(list(map(_log_sizes, problems))), list(map(kind_of, problems))
     numbers = np.array(list(map(kinds.index, kinds)))
     apart: NDArray[np.float64] = np.abs(sizes[:, None] - sizes).sum(axis=2)
-    return apart + _OTHER_KIND_DISTANCE * np.not_equal.outer(numbers, numbers)
+    apart += _OTHER_KIND_DISTANCE * np.not_equal.outer(numbers, numbers)
+    return apart
 
 
 class Experience:

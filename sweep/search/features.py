@@ -47,7 +47,7 @@ class Tiling:
     def __init__(self, sizes: NDArray[Any], rows: Rows) -> None:
         """`sizes` has a row of m, n, k and batch for each of `rows`."""
         m, n, k, batch = sizes.T
-        self._is_tiled = (rows[:, :2] > 0).all(axis=1)
+        self._is_tiled: NDArray[np.bool_] = np.asarray((rows[:, :2] > 0).all(axis=1))
         height, width, splits = np.maximum(rows[:, :3].T, 1, dtype=float)
         tiles, area = np.ceil(m / height) * np.ceil(n / width), height * width
         self._groups = tiles * batch * splits

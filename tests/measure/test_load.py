@@ -1,9 +1,17 @@
 """Winners under sustained load, on a simulated device whose clock follows its recent power."""
 
+from types import SimpleNamespace
+
 import pytest
+from scipy.stats import t as student_t
 
 from sweep.measure.finalists import choose_finalists
+from sweep.measure.load import recall
+from sweep.measure.station import Probed
+from sweep.measure.statistics import CONFIDENCE, T_QUANTILES
+from sweep.measure.verification import MOST_BLOCK_ROUNDS
 from sweep.settings import Settings
+from sweep.trials import Verdict
 from tests.support.engine import scripted_station, sweep_inline
 from tests.support.throttling import CAP_W, FULL_CLOCK_MHZ, Throttling
 
@@ -78,3 +86,27 @@ def test_a_different_tile_far_down_in_bursts_reaches_the_final_and_wins():
 def test_finalists_leave_out_what_cannot_catch_the_throttled_default():
     times = {"p:default": 100, "p:ahead": 90, "p:near": 115, "p:far": 130}
     assert choose_finalists(times, "p:default", 1.2, 7) == ("p:ahead", "p:near")
+
+
+def test_the_reported_times_are_those_of_the_verification_and_not_of_the_final():
+    result = swept("steady", HOT_AND_COOL, noise=0.01)
+    final, verification = result.of("cool")[-2:]
+    assert (final.stage, verification.stage) == ("steady", "verify_steady")
+    assert result.verdict.time_us == verification.time_us != final.time_us
+
+
+def test_the_table_of_quantiles_is_students():
+    expected = student_t.ppf((1 + CONFIDENCE) / 2, range(1, len(T_QUANTILES) + 1))
+    assert list(T_QUANTILES) == pytest.approx(expected, abs=5e-4)
+    assert len(T_QUANTILES) >= MOST_BLOCK_ROUNDS - 1
+
+
+@pytest.mark.parametrize(
+    ("flops", "elements", "expected"),
+    [(500, 1, 1.2), (100, 5, 1), (100, 9, None), (300, 1, None)],
+)
+def test_earlier_probes_speak_only_for_problems_that_they_bound(flops, elements, expected):
+    probed = [Probed("f16", 400, 1, 1.2), Probed("f16", 100, 5, 1), Probed("f32", 999, 99, 1)]
+    problem = SimpleNamespace(a_type="f16", flops=flops, elements=elements)
+    bench = SimpleNamespace(problem=problem, station=SimpleNamespace(probed=probed))
+    assert recall(bench, Verdict(time_us=1)) == expected

@@ -8,7 +8,7 @@ from tests.support.scripted import BEHAVIOURS, Scripted
 
 
 class Changing(Scripted):
-    """Once the race's operands are released, `rival` takes `later_us`, or does what `later` names."""
+    """Once the race is over, `rival` takes `later_us`, or does what `later` names."""
 
     raced = False
 

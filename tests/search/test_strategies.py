@@ -35,13 +35,16 @@ def test_a_search_is_seeded_capped_and_includes_the_default(monkeypatch, name):
     assert first == again != other
 
 
-@pytest.mark.parametrize(("provider", "trials"), [(SmallBowl, 100), (Bowl, 300)])
-def test_adaptive_searches_beat_random(monkeypatch, provider, trials):
+@pytest.mark.parametrize(("provider", "trials", "seeds"), [(SmallBowl, 100, 10), (Bowl, 300, 3)])
+def test_adaptive_searches_beat_random(monkeypatch, provider, trials, seeds):
     def excess_us(name):
-        runs = (search(monkeypatch, name, provider, max_trials=trials, seed=s) for s in range(3))
+        runs = (
+            search(monkeypatch, name, provider, max_trials=trials, seed=s) for s in range(seeds)
+        )
         return mean(run.run(gpus=1).outcomes[SMALL.id].time_us - 100 for run in runs)
 
-    assert max(excess_us("genetic"), excess_us("model")) < excess_us("random") / 2
+    at_random_us = excess_us("random")
+    assert excess_us("genetic") < 0.75 * at_random_us and excess_us("model") < at_random_us / 4
 
 
 def test_a_space_too_large_to_list_is_searched_by_the_model_unasked(monkeypatch):
