@@ -199,6 +199,7 @@ class Lane:
                 continue
             job = self._problem_job(ProblemJob, self._unstarted.popleft())
             job.purse = self._budget.open_purse(entry) if self._budget else None
+            job.has_quick_answer = job.id in self._verdicts
             return self._activate(job)
         return None
 
@@ -295,6 +296,10 @@ class Lane:
             self._begin_quick_pass()
         if self._phase == "quick" and not (self._unanswered or busy):
             self._begin_searches()
+        for job in self.problem_jobs:
+            if job.gives_up and not job.in_flight:
+                del self.active[job.id]
+                self._leave_out(job.entry, _OUT_OF_TIME)
         if self._budget:
             passes_s = sum(map(self._budget.pass_s, self._sequences))
             self._left_s = max(left_s - min(passes_s, _MOST_SEQUENCE_SHARE * budget_s), 0)

@@ -65,6 +65,7 @@ class ProblemJob(Job):
         self.purse: Purse | None = None  # under a budget
         self.search_is_over = False
         self._room: Room | None = None
+        self.has_quick_answer = self._has_searched = False
 
     def _trials(self) -> list[Trial]:
         return [trial for batch in self.history for trial in read_trials(batch)]
@@ -76,6 +77,12 @@ class ProblemJob(Job):
     def is_searching(self) -> bool:
         faulted = self._docket.awaiting_retry or self._avoided
         return bool(self._space and not self.search_is_over and not faulted)
+
+    @property
+    def gives_up(self) -> bool:
+        """Whether the budget has no room to improve on the quick pass's answer after all."""
+        too_late = self.search_is_over and self.purse and self.purse.last_call_s < 0
+        return bool(too_late and self.has_quick_answer and not self._has_searched)
 
     @property
     def _search_name(self) -> str:
@@ -131,6 +138,8 @@ class ProblemJob(Job):
             self._begin_search(self._space)  # only now, when its allowance is up to date
         if self.search and not self.search_is_over:
             self._steer(self.search, vacancy)
+        if self.gives_up:
+            return None
         if self.purse and self._room:
             self._room = self._room._replace(last_call_s=self.purse.last_call_s)
             self._pending = self._pending if self.purse.last_call_s > 0 else None
@@ -228,6 +237,7 @@ class ProblemJob(Job):
         effects = Effects(report.trials)
         self._solutions = report.solutions or self._solutions
         if report.trials:
+            self._has_searched = True
             self.history.append(report.trials)
             self._trial_s = report.busy_s / report.trials.num_rows
             if self.search and not self.search_is_over:
