@@ -40,18 +40,20 @@ class Timed(NamedTuple):
 def time_command(checkout, arguments, folder):
     search_path = os.pathsep.join(filter(None, [str(checkout), os.environ.get("PYTHONPATH")]))
     changes = {"PYTHONPATH": search_path, "SWEEP_CACHE": f"{folder}-cache"}
-    command = [sys.executable, "-P", "-m", "sweep", "run", *arguments, "-o", str(folder)]
+    # Ray's workers import from the working directory first, so that has to be the checkout.
+    arguments = [str(Path(each).resolve()) if Path(each).exists() else each for each in arguments]
+    command = [sys.executable, "-m", "sweep", "run", *arguments, "-o", str(folder)]
     started_s, peak_bytes = time.time(), 0
     with Path(f"{folder}.log").open("w") as log:
         driver = psutil.Popen(
-            command, env=os.environ | changes, stdout=log, stderr=subprocess.STDOUT
+            command, cwd=checkout, env=os.environ | changes, stdout=log, stderr=subprocess.STDOUT
         )
         while driver.poll() is None:
             with suppress(psutil.Error):
                 peak_bytes = max(peak_bytes, driver.memory_info().rss)
             time.sleep(0.02)
     wall_s = time.time() - started_s
-    if driver.returncode not in (0, 1):
+    if driver.returncode not in (0, 1) or not (folder / "winners.parquet").exists():
         raise SystemExit(Path(f"{folder}.log").read_text())
     run = StoredRun(str(folder))
     first_s = min(run.results["reported_at"].cast("int64").to_pylist()) / 1e3 - started_s
@@ -123,7 +125,7 @@ def main():
     if given.beside:
         commands["other"] = given.beside.resolve(), given.arguments
     with tempfile.TemporaryDirectory() as scratch:
-        (home := given.o or Path(scratch)).mkdir(exist_ok=True)
+        (home := Path(given.o or scratch).resolve()).mkdir(exist_ok=True)
         timed = {name: time_command(*command, home / name) for name, command in commands.items()}
         print_commands(timed)
         first = timed["run1"]

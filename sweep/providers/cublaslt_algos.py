@@ -78,34 +78,28 @@ class Algo:
         self._library = library
         self._buffer = ctypes.create_string_buffer(data, len(data))
         self.address = addressof(self._buffer)
+        # A catalogue takes 300,000 of these calls, so their arguments are made only once.
+        self._values = {
+            name: kind() for name, kind in zip(Config._fields, _FIELD_TYPES, strict=True)
+        }
+        self._arguments = {
+            name: (self.address, attribute, addressof(value), ctypes.sizeof(value))
+            for attribute, (name, value) in enumerate(self._values.items())
+        }
 
     def __bytes__(self) -> bytes:
         return self._buffer.raw
 
     def config(self) -> Config:
-        values = []
-        for attribute, field_type in enumerate(_FIELD_TYPES):
-            value, written = field_type(), c_size_t()
-            check(
-                self._library.cublasLtMatmulAlgoConfigGetAttribute(
-                    self.address,
-                    attribute,
-                    addressof(value),
-                    ctypes.sizeof(value),
-                    addressof(written),
-                )
-            )
-            values.append(value.value)
-        return Config(*values)
+        get, written = self._library.cublasLtMatmulAlgoConfigGetAttribute, c_size_t()
+        for arguments in self._arguments.values():
+            check(get(*arguments, addressof(written)))
+        return Config(*[value.value for value in self._values.values()])
 
     def set(self, field: str, number: int) -> None:
-        attribute = Config._fields.index(field)
-        value = _FIELD_TYPES[attribute](number)
-        check(
-            self._library.cublasLtMatmulAlgoConfigSetAttribute(
-                self.address, attribute, addressof(value), ctypes.sizeof(value)
-            )
-        )
+        self._values[field].value = number
+        if status := self._library.cublasLtMatmulAlgoConfigSetAttribute(*self._arguments[field]):
+            check(status)
 
     def _capability(self, attribute: int) -> Sequence[int]:
         get, size = self._library.cublasLtMatmulAlgoCapGetAttribute, c_size_t()
