@@ -153,7 +153,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", type=int, default=[1000, 2000], help="of the samples")
     sizes = sorted(parser.parse_args().sizes)
-    whole = open_station()
+    only_the_race = Settings(search="exhaustive", load="burst", verifies=False)
+    whole = replace(open_station(), settings=only_the_race)
     stations = [replace(whole, providers=[Sample(whole.providers[0], size)]) for size in sizes]
     problems = [Problem.create(*shape, "bf16", trans_a="T") for shape in SHAPES]
     # Loads our own kernels and pyarrow's lazy imports, as a worker's first problem would.

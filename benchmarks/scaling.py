@@ -70,6 +70,8 @@ def measure(workers, mixes):
             workers=workers,
             providers="benchmarks.scaling:Waiting",
             validate="off",
+            search="exhaustive",
+            load="burst",
             rotating_mib=0,
             workspace_mib=0,
             quiet=True,

@@ -97,6 +97,7 @@ def timed_s(scratch, *arguments):
 def compare(scratch, most):
     station = open_station(["kernel"])
     options = ["run", CONFIG, "--provider", "kernel", "--validate", "all", "--search", "exhaustive"]
+    options += ["--load", "burst"]  # as Kernel Tuner measures
     cold_s, warm_s = (
         timed_s(scratch, "sweep", *options, "-o", f"{scratch}/{name}") for name in ("cold", "warm")
     )
