@@ -63,7 +63,8 @@ def main():
         workload, folder = Path(scratch, "workload.yaml"), Path(scratch, "out")
         workload.write_text(parser.parse_args().workload)
         providers = ["--provider", f"{__spec__.name}:VendorDefault", "--provider", "kernel"]
-        command = ["sweep", "run", workload, *providers, "--validate", "all", "-o", folder]
+        options = ["--validate", "all", "--load", "burst", "--search", "model"]
+        command = ["sweep", "run", workload, *providers, *options, "-o", folder]
         subprocess.run([sys.executable, "-m", *command], stdout=sys.stderr, check=True)
         headers = ["Problem", "Tried", "Wrong", "Default, us", "Kernel, us", "Speed", "Winner"]
         print_table(headers, list(final_rows(folder)))

@@ -18,6 +18,7 @@ from sweep import Provider
 from sweep.measure.bench import Bench
 from sweep.measure.bracket import Heat
 from sweep.measure.heats import HeatRunner
+from sweep.settings import Settings
 from sweep.trials import Verdict
 from sweep.units import MIB
 from sweep.workload.problem import Problem
