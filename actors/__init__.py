@@ -1,1 +1,4 @@
-"""The only code that imports Ray. Not a public interface: use `sweep.run`."""
+"""The only code that imports Ray. It is not public: use `sweep.run`.
+
+Its imports are relative, because it is loaded as `sweep.app.actors`.
+"""

@@ -5,20 +5,19 @@ import socket
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 import ray
 
-from sweep.tasks import Broken, Ready, Result, Setup, Task
+from sweep.messages import Broken, Ready, Reply, Setup, Task
 from sweep.worker.pinning import device_for_ray_id, visibility
 from sweep.worker.supervisor import Supervisor
 
 _START_ATTEMPTS = 2
 
 
-class Arrival(NamedTuple):
+class WorkerInfo(NamedTuple):
     host: str
     node_id: str
     device: str | None  # as written in the visibility variables; None on the CPU
@@ -35,11 +34,9 @@ def _assigned_device() -> str | None:
 
 
 class GpuActor:
-    def start(self, setup: Setup, environment: Mapping[str, str]) -> Arrival:
+    def start(self, setup: Setup, environment: Mapping[str, str]) -> WorkerInfo:
         device = _assigned_device()
-        if not Path(setup.folder).is_dir():
-            # The driver's folder is not on this node. Under a job, Ray has put a copy here.
-            setup = replace(setup, folder=str(Path.cwd()))
+        setup = replace(setup, user_code=setup.user_code.on_this_node())
         self._supervisor = Supervisor(
             setup, {**environment, **(visibility(device) if device else {})}
         )
@@ -47,7 +44,9 @@ class GpuActor:
             state = self._supervisor.ready()
             if isinstance(state, Ready) or state.users_mistake:
                 break
-        return Arrival(socket.gethostname(), ray.get_runtime_context().get_node_id(), device, state)
+        return WorkerInfo(
+            socket.gethostname(), ray.get_runtime_context().get_node_id(), device, state
+        )
 
-    def perform(self, task: Task, worker: str) -> Result:
+    def perform(self, task: Task, worker: str) -> Reply:
         return self._supervisor.perform(task, worker)

@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from actors import fast_start, janitor
-from actors.fast_start import replaced
-from sweep.errors import InputError, SweepError
-from sweep.units import MIB
+from sweep.core.errors import InputError, SweepError
+from sweep.core.units import MIB
 from sweep.worker.pinning import visibility
+
+from . import ray_internals, reaper
 
 _OBJECT_STORE_BYTES = 256 * MIB
 # Ray puts sockets some 70 characters below its folder, and their paths end at 107.
@@ -46,11 +46,8 @@ def _environment(changes: Mapping[str, str]) -> Iterator[None]:
 def _attached() -> Iterator[None]:
     """Holds a connection that has just been made, and ends it."""
     import ray
-    from ray._private import worker
 
-    # Even with log_to_driver off, Ray prints its nodes' warnings among our results, and calls
-    # every wait for a GPU "infeasible".
-    with replaced(worker, "_worker_logs_enabled", False):
+    with ray_internals.silenced_nodes():
         try:
             yield
         finally:
@@ -62,7 +59,7 @@ def _scratch_folder() -> Iterator[str]:
     """It is removed, and the processes marked with it are ended, even if this one is killed."""
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
     folder = tempfile.mkdtemp(prefix="sweep-", dir=None if short else "/tmp")
-    command = [sys.executable, janitor.__file__, folder]
+    command = [sys.executable, reaper.__file__, folder]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
         yield folder
 
@@ -77,27 +74,22 @@ def embedded_ray(workers: int, devices: Sequence[str]) -> Iterator[None]:
         Path(scratch, "ray_bootstrap_config.yaml").write_text("{}\n")
         changes = {
             **_NO_REPORTING,
-            **fast_start.ENVIRONMENT,
+            **ray_internals.ENVIRONMENT,
             **visibility(",".join(devices)),
             "HOME": scratch,
             "PYTHONUSERBASE": site.getuserbase(),  # or `pip install --user` would move with HOME
             "RAY_AUTH_TOKEN": secrets.token_hex(32),  # keeps the machine's other users out
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this means 127.0.0.1 alone
             "RAY_worker_niceness": "0",  # at Ray's 15, any other program would stall the launches
-            janitor.MARK: scratch,
+            reaper.MARK: scratch,
             "SPT_NOENV": "1",  # or a worker's title overwrites the mark
         }
         with _environment(changes):
             import ray
-            from ray._private import ray_constants
-            from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
-            # Ray remembers a token, and this process may use other clusters before and after.
-            cleanup.callback(forget_token := AuthenticationTokenLoader.instance().reset_cache)
-            forget_token()
+            cleanup.enter_context(ray_internals.fresh_token())
             try:
-                # The constant is read at import, which the caller's program may have done before.
-                with replaced(ray_constants, "ENABLE_RAY_CLUSTER", False), fast_start.patched():
+                with ray_internals.lean_start():
                     ray.init(
                         address="local",
                         num_cpus=workers,
@@ -109,10 +101,7 @@ def embedded_ray(workers: int, devices: Sequence[str]) -> Iterator[None]:
                     )
             except Exception as error:
                 raise SweepError(f"Ray does not start: {error}") from error
-        # A graceful end takes over a second of a budget, and there is nothing to save.
-        node: Any = ray._private.worker._global_node
-        kill_all = node.kill_all_processes
-        node.kill_all_processes = lambda **_: kill_all(check_alive=False, allow_graceful=False)
+        ray_internals.end_abruptly()
         with _attached():
             yield
 

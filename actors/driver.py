@@ -1,61 +1,66 @@
 """The driver's loop: workers' events go to the scheduler, and its effects to the journal."""
 
+import logging
 from collections.abc import Callable
 from itertools import count
 
-from actors.actor import Arrival
-from actors.builders import Builders
-from actors.pool import Answered, Arrived, Lost, Pool, Slot
-from actors.staffing import Staffing
-from actors.thinkers import Thinkers
-from sweep.display.progress import Progress
-from sweep.errors import SweepError
+from sweep.core.errors import SweepError
+from sweep.core.trials import ProblemResult
+from sweep.core.workload import Workload
+from sweep.messages import Broken, Fault, TaskResult
+from sweep.report.progress import Progress
 from sweep.schedule.scheduler import Scheduler, Update
 from sweep.store.journal import JournalWriter
 from sweep.store.manifest import Manifest
-from sweep.tasks import Broken, Report
-from sweep.trials import Verdict
-from sweep.workload.workload import Workload
 
-_POLL_S, _POLL_WHILE_BUILDING_S, _POLL_WHILE_THINKING_S = 0.1, 0.02, 0.005
+from .actor import WorkerInfo
+from .compile_pool import CompilePool
+from .fit_executor import FitExecutor
+from .pool import Answered, Arrived, Lost, Pool, PoolActor
+from .scaler import PoolScaler
+
+_POLL_S, _POLL_WHILE_COMPILING_S, _POLL_WHILE_FITTING_S = 0.1, 0.02, 0.005
+
+logger = logging.getLogger("sweep.driver")
 
 
 class Driver:
     def __init__(
         self,
-        staffing: Staffing,
+        scaler: PoolScaler,
         workload: Workload,
         manifest: Manifest,
         journal: JournalWriter,
-        thinkers: Thinkers,
-        builders: Builders,
+        fits: FitExecutor,
+        compilers: CompilePool,
     ) -> None:
-        self._staffing, self._manifest, self._journal = staffing, manifest, journal
-        self._thinkers, self._builders = thinkers, builders
-        self._pool: Pool = staffing.pool
-        self._scheduler: Scheduler = staffing.scheduler
-        self._progress: Progress = staffing.progress
+        self._scaler, self._manifest, self._journal = scaler, manifest, journal
+        self._fits, self._compilers = fits, compilers
+        self._pool: Pool = scaler.pool
+        self._scheduler: Scheduler = scaler.scheduler
+        self._progress: Progress = scaler.progress
         self._problems = {problem.id: problem for problem in workload.entries}
         self.denied: set[str] = set()  # the --deny patterns that have matched
 
     def run(self, should_stop: Callable[[], bool]) -> None:
         while not should_stop():
-            slots = {slot.name: slot for slot in self._pool.slots}
-            self._thinkers.exchange(self._scheduler)
-            self._builders.collect()
+            actors = {actor.name: actor for actor in self._pool.actors}
+            self._fits.exchange(self._scheduler)
+            self._compilers.collect()
             for assignment in self._scheduler.assign(self._pool.more_coming):
-                self._pool.submit(slots[assignment.worker], assignment)
-            self._builders.dispatch()
+                logger.debug("%s starts %s", assignment.worker, assignment.task.summary)
+                self._pool.submit(actors[assignment.worker], assignment)
+            self._compilers.dispatch()
             for update in self._scheduler.left_out():
                 self._journal.append(update.model, update.job_id, None, update.effects.outcome)
-            awaiting_device = self._staffing.review() and self._scheduler.left_s > 0
+            awaiting_device = self._scaler.review() and self._scheduler.left_s > 0
             if self._scheduler.done and not awaiting_device:
                 return
-            self._progress.refresh(self._scheduler, self._staffing.waiting_for)
+            self._progress.refresh(self._scheduler, self._scaler.waiting_for)
             self._journal.raise_if_failed()
             for event in self._pool.poll(self._poll_s):
                 if isinstance(event, Arrived):
-                    self._welcome(event.slot, event.arrival)
+                    self._add_worker(event.actor, event.info)
                 elif isinstance(event, Answered):
                     self._take_answer(event)
                 else:
@@ -63,72 +68,79 @@ class Driver:
 
     @property
     def _poll_s(self) -> float:
-        if self._thinkers.busy:
-            return _POLL_WHILE_THINKING_S
-        return _POLL_WHILE_BUILDING_S if self._builders.busy else _POLL_S
+        if self._fits.busy:
+            return _POLL_WHILE_FITTING_S
+        return _POLL_WHILE_COMPILING_S if self._compilers.busy else _POLL_S
 
-    def _name(self, arrival: Arrival) -> str:
-        taken = {slot.name for slot in self._pool.slots}
-        if arrival.device is None:
-            names = (f"{arrival.host}:cpu{number}" for number in count())
+    def _name(self, info: WorkerInfo) -> str:
+        taken = {actor.name for actor in self._pool.actors}
+        if info.device is None:
+            names = (f"{info.host}:cpu{number}" for number in count())
         else:
-            base = f"{arrival.host}:gpu{arrival.device}"
+            base = f"{info.host}:gpu{info.device}"
             names = (f"{base}.{number}" if number else base for number in count())
         return next(name for name in names if name not in taken)
 
-    def _welcome(self, slot: Slot, arrival: Arrival) -> None:
-        slot.name, slot.arrival, state = self._name(arrival), arrival, arrival.state
+    def _add_worker(self, actor: PoolActor, info: WorkerInfo) -> None:
+        actor.name, actor.info, state = self._name(info), info, info.state
         if isinstance(state, Broken):
-            if state.users_mistake and not self._scheduler.lanes:
+            if state.users_mistake and not self._scheduler.queues:
                 raise SweepError(state.reason)
-            self._set_aside(slot, state.reason)
+            self._set_aside(actor, state.reason)
             return
-        if not self._staffing.admit(slot, state.device):
+        if not self._scaler.admit(actor, state.device):
             return
         model = state.device.model
         if changes := self._manifest.build_changes(state):
-            if model not in self._scheduler.lanes:
+            if model not in self._scheduler.queues:
                 raise SweepError(
                     f"this folder was measured on {model} under another library build: {changes}. "
                     "Solutions do not carry over between builds; go back to that one, "
                     "or choose another -o and give this folder to --from"
                 )
-            self._set_aside(slot, f"its libraries differ from the other workers' ({changes})")
+            self._set_aside(actor, f"its libraries differ from the other workers' ({changes})")
             return
-        self._manifest.add_worker(slot.name, state, slot.kind)
-        gpu_id = slot.name if arrival.device is None else (arrival.node_id, arrival.device)
-        self._scheduler.join(slot.name, model, gpu_id, state.device.compute_units)
-        self._progress.line(f"{slot.name} joins: {model}")
-        self._park_spoiled()
+        self._manifest.add_worker(actor.name, state, actor.kind)
+        gpu_id = actor.name if info.device is None else (info.node_id, info.device)
+        self._scheduler.join(actor.name, model, gpu_id, state.device.compute_units)
+        logger.debug("%s joins with %s", actor.name, state)
+        self._progress.line(f"{actor.name} joins: {model}")
+        self._park_bad_gpus()
 
-    def _set_aside(self, slot: Slot, reason: str) -> None:
-        slot.parked = True
-        self._staffing.trouble = f"{slot.name}: {reason}"
-        self._progress.notice(f"{slot.name} is set aside: {reason}")
+    def _set_aside(self, actor: PoolActor, reason: str) -> None:
+        actor.parked = True
+        self._scaler.trouble = f"{actor.name}: {reason}"
+        self._progress.notice(f"{actor.name} is set aside: {reason}")
 
-    def _park_spoiled(self) -> None:
-        for slot in self._pool.slots:
-            seat = self._scheduler.seats.get(slot.name)
-            if seat and seat.gpu.set_aside and not slot.parked:
-                self._set_aside(slot, seat.gpu.set_aside)
-                self._manifest.set_aside(seat.lane.model, slot.name, seat.gpu.set_aside)
+    def _park_bad_gpus(self) -> None:
+        for actor in self._pool.actors:
+            state = self._scheduler.workers.get(actor.name)
+            if state and state.gpu.set_aside and not actor.parked:
+                self._set_aside(actor, state.gpu.set_aside)
+                self._manifest.set_aside(state.queue.model, actor.name, state.gpu.set_aside)
 
     def _take_answer(self, answer: Answered) -> None:
-        if isinstance(answer.result, Report):
-            self.denied |= answer.result.denied
-        self._apply(self._scheduler.receive(answer.assignment, answer.result))
-        self._park_spoiled()
+        worker, reply = answer.assignment.worker, answer.reply
+        if isinstance(reply, TaskResult):
+            self.denied |= reply.denied
+            rows = reply.trials.num_rows if reply.trials else 0
+            logger.debug("%s returns %s with %d trials", worker, type(reply).__name__, rows)
+        else:
+            details = reply.details if isinstance(reply, Fault) else ""
+            logger.debug("%s fails: %s\n%s", worker, reply, details)
+        self._apply(self._scheduler.receive(answer.assignment, answer.reply))
+        self._park_bad_gpus()
 
     def _take_loss(self, loss: Lost) -> None:
         if loss.cannot_start:
             trouble = f"a worker cannot start ({loss.cause}); is the same gemm-sweep on every node?"
-            if not self._scheduler.lanes:
+            if not self._scheduler.queues:
                 raise SweepError(trouble)
         else:
-            trouble = f"{loss.slot.name or 'a starting worker'} was lost: {loss.cause}"
-        self._staffing.trouble = trouble
+            trouble = f"{loss.actor.name or 'a starting worker'} was lost: {loss.cause}"
+        self._scaler.trouble = trouble
         self._progress.notice(trouble)
-        self._apply(self._scheduler.leave(loss.slot.name))
+        self._apply(self._scheduler.leave(loss.actor.name))
 
     def _apply(self, update: Update | None) -> None:
         if not update:
@@ -138,10 +150,10 @@ class Driver:
         self._progress.trials += effects.trials.num_rows if effects.trials else 0
         for notice in effects.notices:
             self._progress.notice(notice)
-        if isinstance(verdict := effects.outcome, Verdict):
-            lane = self._scheduler.lanes[model]
-            result = f"{verdict.time_us:,.2f} us" if verdict.time_us else "no winner"
-            result += " after a quick pass" if verdict.is_quick else ""
-            result += ", to be verified" if verdict.pending else ""
-            position = f"[{lane.problems_done}/{lane.problems}]"
-            self._progress.line(f"{position} {self._problems[job_id]} on {model}: {result}")
+        if isinstance(result := effects.outcome, ProblemResult):
+            queue = self._scheduler.queues[model]
+            summary = f"{result.time_us:,.2f} us" if result.time_us else "no winner"
+            summary += " after a quick pass" if result.is_quick else ""
+            summary += ", to be verified" if result.pending else ""
+            position = f"[{queue.problems_done}/{queue.problems}]"
+            self._progress.line(f"{position} {self._problems[job_id]} on {model}: {summary}")

@@ -1,18 +1,18 @@
 """The actors that exist or have been asked for, and the calls that are under way."""
 
-import json
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import ray
-from ray.experimental.internal_kv import _internal_kv_get
 
-from actors.actor import Arrival, GpuActor
-from sweep.schedule.demand import Kind
+from sweep.messages import Reply, Setup
+from sweep.schedule.demand import AcceleratorType
 from sweep.schedule.scheduler import Assignment
-from sweep.tasks import Result, Setup
+
+from .actor import GpuActor, WorkerInfo
+from .ray_internals import autoscaler_node_types
 
 _TYPE_PREFIX = "accelerator_type:"
 _USUAL_START_S = 25
@@ -20,10 +20,10 @@ _RemoteActor = ray.remote(GpuActor)
 
 
 @dataclass(eq=False)
-class Slot:
-    actor: Any
-    kind: Kind
-    arrival: Arrival | None = None
+class PoolActor:
+    handle: Any
+    kind: AcceleratorType
+    info: WorkerInfo | None = None
     name: str = ""
     # It keeps hold of a bad GPU, so that Ray does not hand that one out again.
     parked: bool = False
@@ -31,23 +31,23 @@ class Slot:
 
 
 class GpuNode(NamedTuple):
-    kind: Kind
+    kind: AcceleratorType
     gpus: int
 
 
 class Arrived(NamedTuple):
-    slot: Slot
-    arrival: Arrival
+    actor: PoolActor
+    info: WorkerInfo
 
 
 class Answered(NamedTuple):
-    slot: Slot
+    actor: PoolActor
     assignment: Assignment
-    result: Result
+    reply: Reply
 
 
 class Lost(NamedTuple):
-    slot: Slot
+    actor: PoolActor
     cause: str
     cannot_start: bool  # for a reason that asking again will not mend
 
@@ -55,8 +55,8 @@ class Lost(NamedTuple):
 class Pool:
     def __init__(self, setup: Setup, environment: Mapping[str, str]) -> None:
         self._setup, self._environment = setup, environment
-        self.slots: list[Slot] = []
-        self._calls: dict[Any, tuple[Slot, Assignment | None]] = {}
+        self.actors: list[PoolActor] = []
+        self._calls: dict[Any, tuple[PoolActor, Assignment | None]] = {}
         self.gpu_nodes: dict[str, GpuNode] = {}
         self.rejected_nodes: set[str] = set()
 
@@ -64,7 +64,7 @@ class Pool:
     def more_coming(self) -> bool:
         """Whether a worker was asked for so lately that it is probably just starting."""
         since_s = time.monotonic() - _USUAL_START_S
-        return any(not slot.arrival and slot.idle_since_s > since_s for slot in self.slots)
+        return any(not actor.info and actor.idle_since_s > since_s for actor in self.actors)
 
     def look_at_cluster(self) -> None:
         self.gpu_nodes = {}
@@ -75,7 +75,7 @@ class Pool:
                 kind = next(types, "").removeprefix(_TYPE_PREFIX) or None
                 self.gpu_nodes[node["NodeID"]] = GpuNode(kind, int(resources["GPU"]))
 
-    def request(self, kind: Kind) -> None:
+    def request(self, kind: AcceleratorType) -> None:
         """A pending actor is itself the request to the autoscaler."""
         options: dict[str, Any] = {"num_cpus": 1}
         if self._setup.runtime != "cpu":
@@ -88,28 +88,28 @@ class Pool:
                 options["label_selector"] = {
                     "ray.io/node-id": f"!in({','.join(sorted(elsewhere))})"
                 }
-        slot = Slot(_RemoteActor.options(**options).remote(), kind)
-        self.slots.append(slot)
-        self._calls[slot.actor.start.remote(self._setup, self._environment)] = slot, None
+        actor = PoolActor(_RemoteActor.options(**options).remote(), kind)
+        self.actors.append(actor)
+        self._calls[actor.handle.start.remote(self._setup, self._environment)] = actor, None
 
-    def submit(self, slot: Slot, assignment: Assignment) -> None:
-        self._calls[slot.actor.perform.remote(assignment.task, assignment.worker)] = (
-            slot,
+    def submit(self, actor: PoolActor, assignment: Assignment) -> None:
+        self._calls[actor.handle.perform.remote(assignment.task, assignment.worker)] = (
+            actor,
             assignment,
         )
 
-    def release(self, slot: Slot) -> None:
-        if slot in self.slots:
-            self.slots.remove(slot)
+    def release(self, actor: PoolActor) -> None:
+        if actor in self.actors:
+            self.actors.remove(actor)
             self._calls = {
-                call: about for call, about in self._calls.items() if about[0] is not slot
+                call: about for call, about in self._calls.items() if about[0] is not actor
             }
-            ray.kill(slot.actor)
+            ray.kill(actor.handle)
 
     def close(self) -> None:
-        for slot in self.slots:
-            ray.kill(slot.actor)
-        self.slots, self._calls = [], {}
+        for actor in self.actors:
+            ray.kill(actor.handle)
+        self.actors, self._calls = [], {}
 
     def poll(self, timeout_s: float) -> Iterator[Arrived | Answered | Lost]:
         calls = list(self._calls)
@@ -120,26 +120,26 @@ class Pool:
         for call in ray.wait(calls, num_returns=len(calls), timeout=0)[0]:
             if call not in self._calls:
                 continue  # its slot was released over an earlier event
-            slot, assignment = self._calls.pop(call)
-            slot.idle_since_s = time.monotonic()
+            actor, assignment = self._calls.pop(call)
+            actor.idle_since_s = time.monotonic()
             try:
                 reply = ray.get(call)
             except ray.exceptions.ActorUnschedulableError:
-                self.release(slot)  # a cluster may be set to refuse what no node offers; ask again
+                self.release(actor)  # a cluster may be set to refuse what no node offers; ask again
             except ray.exceptions.RayError as error:
-                self.release(slot)
-                yield _lost(slot, error)
+                self.release(actor)
+                yield _lost(actor, error)
             else:
-                yield Answered(slot, assignment, reply) if assignment else Arrived(slot, reply)
+                yield Answered(actor, assignment, reply) if assignment else Arrived(actor, reply)
 
 
-def _lost(slot: Slot, error: Exception) -> Lost:
+def _lost(actor: PoolActor, error: Exception) -> Lost:
     if isinstance(error, ray.exceptions.ActorUnavailableError):
-        return Lost(slot, "its process or its node no longer answers", False)
+        return Lost(actor, "its process or its node no longer answers", False)
     lines = str(error).strip().splitlines() or [type(error).__name__]
     failed = isinstance(error, ray.exceptions.RayTaskError | ray.exceptions.RuntimeEnvSetupError)
-    cannot_start = not slot.arrival and (failed or getattr(error, "actor_init_failed", False))
-    return Lost(slot, lines[-1] if failed or cannot_start else lines[0], cannot_start)
+    cannot_start = not actor.info and (failed or getattr(error, "actor_init_failed", False))
+    return Lost(actor, lines[-1] if failed or cannot_start else lines[0], cannot_start)
 
 
 def surely_static() -> bool:
@@ -147,8 +147,5 @@ def surely_static() -> bool:
 
     Without one, Ray's monitor reports each node as a type of its own, named after its id.
     """
-    report = json.loads(_internal_kv_get(b"__autoscaling_status") or "{}").get(
-        "autoscaler_report", {}
-    )
-    types = set(report.get("active_nodes") or ())
+    types = autoscaler_node_types()
     return bool(types) and types <= {f"node_{node['NodeID']}" for node in ray.nodes()}

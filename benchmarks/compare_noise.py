@@ -12,7 +12,7 @@ from itertools import pairwise, permutations
 from pathlib import Path
 
 from benchmarks.tables import print_table
-from sweep.compare.noise import THRESHOLD, Time, problem_change, workload_change
+from sweep.analysis.compare.noise import THRESHOLD, Time, problem_change, workload_change
 
 # A pair of runs is a list of problems. Each is a list of (A, B): the winner's, then the default's.
 
@@ -76,8 +76,8 @@ def slowed(problems, factor, how_many):
 
 
 def draws(pairs, size, number):
-    chance = random.Random(0)
-    return [chance.sample(pair := chance.choice(pairs), size or len(pair)) for _ in range(number)]
+    rng = random.Random(0)
+    return [rng.sample(pair := rng.choice(pairs), size or len(pair)) for _ in range(number)]
 
 
 def _share(outcomes):

@@ -9,10 +9,10 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from statistics import fmean
 
-from benchmarks.gpu import open_station
-from sweep.measure.bench import Bench
-from sweep.measure.lineup import Shortlist
-from sweep.settings import Settings
+from benchmarks.gpu import open_context
+from sweep.core.options import Settings
+from sweep.worker.candidates import Shortlist
+from sweep.worker.runner import ProblemRunner
 
 BLOCK_S = 0.4
 _GRAPH_S, _WARM_UP_S = 0.005, 3
@@ -27,8 +27,8 @@ def key_of(row, prefix=""):
 class _Graph:
     """Launches of one solution that go through every copy of its operands equally often."""
 
-    def __init__(self, runtime, bench, key, rough_us):
-        copies, step = bench.buffers.copies, bench.step(key)
+    def __init__(self, runtime, runner, key, rough_us):
+        copies, step = runner.buffers.copies, runner.step(key)
         self._launches = copies * math.ceil(1e6 * _GRAPH_S / rough_us / copies)
         step()  # loads its code
         self._graph = runtime.capture(lambda: [step() for _ in range(self._launches)])
@@ -52,7 +52,7 @@ def held_us(entries, runs):
 
     `runs` has each run's rows of winners by problem id. Without a winner, the default runs.
     """
-    station = replace(open_station(), settings=Settings(validate="off"))
+    context = replace(open_context(), settings=Settings(validate="off"))
     found, plans = {}, []
     with ExitStack() as cleanup:
         # Everything is set up first, since a pause would unsettle the GPU's power control.
@@ -60,12 +60,12 @@ def held_us(entries, runs):
             rows = {name: run[entry.problem.id] for name, run in runs.items()}
             keys = {name: key_of(row) for name, row in rows.items() if row["solution"]}
             wanted = Shortlist(tuple(keys.values()), required=True)
-            bench = Bench(station, entry.problem, entry.timing, shortlist=wanted)
-            cleanup.callback(bench.close)
-            keys = dict.fromkeys(["default", *runs], bench.lineup.default) | keys
+            runner = ProblemRunner(context, entry.problem, entry.timing, shortlist=wanted)
+            cleanup.callback(runner.close)
+            keys = dict.fromkeys(["default", *runs], runner.candidates.default) | keys
             rough_us = min(row["time_us"] or math.inf for row in rows.values())
             graphs = {
-                key: cleanup.enter_context(closing(_Graph(station.runtime, bench, key, rough_us)))
+                key: cleanup.enter_context(closing(_Graph(context.runtime, runner, key, rough_us)))
                 for key in dict.fromkeys(keys.values())
             }
             plans.append((entry.problem, keys, graphs))

@@ -10,7 +10,7 @@ from pyarrow import parquet
 
 import sweep
 from benchmarks.tables import print_table
-from sweep.providers import load_providers
+from sweep.providers.loading import load_providers
 
 WORKLOAD = """
 problems:

@@ -10,10 +10,10 @@ from benchmarks.tables import print_table
 PLAN = "-m sweep plan --size 64x64x64 --provider tests.support.scripted:Bowl"
 PROPOSE = """
 from sweep import Problem
-from sweep.search.experience import Experience
+from sweep.search.transfer import Experience
 from sweep.search.search import Search
 from sweep.search.space import Space
-from sweep.settings import Settings
+from sweep.core.options import Settings
 from tests.support.scripted import Bowl
 
 space, settings = Space((), {"bowl": Bowl.grid.names}), Settings(max_trials=10_000)

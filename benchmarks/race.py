@@ -12,17 +12,17 @@ from dataclasses import replace
 from statistics import geometric_mean, mean
 from typing import NamedTuple
 
-from benchmarks.gpu import open_station, replay_graphs_us
+from benchmarks.gpu import open_context, replay_graphs_us
 from benchmarks.tables import print_table
 from sweep import Provider
-from sweep.measure.bench import Bench
-from sweep.measure.bracket import Heat
-from sweep.measure.heats import HeatRunner
-from sweep.settings import Settings
-from sweep.trials import Verdict
-from sweep.units import MIB
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Timing
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.core.trials import ProblemResult
+from sweep.core.units import MIB
+from sweep.core.workload import Timing
+from sweep.race.elimination import StageBatch
+from sweep.worker.runner import ProblemRunner
+from sweep.worker.stages import StageTimer
 from tests.support.engine import sweep_inline, workload_of
 
 SHAPES = [
@@ -62,7 +62,7 @@ class Sample(Provider):
 
 
 class Race(NamedTuple):
-    verdict: Verdict
+    result: ProblemResult
     wall_s: float
     screened_us: dict
     leaders: list
@@ -73,63 +73,63 @@ def leaders(trials):
     return [trial.key for trial in ranked[:LEADERS]]
 
 
-def race(station, problem):
+def race(context, problem):
     started_s = time.perf_counter()
-    swept = sweep_inline(station, workload_of(problem, timing=TIMING))
+    swept = sweep_inline(context, workload_of(problem, timing=TIMING))
     wall_s = time.perf_counter() - started_s
     screened = [t for t in swept.trials if t.stage == "screen" and t.status == "ok"]
-    heat = [trial for trial in swept.trials if trial.stage == "heat"]
-    return Race(swept.verdict, wall_s, {t.key: t.time_us for t in screened}, leaders(heat))
+    batch = [trial for trial in swept.trials if trial.stage == "heat"]
+    return Race(swept.result, wall_s, {t.key: t.time_us for t in screened}, leaders(batch))
 
 
-def fixed(bench, keys, cold, hot):
+def fixed(runner, keys, cold, hot):
     """The trials, and seconds per solution. Set-up, validation and the final are left out."""
     started_s = time.perf_counter()
-    heat = Heat("fixed", tuple(keys), cold, hot)
-    trials, _ = HeatRunner(bench, random.Random(0)).run(heat, math.inf)
+    batch = StageBatch("fixed", tuple(keys), cold, hot)
+    trials, _ = StageTimer(runner, random.Random(0)).run(batch, math.inf)
     return trials, (time.perf_counter() - started_s) / len(keys)
 
 
-def retime(runtime, bench, races, more_candidates):
+def retime(runtime, runner, races, more_candidates):
     """Times for the winners and the best candidates. Those that chose the latter are not reused."""
-    typical_us, finalists = races[0].verdict.time_us, {each.verdict.winner for each in races}
+    typical_us, finalists = races[0].result.time_us, {each.result.winner for each in races}
     candidates = finalists.union(more_candidates, *(each.leaders for each in races))
-    first_us = replay_graphs_us(runtime, bench, sorted(candidates), typical_us, LONG_LIST_ROUNDS)
+    first_us = replay_graphs_us(runtime, runner, sorted(candidates), typical_us, LONG_LIST_ROUNDS)
     for each in races:
         finalists.update(sorted(candidates & {*each.screened_us}, key=first_us.get)[:SHORT_LIST])
-    return replay_graphs_us(runtime, bench, sorted(finalists), typical_us, SHORT_LIST_ROUNDS)
+    return replay_graphs_us(runtime, runner, sorted(finalists), typical_us, SHORT_LIST_ROUNDS)
 
 
 def measure(stations, problem):
     """A row per station. The fixed counts are measured on the first, whose sample is smallest."""
-    for station in stations:
-        with closing(Bench(station, problem, TIMING)) as bench:
-            bench.load(bench.lineup.listed)  # first code load
-    races = [race(station, problem) for station in stations]
+    for context in stations:
+        with closing(ProblemRunner(context, problem, TIMING)) as runner:
+            runner.load(runner.candidates.listed)  # first code load
+    races = [race(context, problem) for context in stations]
 
-    with closing(Bench(stations[-1], problem, TIMING)) as bench:
+    with closing(ProblemRunner(stations[-1], problem, TIMING)) as runner:
         by_time = sorted(races[0].screened_us, key=races[0].screened_us.get)
-        short_trials, short_s = fixed(bench, by_time, 2, 10)
+        short_trials, short_s = fixed(runner, by_time, 2, 10)
         # Evenly spaced by time, since a few slow solutions make up most of the total.
         step = len(by_time) // LONG_FIXED_SAMPLE
-        _, long_s = fixed(bench, by_time[step // 2 :: step], 1000, 10)
-        retimed_us = retime(stations[0].runtime, bench, races, leaders(short_trials))
+        _, long_s = fixed(runner, by_time[step // 2 :: step], 1000, 10)
+        retimed_us = retime(stations[0].runtime, runner, races, leaders(short_trials))
     return [
         {
             "shape": f"{problem.m} x {problem.n} x {problem.k}",
-            "solutions": verdict.solutions,
+            "solutions": result.solutions,
             "once_s": sum(screened_us.values()) / 1e6,
             "race_s": wall_s,
-            "short_s": short_s * verdict.solutions,
-            "long_s": long_s * verdict.solutions,
-            "reported_us": verdict.time_us,
-            "retimed_us": retimed_us[verdict.winner],
-            "speedup": verdict.speedup,
-            "regret": retimed_us[verdict.winner]
+            "short_s": short_s * result.solutions,
+            "long_s": long_s * result.solutions,
+            "reported_us": result.time_us,
+            "retimed_us": retimed_us[result.winner],
+            "speedup": result.speedup,
+            "regret": retimed_us[result.winner]
             / min(time_us for key, time_us in retimed_us.items() if key in screened_us)
             - 1,
         }
-        for verdict, wall_s, screened_us, _ in races
+        for result, wall_s, screened_us, _ in races
     ]
 
 
@@ -155,7 +155,7 @@ def main():
     parser.add_argument("sizes", nargs="*", type=int, default=[1000, 2000], help="of the samples")
     sizes = sorted(parser.parse_args().sizes)
     only_the_race = Settings(search="exhaustive", load="burst", verifies=False)
-    whole = replace(open_station(), settings=only_the_race)
+    whole = replace(open_context(), settings=only_the_race)
     stations = [replace(whole, providers=[Sample(whole.providers[0], size)]) for size in sizes]
     problems = [Problem.create(*shape, "bf16", trans_a="T") for shape in SHAPES]
     # Loads our own kernels and pyarrow's lazy imports, as a worker's first problem would.

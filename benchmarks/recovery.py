@@ -4,12 +4,12 @@ import os
 import time
 from contextlib import closing
 
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.core.workload import Entry, Timing
+from sweep.messages import Fault, RetryFault, Setup
 from sweep.runtimes.discovery import find_devices
-from sweep.settings import Settings
-from sweep.tasks import Fault, Probe, Setup
 from sweep.worker.supervisor import Supervisor
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Entry, Timing
 from tests.support.scripted import NAME, script
 
 
@@ -25,7 +25,7 @@ def main():
         noticed_s, replace = [], supervisor._replace
         supervisor._replace = lambda: (noticed_s.append(time.monotonic()), replace())
         for key in faults:
-            fault = supervisor.perform(Probe(entry, suspect=key), "")
+            fault = supervisor.perform(RetryFault(entry, suspect=key), "")
             assert isinstance(fault, Fault) and fault.suspect == key, fault
             model = supervisor.ready().device.model
             print(f"{model}: ready {time.monotonic() - noticed_s[-1]:.1f} s after {key}")

@@ -18,30 +18,33 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchmarks.tables import print_table
+from sweep.app.lifecycle import write_results
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.core.tables import trial_batch
+from sweep.core.trials import ProblemResult, Trial
+from sweep.core.workload import Timing, Workload
+from sweep.messages import Ready
+from sweep.report.console import make_console
 from sweep.report.page import render_report
+from sweep.report.progress import Progress
 from sweep.runtimes.base import Device
-from sweep.settings import Settings
 from sweep.store.folder import open_folder
 from sweep.store.journal import JournalWriter
 from sweep.store.manifest import describe_sweep
-from sweep.store.merge import REPORT, merge
+from sweep.store.merge import REPORT
 from sweep.store.stored import StoredRun
-from sweep.store.tables import trial_batch
-from sweep.tasks import Ready
-from sweep.trials import Trial, Verdict
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Timing, Workload
 from tests.support.browser import chromium, opened_report
 
 DEVICE = Device("hip", "AMD Instinct MI300X", "gfx942", 304, 1)
 WORKERS, LIBRARY_SOLUTIONS = 16, 5000
 
 
-def library(chance):
+def library(rng):
     """Trials whose names are as long as Tensile's, about 300 characters."""
     parameters = [f"P{first}{second}" for first in "ABCDEFG" for second in "ABCDEFGH"]
     names = (
-        "_".join(f"{each}{chance.choice([0, 1, 8, 64])}" for each in parameters)
+        "_".join(f"{each}{rng.choice([0, 1, 8, 64])}" for each in parameters)
         for _ in range(LIBRARY_SOLUTIONS)
     )
     trials = [Trial(f"hipblaslt:{name}", "screen", samples_us=(1.0,)) for name in names]
@@ -49,11 +52,11 @@ def library(chance):
 
 
 def make_run(location, problems, solutions):
-    chance, noise, workload = random.Random(0), np.random.default_rng(0), Workload()
+    rng, noise, workload = random.Random(0), np.random.default_rng(0), Workload()
     while len(workload.entries) < problems:
-        sizes = [round(2 ** chance.uniform(4, 14)) for _ in range(3)]
-        workload.add(Problem.create(*sizes, "bf16"), Timing(), chance.randint(1, 1000))
-    template = library(chance)
+        sizes = [round(2 ** rng.uniform(4, 14)) for _ in range(3)]
+        workload.add(Problem.create(*sizes, "bf16"), Timing(), rng.randint(1, 1000))
+    template = library(rng)
     with open_folder(location, describe_sweep([], workload, Settings(), "gpu")) as folder:
         for number in range(WORKERS):
             folder.manifest.add_worker(f"gpu{number}", Ready(DEVICE, {}, {}), None)
@@ -61,7 +64,7 @@ def make_run(location, problems, solutions):
             for number, problem in enumerate(workload.entries):
                 rows = template.take(noise.choice(LIBRARY_SOLUTIONS, solutions, replace=False))
                 best_us = 5 + problem.flops / 6e8 + problem.elements / 2e6
-                gain = chance.uniform(1.02, 1.4)
+                gain = rng.uniform(1.02, 1.4)
                 # Times follow the names' lengths, so that there are parameters to find.
                 lengths = pc.utf8_length(rows["solution"]).to_numpy()
                 slowdowns = 1.1 ** (lengths - lengths.min()) * noise.uniform(1, 1.1, solutions)
@@ -74,15 +77,15 @@ def make_run(location, problems, solutions):
                 }
                 columns = [own.get(name, rows[name]) for name in rows.schema.names]
                 winner, default = (f"hipblaslt:{rows['solution'][at]}" for at in (0, 1))
-                verdict = Verdict(
+                result = ProblemResult(
                     *(winner, 0, best_us, default, 1, best_us * gain),
                     *(gain, gain * 0.99, gain * 1.01),
                     solutions=solutions,
                     tried=solutions,
                 )
                 batch = pa.record_batch(columns, schema=rows.schema)
-                journal.append(DEVICE.model, problem.id, batch, verdict)
-        merge(folder.contents, workload)
+                journal.append(DEVICE.model, problem.id, batch, result)
+        write_results(folder, workload, Progress(make_console()))
 
 
 def write(location):

@@ -10,9 +10,9 @@ from statistics import mean
 from matplotlib import pyplot
 
 from benchmarks.tables import print_table
-from sweep.replay.replay import losses, play
-from sweep.replay.table import read_table
-from sweep.settings import Settings
+from sweep.app.replay.replay import losses, play
+from sweep.app.replay.table import read_table
+from sweep.core.options import Settings
 
 SEARCHES = ("random", "genetic", "model")
 SHARES = (0.01, 0.03, 0.1, 0.3)

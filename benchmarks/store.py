@@ -20,17 +20,17 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from benchmarks.tables import print_table
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.core.tables import trial_batch
+from sweep.core.trials import ProblemResult, Trial
+from sweep.core.workload import Timing, Workload
+from sweep.messages import ProblemDecided, StageTimed
 from sweep.schedule.scheduler import Scheduler
-from sweep.settings import Settings
 from sweep.store.folder import open_folder
 from sweep.store.journal import JournalWriter
 from sweep.store.manifest import describe_sweep
 from sweep.store.merge import merge
-from sweep.store.tables import trial_batch
-from sweep.tasks import Report
-from sweep.trials import Trial, Verdict
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Timing, Workload
 
 BATCH_ROWS, BATCHES_PER_PROBLEM, WORKERS = 1000, 5, 16
 MODEL = "AMD Instinct MI300X gfx942 304CU"
@@ -38,10 +38,10 @@ MODEL = "AMD Instinct MI300X gfx942 304CU"
 
 def templates():
     """Batches whose names are as long as Tensile's, about 300 characters."""
-    chance, problem = random.Random(0), Problem.create(1, 1, 1)
+    rng, problem = random.Random(0), Problem.create(1, 1, 1)
 
     def trial(index):
-        name = "_".join(f"PA{chr(65 + i % 26)}{chance.choice([0, 1, 8, 64])}" for i in range(56))
+        name = "_".join(f"PA{chr(65 + i % 26)}{rng.choice([0, 1, 8, 64])}" for i in range(56))
         return Trial(f"hipblaslt:{name}", "screen", "ok", "", (1.0,), 1, 50.0, False, index)
 
     return [
@@ -50,8 +50,8 @@ def templates():
     ]
 
 
-def filled(template, problem, chance):
-    times_us = chance.uniform(10, 1000, BATCH_ROWS)
+def filled(template, problem, rng):
+    times_us = rng.uniform(10, 1000, BATCH_ROWS)
     columns = {
         "problem_id": pa.repeat(problem.id, BATCH_ROWS),
         "time_us": pa.array(times_us),
@@ -66,14 +66,17 @@ def store(workload, folder):
     scheduler, batches, sent = Scheduler(workload, Settings()), templates(), {}
     for number in range(WORKERS):
         scheduler.join(f"gpu{number}", MODEL, number)
-    chance, started_s = np.random.default_rng(0), time.perf_counter()
+    rng, started_s = np.random.default_rng(0), time.perf_counter()
     with closing(JournalWriter(folder.contents, folder.guard)) as journal:
         while not scheduler.done:
             for assignment in scheduler.assign():
                 problem = assignment.task.entry.problem
                 sent[problem] = number = sent.get(problem, 0) + 1
-                verdict = Verdict("hipblaslt:x", 1, 10.0) if number == len(batches) else None
-                report = Report(filled(batches[number - 1], problem, chance), outcome=verdict)
+                result = ProblemResult("hipblaslt:x", 1, 10.0) if number == len(batches) else None
+                trials = filled(batches[number - 1], problem, rng)
+                report = (
+                    ProblemDecided(result, trials=trials) if result else StageTimed(trials=trials)
+                )
                 model, id, effects = scheduler.receive(
                     assignment, pickle.loads(pickle.dumps(report))
                 )
@@ -101,7 +104,7 @@ def main():
     rows = []
     for millions in parser.parse_args().millions:
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            rows.append(process.submit(measure, millions * 10**6).result())
+            rows.append(process.submit(measure, millions * 10**6).reply())
     print_table(["Trials", "Stored per second", "Merge, s", "Peak memory, GiB"], rows)
 
 

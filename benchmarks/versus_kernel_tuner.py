@@ -1,7 +1,7 @@
 """gemm-sweep against Kernel Tuner, on the same source and configurations, on an NVIDIA GPU.
 
 Each is a process of its own, starts with empty caches, and checks every kernel's output.
-Needs `pip install kernel-tuner cupy-cuda13x`.
+Needs `pip install kernel-executor cupy-cuda13x`.
 """
 
 import argparse
@@ -16,14 +16,14 @@ from pathlib import Path
 import numpy as np
 from pyarrow import parquet
 
-from benchmarks.gpu import open_station, replay_graphs_us
+from benchmarks.gpu import open_context, replay_graphs_us
 from benchmarks.tables import print_table
-from sweep.kernels.census import kernels_for
 from sweep.kernels.launch import POINTERS, plan_launch
 from sweep.kernels.program import source
+from sweep.kernels.space_summary import kernels_for
 from sweep.kernels.targets import target_for
-from sweep.measure.bench import Bench
 from sweep.readers import read_files
+from sweep.worker.runner import ProblemRunner
 
 CONFIG = Path(__file__).with_name("kernel_tuner.yaml")
 
@@ -50,9 +50,9 @@ def run_kernel_tuner(arch, most, result_path):
     steps = [plan.steps[0] for plan in plans]
 
     # As row-major arrays, the column-major operands are their transposes.
-    chance = np.random.default_rng(0)
-    a = chance.uniform(-1, 1, (problem.k, problem.m)).astype(np.float32)
-    b = chance.uniform(-1, 1, (problem.n, problem.k)).astype(np.float32)
+    rng = np.random.default_rng(0)
+    a = rng.uniform(-1, 1, (problem.k, problem.m)).astype(np.float32)
+    b = rng.uniform(-1, 1, (problem.n, problem.k)).astype(np.float32)
     arrays = {"a": a, "b": b, "d": np.zeros((problem.n, problem.m), np.float32)}
     call = np.frombuffer(bytes(plans[0].call), np.dtype(type(plans[0].call))).copy()
     results, _ = kernel_tuner.tune_kernel(
@@ -95,7 +95,7 @@ def timed_s(scratch, *arguments):
 
 
 def compare(scratch, most):
-    station = open_station(["kernel"])
+    context = open_context(["kernel"])
     options = ["run", CONFIG, "--provider", "kernel", "--validate", "all", "--search", "exhaustive"]
     options += ["--load", "burst"]  # as Kernel Tuner measures
     cold_s, warm_s = (
@@ -103,21 +103,21 @@ def compare(scratch, most):
     )
     (winner,) = parquet.read_table(f"{scratch}/cold/winners.parquet").to_pylist()
     print(f"gemm-sweep: {cold_s:.1f} s, and {warm_s:.1f} s with its code cached", flush=True)
-    options = ["--most", most, "--only-kernel-tuner", station.runtime.device.arch, f"{scratch}/its"]
+    options = ["--most", most, "--only-kernel-tuner", context.runtime.device.arch, f"{scratch}/its"]
     their_s = timed_s(scratch, __spec__.name, *options)
     theirs = json.loads(Path(scratch, "its").read_text())
 
     entry = read_entry()
-    bench = Bench(station, entry.problem, entry.timing, spaces=entry.spaces)
+    runner = ProblemRunner(context, entry.problem, entry.timing, spaces=entry.spaces)
     keys = [f"kernel:{name}" for name in (winner["solution"], theirs["winner"])]
-    times_us = replay_graphs_us(station.runtime, bench, set(keys), winner["time_us"], rounds=15)
+    times_us = replay_graphs_us(context.runtime, runner, set(keys), winner["time_us"], rounds=15)
     rest_s = their_s - theirs["compile_s"]
     rows = [
         ["gemm-sweep", winner["solutions_tried"], cold_s, warm_s, times_us[keys[0]]],
         ["Kernel Tuner", theirs["tried"], their_s, rest_s, times_us[keys[1]]],
     ]
     print_table(
-        ["Tuner", "Kernels", "Wall, s", "Without compiling, s", "Winner, re-timed, us"],
+        ["TaskExecutor", "Kernels", "Wall, s", "Without compiling, s", "Winner, re-timed, us"],
         [[name, tried, *(f"{each:,.1f}" for each in figures)] for name, tried, *figures in rows],
     )
     print(f"{their_s / cold_s:.1f}x on {len(os.sched_getaffinity(0))} cores, ", end="")

@@ -20,7 +20,7 @@ import psutil
 
 from benchmarks.held import held_us, key_of
 from benchmarks.tables import print_table
-from sweep.report.gain import workload_gain
+from sweep.analysis.gain import workload_gain
 from sweep.store.stored import StoredRun
 
 CHECKOUT = Path(__file__).parents[1]

@@ -6,19 +6,19 @@ The names below are the public interface. Everything in a submodule may change.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sweep.errors import SweepError, Unsupported
+from sweep.core.errors import SweepError, Unsupported
+from sweep.core.problem import Problem
+from sweep.core.version import VERSION as __version__
 from sweep.providers.base import Provider, Solution
 from sweep.providers.grid import Grid
 from sweep.runtimes.base import Operands
-from sweep.version import VERSION as __version__
-from sweep.workload.problem import Problem
 
 if TYPE_CHECKING:
-    from sweep.api import run
+    from sweep.app.run import run
     from sweep.store.run import Run, open_run
 
 # Every worker imports this package as it starts, and needs none of these.
-_ON_DEMAND = {"run": "sweep.api", "Run": "sweep.store.run", "open_run": "sweep.store.run"}
+_ON_DEMAND = {"run": "sweep.app.run", "Run": "sweep.store.run", "open_run": "sweep.store.run"}
 
 __all__ = [
     "Grid",

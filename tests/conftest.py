@@ -18,8 +18,11 @@ def _kernel_cache(tmp_path_factory):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """CI has every tool, so there a skip is a failure unless the test needs a real GPU."""
+    """In CI a skip is a failure, unless the test needs a GPU or files that a clone lacks."""
     report = yield
     if report.skipped and os.environ.get("SWEEP_NO_SKIPS") and not item.get_closest_marker("gpu"):
-        report.outcome, report.longrepr = "failed", f"must not be skipped: {report.longrepr[2]}"
+        from tests.support.command import NO_SHARED_FOLDER
+
+        if NO_SHARED_FOLDER not in (reason := report.longrepr[2]):
+            report.outcome, report.longrepr = "failed", f"must not be skipped: {reason}"
     return report

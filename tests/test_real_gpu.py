@@ -4,15 +4,15 @@ import random
 
 import pytest
 
-from sweep.errors import SweepError
-from sweep.measure.bench import Bench
-from sweep.measure.station import Station
-from sweep.providers import load_providers
+from sweep.core.errors import SweepError
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.core.workload import Timing
+from sweep.providers.loading import load_providers
 from sweep.runtimes import runtime_class
 from sweep.runtimes.discovery import find_devices
-from sweep.settings import Settings
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Timing
+from sweep.worker.context import DeviceContext
+from sweep.worker.runner import ProblemRunner
 from tests.support.command import rows, shared, sweep
 from tests.support.engine import sweep_inline, workload_of
 from tests.support.gpu_faults import Wrong
@@ -51,22 +51,22 @@ def runtime():
     ids=str,
 )
 def test_the_vendors_solutions_pass_validation(runtime, problem):
-    station = Station(runtime, load_providers([], runtime), Settings())
-    bench = Bench(station, problem, Timing(rotating_bytes=0))
-    keys = list(bench.lineup.listed)
-    bench.check([bench.lineup.default, *random.Random(0).sample(keys, min(len(keys), 100))])
-    print(f"{len(keys)} solutions, {bench.validator.worst_passing_error:.2f} of the tolerance")
-    bench.close()
-    assert not {key: why for key, why in bench.failures.items() if why.status != "unsupported"}
-    assert bench.lineup.default not in bench.failures
+    context = DeviceContext(runtime, load_providers([], runtime), Settings())
+    runner = ProblemRunner(context, problem, Timing(rotating_bytes=0))
+    keys = list(runner.candidates.listed)
+    runner.check([runner.candidates.default, *random.Random(0).sample(keys, min(len(keys), 100))])
+    print(f"{len(keys)} solutions, {runner.validator.worst_passing_error:.2f} of the tolerance")
+    runner.close()
+    assert not {key: why for key, why in runner.failures.items() if why.status != "unsupported"}
+    assert runner.candidates.default not in runner.failures
 
 
 def test_wrong_solutions_lose(runtime):
-    station = Station(runtime, [Wrong(runtime)], Settings())
-    swept = sweep_inline(station, workload_of(Problem.create(512, 257, 1024, "f16", **TN)))
+    context = DeviceContext(runtime, [Wrong(runtime)], Settings())
+    swept = sweep_inline(context, workload_of(Problem.create(512, 257, 1024, "f16", **TN)))
     wrong = {trial.key for trial in swept.trials if trial.status == "wrong"}
     assert wrong == {f"faulty:{name}" for name in Wrong.faults}
-    assert swept.verdict.winner == swept.verdict.default
+    assert swept.result.winner == swept.result.default
 
 
 def test_a_trap_and_an_overrun_are_named_and_the_sweep_finishes(tmp_path):

@@ -8,19 +8,21 @@ from dataclasses import replace
 
 import pytest
 
-from sweep.errors import Unsupported
-from sweep.measure.bench import Bench
-from sweep.measure.station import Station
-from sweep.providers import DENSE_VENDORS, SPARSE_VENDORS, load_providers
+from sweep.core.errors import Unsupported
+from sweep.core.options import Settings
+from sweep.core.workload import Timing
+from sweep.providers.loading import load_providers
 from sweep.providers.sparse_lt import check
 from sweep.readers import read_files
 from sweep.runtimes.base import Span
-from sweep.settings import Settings
-from sweep.workload.workload import Timing
+from sweep.worker.context import DeviceContext
+from sweep.worker.runner import ProblemRunner
 from tests.support.command import shared
 from tests.support.engine import sweep_inline, workload_of
 from tests.support.sparse import TN, TO_PRUNE, assert_pruned_in_strips, sparse
 from tests.test_real_gpu import runtime  # noqa: F401 (a fixture)
+
+DENSE_VENDORS, SPARSE_VENDORS = ("hipblaslt", "cublaslt"), ("hipsparselt", "cusparselt")
 
 pytestmark = pytest.mark.gpu
 SIZE, UNROTATED = (256, 128, 512), Timing(rotating_bytes=0)
@@ -60,7 +62,7 @@ IN_SOME = [
 
 
 @pytest.fixture(scope="module")
-def station(request):
+def context(request):
     """The sparse library first, and a sample of the dense one's thousands."""
     device = request.getfixturevalue("runtime")
     found = {each.name: each for each in load_providers([], device, optional=SPARSE_VENDORS)}
@@ -76,36 +78,36 @@ def station(request):
 
     dense.solutions = sampled
     print(f"\n{own.name} {own.build()} on {device.device.model}")
-    return Station(device, [own, dense], Settings())
+    return DeviceContext(device, [own, dense], Settings())
 
 
-def alone(station):
-    return replace(station, providers=station.providers[:1])
+def alone(context):
+    return replace(context, providers=context.providers[:1])
 
 
 @pytest.mark.parametrize("problem", TO_PRUNE, ids=str)
-def test_the_device_prunes_in_strips(station, problem):
-    assert_pruned_in_strips(station.runtime, problem)
+def test_the_device_prunes_in_strips(context, problem):
+    assert_pruned_in_strips(context.runtime, problem)
 
 
 @pytest.mark.parametrize("problem", IN_BOTH_LIBRARIES + IN_SOME, ids=str)
-def test_every_configuration_gives_the_pruned_product(station, problem):
+def test_every_configuration_gives_the_pruned_product(context, problem):
     print(f"\n{problem}:", end=" ", flush=True)
     try:
-        bench = Bench(alone(station), problem, UNROTATED)
+        runner = ProblemRunner(alone(context), problem, UNROTATED)
     except Unsupported as refusal:
         assert problem in IN_SOME, refusal
         pytest.skip(str(refusal))
-    with closing(bench):
-        keys, compressed = list(bench.lineup.listed), bench.buffers.operands(0).compressed
+    with closing(runner):
+        keys, compressed = list(runner.candidates.listed), runner.buffers.operands(0).compressed
         print(f"{len(keys)} solutions, {compressed.layout.rows} B compressed,", end=" ", flush=True)
-        bench.check(keys)
-        print(f"worst passing error {bench.validator.worst_passing_error:.2f}", flush=True)
-        for (status, reason), count in Counter(bench.failures.values()).most_common(3):
-            example = next(key for key, each in bench.failures.items() if each.reason == reason)
+        runner.check(keys)
+        print(f"worst passing error {runner.validator.worst_passing_error:.2f}", flush=True)
+        for (status, reason), count in Counter(runner.failures.values()).most_common(3):
+            example = next(key for key, each in runner.failures.items() if each.reason == reason)
             print(f"  {count} {status}, as {example}: {reason}")
-        statuses = Counter(each.status for each in bench.failures.values())
-        assert bench.lineup.default in bench.working(keys)
+        statuses = Counter(each.status for each in runner.failures.values())
+        assert runner.candidates.default in runner.working(keys)
         assert set(statuses) <= {"unsupported", "wrong"}, statuses
         # Two of cuSPARSELt's own faults, which docs/sparse.md describes.
         share = 1 / 3 if problem.a_type == "f16" else 1 / 2 if problem == DEEP_FP8 else 0
@@ -113,12 +115,15 @@ def test_every_configuration_gives_the_pruned_product(station, problem):
 
 
 @pytest.mark.parametrize("problem", IN_BOTH_LIBRARIES[2:8], ids=str)
-def test_the_library_accepts_our_pruning_and_not_the_lack_of_it(station, problem):
-    provider, gpu = station.providers[0], station.runtime
+def test_the_library_accepts_our_pruning_and_not_the_lack_of_it(context, problem):
+    provider, gpu = context.providers[0], context.runtime
     prefix = {"cusparselt": "cusparseLt", "hipsparselt": "hipsparseLt"}[provider.name]
     prune_check = getattr(provider._library, f"{prefix}SpMMAPruneCheck")
-    with closing(Bench(alone(station), problem, UNROTATED)) as bench:
-        operands, descriptor = bench.buffers.operands(0), provider._matmul(bench.problem).descriptor
+    with closing(ProblemRunner(alone(context), problem, UNROTATED)) as runner:
+        operands, descriptor = (
+            runner.buffers.operands(0),
+            provider._matmul(runner.problem).descriptor,
+        )
         matrix, flag = getattr(operands, problem.sparse), Span(operands.workspace.address, 4)
 
         def is_refused():
@@ -141,23 +146,23 @@ def test_the_library_accepts_our_pruning_and_not_the_lack_of_it(station, problem
     ],
     ids=str,
 )
-def test_a_race_ends_with_a_sparse_winner_and_a_dense_comparison(station, problem):
-    swept = sweep_inline(station, workload_of(problem, timing=Timing()))
-    verdict = swept.verdict
-    print(f"\n{problem}: {verdict}\n  {Counter(t.status for t in swept.trials)} {swept.notices}")
-    assert verdict.validated and verdict.winner.startswith(SPARSE_VENDORS)
-    assert verdict.dense.startswith(DENSE_VENDORS) and verdict.speedup_over_dense > 0
+def test_a_race_ends_with_a_sparse_winner_and_a_dense_comparison(context, problem):
+    swept = sweep_inline(context, workload_of(problem, timing=Timing()))
+    result = swept.result
+    print(f"\n{problem}: {result}\n  {Counter(t.status for t in swept.trials)} {swept.notices}")
+    assert result.validated and result.winner.startswith(SPARSE_VENDORS)
+    assert result.dense.startswith(DENSE_VENDORS) and result.speedup_over_dense > 0
 
 
-def test_each_row_of_the_spmm_sample_is_right_or_explained(station):
+def test_each_row_of_the_spmm_sample_is_right_or_explained(context):
     workload = read_files([str(shared("samples/spmm_strided_batched_sizes.yaml"))])
     faults, right = [], 0
     for problem in workload.entries:
         try:
-            with closing(Bench(alone(station), problem, UNROTATED)) as bench:
-                bench.check([bench.lineup.default])
-                faults += [f"{problem}: {failure}" for failure in bench.failures.values()]
-                right += not bench.failures
+            with closing(ProblemRunner(alone(context), problem, UNROTATED)) as runner:
+                runner.check([runner.candidates.default])
+                faults += [f"{problem}: {failure}" for failure in runner.failures.values()]
+                right += not runner.failures
         except Unsupported as refusal:
             print(f"\n{problem}: {refusal}")
             faults += [f"{problem}: {refusal}"] * (" must be " not in str(refusal))

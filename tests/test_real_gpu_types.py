@@ -7,18 +7,18 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from sweep.errors import Unsupported
-from sweep.measure.bench import Bench
-from sweep.measure.buffers import Buffers, Footprint
-from sweep.measure.station import Station
-from sweep.measure.validator import Validator
-from sweep.providers import load_providers
+from sweep.core.errors import Unsupported
+from sweep.core.options import Settings
+from sweep.core.workload import Timing
+from sweep.providers.loading import load_providers
 from sweep.runtimes.base import Matrix, host_bytes, reference_layout
 from sweep.runtimes.cpu import CpuRuntime
-from sweep.settings import Settings
-from sweep.workload.workload import Timing
-from tests.measure.epilogues import COMPLEX, PROBLEMS, defined, into, problem_of
+from sweep.worker.context import DeviceContext
+from sweep.worker.operands.buffers import Buffers, Footprint
+from sweep.worker.operands.validator import Validator
+from sweep.worker.runner import ProblemRunner
 from tests.test_real_gpu import runtime  # noqa: F401 (a fixture)
+from tests.worker.epilogues import COMPLEX, PROBLEMS, defined, into, problem_of
 
 pytestmark = pytest.mark.gpu
 SCALARS = {"scale_a": "scalar", "scale_b": "scalar"}
@@ -59,14 +59,14 @@ IN_SOME = [
 
 
 @pytest.fixture(scope="module")
-def station(request):
+def context(request):
     device = request.getfixturevalue("runtime")
-    return Station(device, load_providers([], device)[:1], Settings())
+    return DeviceContext(device, load_providers([], device)[:1], Settings())
 
 
 @pytest.mark.parametrize("problem", PROBLEMS, ids=str)
-def test_the_devices_reference_is_the_definition(station, problem):
-    gpu, footprint = station.runtime, Footprint(problem, 0, validated=True)
+def test_the_devices_reference_is_the_definition(context, problem):
+    gpu, footprint = context.runtime, Footprint(problem, 0, validated=True)
     with (
         closing(Buffers(gpu, problem, footprint, 1, seed=0)) as buffers,
         closing(Buffers(CpuRuntime(), problem, footprint, 1, seed=0)) as host,
@@ -84,24 +84,24 @@ def test_the_devices_reference_is_the_definition(station, problem):
 
 
 @pytest.mark.parametrize("problem", IN_BOTH_LIBRARIES + IN_SOME, ids=str)
-def test_the_vendors_solutions_pass_validation(station, problem):
+def test_the_vendors_solutions_pass_validation(context, problem):
     try:
-        bench = Bench(station, problem, Timing(rotating_bytes=0))
+        runner = ProblemRunner(context, problem, Timing(rotating_bytes=0))
     except Unsupported as refusal:
         if problem in IN_BOTH_LIBRARIES:
             raise
         pytest.skip(f"{problem}: {refusal}")
-    with closing(bench):
-        keys, default = list(bench.lineup.listed), bench.lineup.default
+    with closing(runner):
+        keys, default = list(runner.candidates.listed), runner.candidates.default
         tried = {default or keys[0], *random.Random(0).sample(keys, min(len(keys), 24))}
-        bench.check(sorted(tried))
+        runner.check(sorted(tried))
     print(
         f"\n{problem}: {len(keys)} solutions, {len(tried)} tried, "
-        f"{bench.validator.worst_passing_error:.2f} of the tolerance, default {default}, "
-        f"{dict(Counter(why.status for why in bench.failures.values()))}"
+        f"{runner.validator.worst_passing_error:.2f} of the tolerance, default {default}, "
+        f"{dict(Counter(why.status for why in runner.failures.values()))}"
     )
-    for key, why in list(bench.failures.items())[:4]:
+    for key, why in list(runner.failures.items())[:4]:
         print(f"  {key}: {why.reason}")
-    assert not {key: why for key, why in bench.failures.items() if why.status != "unsupported"}
+    assert not {key: why for key, why in runner.failures.items() if why.status != "unsupported"}
     if problem in IN_BOTH_LIBRARIES:
-        assert default and default not in bench.failures
+        assert default and default not in runner.failures

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from sweep.cli import compare, deploy, report, tuning, verify
+from sweep.cli import compare, export, report, tuning, verify
 from sweep.cli.options import BAD_INPUT, INTERRUPTED
-from sweep.display.console import make_console, say
-from sweep.errors import SweepError
-from sweep.version import VERSION
+from sweep.core.errors import SweepError
+from sweep.core.version import VERSION
+from sweep.report.console import make_console, say
 
 app = typer.Typer(
     help="Find the fastest correct GEMM solution for every problem in a workload.",
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 app.add_typer(tuning.commands)
 app.add_typer(verify.commands)
-app.add_typer(deploy.commands)
+app.add_typer(export.commands)
 app.add_typer(compare.commands)
 app.add_typer(report.commands)
 

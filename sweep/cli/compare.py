@@ -5,12 +5,15 @@ from typing import Annotated
 
 import typer
 
-from sweep.cli.options import option
-from sweep.compare.noise import THRESHOLD
-from sweep.compare.runs import compare as compare_runs
-from sweep.display.comparison import comparison_as_dict, print_comparison, print_warnings
-from sweep.display.console import make_console
-from sweep.options import read_share
+from sweep.analysis.compare.noise import THRESHOLD
+from sweep.analysis.compare.runs import compare as compare_runs
+from sweep.cli.options import (
+    AsJson,
+    option,
+)
+from sweep.core.values import Value
+from sweep.report.comparison import comparison_as_dict, print_comparison, print_warnings
+from sweep.report.console import make_console
 from sweep.store.stored import StoredRun
 
 REGRESSED = 1
@@ -31,10 +34,10 @@ def compare(
             "problems, and narrower for the whole workload.",
         ),
     ] = f"{THRESHOLD:.0%}",
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show regressions and gains beyond noise. Exits with 1 if B has a regression."""
-    share = read_share("threshold", threshold, barred=1)
+    share = Value(threshold, "the value", "--threshold").share(barred=1)
     comparison = compare_runs(StoredRun(a), StoredRun(b), share)
     print_warnings(make_console(stderr=True), comparison)
     if as_json:

@@ -1,20 +1,20 @@
-"""The options that several commands share."""
+"""What the commands share: exit statuses, and options that are derived from `RunOptions`."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
 import typer
 
+from sweep.core.options import OPTIONS, PANELS, RunOptions
+
 INCOMPLETE, BAD_INPUT, INTERRUPTED = 1, 2, 130
+READING_OPTIONS = "sizes", "dtype", "trans", "batch", "order", "only"
 
-
-def option(name: str, metavar: str, text: str, panel: str | None = None) -> Any:
-    return typer.Option(*name.split(), metavar=metavar, help=text, rich_help_panel=panel)
-
-
-READS, WHAT, WHERE, HOW = "What it reads", "What it tries", "Where it runs", "How it measures"
-Many = list[str] | None
+Command = Callable[..., None]
 Inputs = Annotated[
-    Many,
+    list[str] | None,
     typer.Argument(
         metavar="INPUT...",
         help="Bench scripts, library logs, TunableOp or aiter files, tables of M, N and K, and "
@@ -22,67 +22,46 @@ Inputs = Annotated[
         "- is standard input.",
     ),
 ]
-Sizes = Annotated[
-    Many,
-    option(
-        "--size",
-        "MxNxK[xBATCH]",
-        "A problem to add, or a size for a config that has none. Repeatable.",
-        READS,
-    ),
-]
-Dtype = Annotated[str | None, option("--dtype", "TYPE", "Where an input names no type.", READS)]
-Trans = Annotated[
-    str | None, option("--trans", "NN|NT|TN|TT", "Where an input names no transposes.", READS)
-]
-Batch = Annotated[int | None, option("--batch", "N", "Where an input names no batch.", READS)]
-Order = Annotated[
-    str | None,
-    option(
-        "--order",
-        "row|column",
-        "For a bare table of M, N and K: row as in aiter or a linear layer, column as in BLAS.",
-        READS,
-    ),
-]
-Only = Annotated[
-    Many,
-    option(
-        "--only",
-        "KEY=VALUE",
-        "Keep only dtype=bf16, trans=TN, m=1..256 (or n, k, batch), size=MxNxK, size=..512, or "
-        "a list or test with name=GLOB. Repeatable.",
-        READS,
-    ),
-]
-Providers = Annotated[
-    Many,
-    option(
-        "--provider",
-        "NAME",
-        "hipblaslt, rocblas, hipsparselt, kernel, cublaslt, cusparselt, numpy, or your own as "
-        "module:Class. Repeatable.",
-    ),
-]
-Output = Annotated[
-    str | None,
-    option(
-        "-o --output",
-        "DIR_OR_URI",
-        "The run folder; by default one under sweep-runs/. The same command resumes it.",
-    ),
-]
-SearchOption = Annotated[
-    str | None,
-    option(
-        "--search",
-        "STRATEGY",
-        "exhaustive, random, genetic or model. By default the file's, or else auto: "
-        "exhaustive for a small space, else model until more trials would not pay.",
-        WHAT,
-    ),
-]
-MaxTrials = Annotated[
-    int | None, option("--max-trials", "N", "Distinct solutions to try per problem.", WHAT)
-]
-Seed = Annotated[int, option("--seed", "N", "For the data, searches and order of trials.", WHAT)]
+RunFolder = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder or URI.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def option(flags: str, metavar: str, text: str) -> Any:
+    """Declares an option that only one command has."""
+    return typer.Option(*flags.split(), metavar=metavar, help=text)
+
+
+def _parameter(name: str) -> Parameter:
+    described, default = OPTIONS[name], getattr(RunOptions, name)
+    is_switch = isinstance(default, bool)
+    shown_default = "" if default in (None, (), "") or is_switch else str(default)
+    declared = typer.Option(
+        *described.flags,
+        metavar=None if is_switch else described.usage.split()[-1],
+        help=described.help,
+        rich_help_panel=described.panel,
+        show_default=f"{default:g}s" if isinstance(default, float) else shown_default,
+    )
+    kind = bool if is_switch else list[str] if default == () else str
+    annotation = Annotated[kind | None, declared]  # type: ignore[valid-type]
+    return Parameter(described.keyword, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def with_run_options(*names: str) -> Callable[[Command], Command]:
+    """Gives a command these fields of `RunOptions` as flags. It receives them as `options`."""
+    in_panels = sorted(names, key=lambda name: [None, *PANELS].index(OPTIONS[name].panel))
+    added = list(map(_parameter, in_panels))
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def parse_and_call(**arguments: Any) -> None:
+            given = {each.name: arguments.pop(each.name) for each in added}
+            command(options=RunOptions.parse(given), **arguments)
+
+        own = [each for each in signature(command).parameters.values() if each.name != "options"]
+        # Typer reads the flags from these two.
+        parse_and_call.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
+        parse_and_call.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+        return parse_and_call
+
+    return decorate

@@ -5,10 +5,13 @@ from typing import Annotated
 
 import typer
 
-from sweep.cli.options import option
-from sweep.display.console import make_console, say
-from sweep.errors import InputError, SweepError
-from sweep.exports.writing import write_file
+from sweep.cli.options import (
+    RunFolder,
+    option,
+)
+from sweep.core.errors import InputError, SweepError
+from sweep.export.writing import write_file
+from sweep.report.console import make_console, say
 from sweep.report.page import render_report
 from sweep.store.merge import REPORT
 from sweep.store.stored import StoredRun
@@ -18,7 +21,7 @@ commands = typer.Typer()
 
 @commands.command()
 def report(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder or URI.")],
+    run: RunFolder,
     output: Annotated[
         str | None, option("-o --output", "FILE", f"By default {REPORT} in the run's folder.")
     ] = None,

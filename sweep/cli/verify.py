@@ -1,14 +1,16 @@
 """The command that checks whether a run's gains hold on this machine."""
 
 import json
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from sweep import api
-from sweep.cli.options import option
-from sweep.display.console import make_console
-from sweep.display.verification import print_verification, verification_as_dict
+from sweep.app.verify import verify as verify_run
+from sweep.cli.options import AsJson, RunFolder, option, with_run_options
+from sweep.core.options import OPTIONS, RunOptions
+from sweep.report.console import make_console
+from sweep.report.verification import print_verification, verification_as_dict
 
 DOES_NOT_HOLD = 1
 
@@ -16,8 +18,10 @@ commands = typer.Typer()
 
 
 @commands.command()
+@with_run_options("workers", "address", "verbose")
 def verify(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder or URI.")],
+    options: RunOptions,
+    run: RunFolder,
     load: Annotated[
         str,
         option(
@@ -26,14 +30,10 @@ def verify(
             "auto is quicker: it uses sustained load only where the run did.",
         ),
     ] = "steady",
-    workers: Annotated[int | None, option("--workers", "N", "By default one per GPU.")] = None,
-    address: Annotated[
-        str | None, option("--address", "HOST:PORT|auto", "A running Ray cluster.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Check and time a run's winners again. Exits with 1 if one is wrong, or loses."""
-    found = api.verify(run, load, workers, address)
+    found = verify_run(run, replace(options, load=OPTIONS["load"].read(load)))
     if as_json:
         print(json.dumps(verification_as_dict(found)))
     else:

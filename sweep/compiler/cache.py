@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgpack
 
-from sweep.compiler.builds import Build, Resources
+from sweep.compiler.code import CompiledCode, Resources
 
 _LAYOUT = "kernels-1"  # a new layout of the files takes a new folder
 _CHECKSUM_BYTES = 32
@@ -29,33 +29,35 @@ def _checksum(key: str, content: bytes) -> bytes:
 class Cache:
     """It never fails: what cannot be read is missing, and what cannot be written is not kept."""
 
-    def __init__(self) -> None:
-        self._folder = cache_folder()
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
 
     def _path(self, key: str) -> Path:
         if not self._folder:
             raise FileNotFoundError(key)
         return self._folder / _LAYOUT / key[:2] / key
 
-    def get(self, key: str) -> Build | None:
+    def get(self, key: str) -> CompiledCode | None:
         with suppress(OSError):
             data = self._path(key).read_bytes()
             if data[:_CHECKSUM_BYTES] == _checksum(key, content := data[_CHECKSUM_BYTES:]):
                 packed, functions = msgpack.unpackb(content)
-                return Build(key, packed, {name: Resources(*of) for name, of in functions.items()})
+                return CompiledCode(
+                    key, packed, {name: Resources(*of) for name, of in functions.items()}
+                )
         return None
 
-    def put(self, build: Build) -> None:
+    def put(self, compiled: CompiledCode) -> None:
         """A failure is not kept, since it may be the machine's and not the text's."""
-        if build.failure:
+        if compiled.failure:
             return
-        content = msgpack.packb([build.packed, dict(build.resources)])
+        content = msgpack.packb([compiled.packed, dict(compiled.resources)])
         with suppress(OSError):
-            path = self._path(build.key)
+            path = self._path(compiled.key)
             path.parent.mkdir(parents=True, exist_ok=True)
             draft = path.with_name(f".{uuid.uuid4().hex}.partial")
             try:
-                draft.write_bytes(_checksum(build.key, content) + content)
+                draft.write_bytes(_checksum(compiled.key, content) + content)
                 draft.replace(path)
             finally:
                 draft.unlink(missing_ok=True)

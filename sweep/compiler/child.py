@@ -4,6 +4,7 @@ It imports nothing of the package, which would take as long as compiling a kerne
 """
 
 import os
+import pickle
 import resource
 import signal
 import subprocess
@@ -75,7 +76,12 @@ def _clang(source: bytes, command: Sequence[bytes]) -> Output:
         return Path(folder, "sweep.hsaco").read_bytes(), ""
 
 
-_COMPILERS = {"hipRTC": _hiprtc, "NVRTC": _nvrtc, "clang": _clang}
+def _python_call(source: bytes, _: Sequence[bytes]) -> Output:
+    output: Output = pickle.loads(source)()
+    return output
+
+
+_COMPILERS = {"hipRTC": _hiprtc, "NVRTC": _nvrtc, "clang": _clang, "compile()": _python_call}
 
 
 def _listen(connection: Connection, requests: SimpleQueue[Any]) -> None:
@@ -95,7 +101,7 @@ def main() -> None:
     threading.Thread(target=_listen, args=(connection, requests), daemon=True).start()
     while True:
         name, source, arguments = requests.get()
-        connection.send(_COMPILERS[name](source.encode(), list(map(os.fsencode, arguments))))
+        connection.send(_COMPILERS[name](source, list(map(os.fsencode, arguments))))
 
 
 if __name__ == "__main__":

@@ -5,21 +5,21 @@ import json
 import threading
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import psutil
 
-from sweep.compiler.builds import Build, CompileFailed
-from sweep.compiler.cache import Cache
+from sweep.compiler.cache import Cache, cache_folder
+from sweep.compiler.code import CompiledCode, CompileFailed, Resources
 from sweep.compiler.process import CompilerProcess
 from sweep.compiler.resources import from_amd_note, from_ptxas_log
-from sweep.compiler.toolchains import Toolchain
-from sweep.units import MIB
+from sweep.compiler.toolchains import PYTHON_CALL, Toolchain
+from sweep.core.units import MIB
 
 DEADLINE_S = 120.0  # for one text, which usually takes a second or two
 _MEMORY_PER_PROCESS_BYTES = 512 * MIB
-_LONGEST_GIST = 400
+_LONGEST_ERROR = 400
 
 
 def usable_cores() -> int:
@@ -30,42 +30,53 @@ def usable_cores() -> int:
     return max(min(int(cpu_count()), fitting), 1)
 
 
-def _gist(log: str) -> str:
+def _encoded(source: str | bytes) -> bytes:
+    return source.encode() if isinstance(source, str) else source
+
+
+def _first_error(log: str) -> str:
     lines = [line.strip() for line in log.splitlines() if line.strip()]
     errors = [line for line in lines if "error" in line.lower()]
-    return (errors or lines or ["it gave neither code nor a reason"])[0][:_LONGEST_GIST]
+    return (errors or lines or ["it gave neither code nor a reason"])[0][:_LONGEST_ERROR]
 
 
 class Compiler:
     def __init__(self, toolchain: Toolchain, niceness: int = 0) -> None:
-        self.toolchain, self.cache = toolchain, Cache()
+        self.toolchain = toolchain
+        # A provider's code is not kept, since nothing would show that its compiler has changed.
+        self.cache = Cache(None if toolchain.name == PYTHON_CALL else cache_folder())
         self._niceness, self.deadline_s = niceness, DEADLINE_S
         self._lock = threading.Lock()
         self._idle: list[CompilerProcess] = []
         self._busy: set[CompilerProcess] = set()
 
-    def key(self, source: str) -> str:
+    def key(self, source: str | bytes) -> str:
         toolchain = self.toolchain
-        decisive = [source, toolchain.options, toolchain.target, toolchain.identity]
-        return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()
+        decisive = json.dumps([toolchain.options, toolchain.target, toolchain.identity])
+        return hashlib.sha256(decisive.encode() + _encoded(source)).hexdigest()
 
-    def build(self, source: str) -> Build:
-        """Whatever befalls the compiler is the build's `failure`, and raises nothing."""
+    def compile(self, source: str | bytes) -> CompiledCode:
+        """Whatever happens to the compiler is the result's `failure`, and raises nothing."""
         if cached := self.cache.get(key := self.key(source)):
             return cached
         toolchain, started_s = self.toolchain, time.monotonic()
         try:
             with self._process() as process:
-                code, log = process.compile(toolchain, source, self.deadline_s)
+                code, log = process.compile(toolchain, _encoded(source), self.deadline_s)
         except (CompileFailed, OSError) as error:
             code, log = b"", str(error)
         compile_s = time.monotonic() - started_s
         if not code:
-            failure = f"{toolchain.name} failed for {toolchain.target}: {_gist(log)}"
-            return Build(key, failure=failure, compile_s=compile_s)
-        resources = from_ptxas_log(log) if toolchain.name == "NVRTC" else from_amd_note(code)
-        self.cache.put(build := Build(key, zlib.compress(code), resources, compile_s=compile_s))
-        return build
+            failure = f"{toolchain.name} failed for {toolchain.target}: {_first_error(log)}"
+            return CompiledCode(key, failure=failure, compile_s=compile_s)
+        compiled = CompiledCode(key, zlib.compress(code), self._resources(code, log), "", compile_s)
+        self.cache.put(compiled)
+        return compiled
+
+    def _resources(self, code: bytes, log: str) -> Mapping[str, Resources]:
+        if self.toolchain.name == PYTHON_CALL:
+            return {}
+        return from_ptxas_log(log) if self.toolchain.name == "NVRTC" else from_amd_note(code)
 
     @contextmanager
     def _process(self) -> Iterator[CompilerProcess]:

@@ -9,17 +9,17 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from pathlib import Path
 
-from sweep.compiler.builds import CompileFailed
+from sweep.compiler.code import CompileFailed
 from sweep.compiler.toolchains import Toolchain
 
 _SCRIPT = Path(__file__).with_name("child.py")
-_MOST_TEXTS = 200  # after which it is replaced, in case its compiler leaks
+_MOST_SOURCES = 200  # after which it is replaced, in case its compiler leaks
 _EXIT_WAIT_S = 3
 
 
 class CompilerProcess:
     def __init__(self, niceness: int) -> None:
-        self._texts = 0
+        self._sources = 0
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._connection, theirs = Pipe()
         with theirs:
@@ -36,11 +36,11 @@ class CompilerProcess:
 
     @property
     def is_usable(self) -> bool:
-        return self._texts < _MOST_TEXTS and self._process.poll() is None
+        return self._sources < _MOST_SOURCES and self._process.poll() is None
 
-    def compile(self, toolchain: Toolchain, source: str, deadline_s: float) -> tuple[bytes, str]:
+    def compile(self, toolchain: Toolchain, source: bytes, deadline_s: float) -> tuple[bytes, str]:
         """The code, if any, and the log. Raises CompileFailed when it costs the process."""
-        self._texts += 1
+        self._sources += 1
         self._output.truncate(0)
         try:
             self._connection.send((toolchain.name, source, toolchain.arguments))
@@ -58,10 +58,10 @@ class CompilerProcess:
             self._process.wait(_EXIT_WAIT_S)
         status = self._process.returncode or 0
         self._output.seek(0)
-        last_words = self._output.read().decode(errors="replace").strip().splitlines()[-1:]
+        last_output = self._output.read().decode(errors="replace").strip().splitlines()[-1:]
         died = -status in signal.valid_signals()
         how = signal.strsignal(-status) if died else f"exit status {status}"
-        return ": ".join([f"it crashed ({how})", *last_words])
+        return ": ".join([f"it crashed ({how})", *last_output])
 
     def kill(self) -> None:
         """Safe while another thread awaits it."""

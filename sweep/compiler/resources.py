@@ -7,7 +7,7 @@ from typing import Any
 
 import msgpack
 
-from sweep.compiler.builds import Resources
+from sweep.compiler.code import Resources
 
 _PT_NOTE, _NT_AMDGPU_METADATA = 4, 32
 _REGISTER_BYTES = 4

@@ -9,8 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sweep.errors import SweepError
-from sweep.units import MIB
+from sweep.core.errors import SweepError
+from sweep.core.units import MIB
+
+# The name and identity of the toolchain whose sources are pickled calls of a provider's `compile`.
+PYTHON_CALL = "compile()"
 
 _COMMON_OPTIONS = ("-std=c++17",)
 _CLANG_OPTIONS = "-x hip --offload-device-only --no-gpu-bundle-output -nogpulib -nogpuinc -O3"
@@ -27,7 +30,7 @@ class Toolchain(NamedTuple):
 
     @property
     def identity(self) -> str:
-        return f"{self.name} {self.version}"
+        return f"{self.name} {self.version}".strip()
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -73,7 +76,7 @@ def _hiprtc(target: str) -> Toolchain | None:
     try:
         from rocm.bindings.util.paths import get_library_path
 
-        from sweep.runtimes.hip import load_library
+        from sweep.core.rocm import load_library
     except ImportError:
         return None
     path = Path(os.fsdecode(get_library_path("hiprtc")))

@@ -3,16 +3,16 @@
 from functools import cache
 from typing import NamedTuple
 
-from sweep.errors import Unsupported
+from sweep.core.dtypes import is_complex, is_fp8, is_integer, is_measurable
+from sweep.core.errors import Unsupported
+from sweep.core.problem import Problem
 from sweep.kernels.targets import Instruction, instructions
-from sweep.workload.dtypes import MEASURABLE_TYPES, is_complex, is_fp8, is_integer
-from sweep.workload.problem import Problem
 
 ACTIVATIONS = ("none", "relu", "gelu")  # in the order of epilogue.hip
 _NARROWED = {"f32_f16": "f16", "f32_bf16": "bf16"}
 
 
-class Arithmetic(NamedTuple):
+class KernelTypes(NamedTuple):
     staged: tuple[str, str]  # A and B in LDS
     sum: str
     scalar: str  # of the epilogue
@@ -25,7 +25,7 @@ def is_conjugated(problem: Problem, side: int) -> bool:
 
 def require_supported(problem: Problem) -> None:
     a, b, c, d = problem.types
-    missing = [f"type {t}" for t in (a, b, c, d) if t not in MEASURABLE_TYPES]
+    missing = [f"type {t}" for t in (a, b, c, d) if not is_measurable(t)]
     missing += [f"activation {problem.activation}"] * (problem.activation not in ACTIVATIONS)
     missing += ["second output"] * bool(problem.e_type)
     missing += ["sparsity"] * (problem.sparse != "none")
@@ -38,18 +38,18 @@ def require_supported(problem: Problem) -> None:
         raise Unsupported("an integer kernel multiplies i8 by i8")
 
 
-def arithmetic_of(problem: Problem, arch: str, on_matrix_cores: bool) -> Arithmetic:
+def kernel_types(problem: Problem, arch: str, on_matrix_cores: bool) -> KernelTypes:
     """For a supported problem. Where no instruction takes its types, `instructions` is empty."""
     return _arithmetic(problem.a_type, problem.b_type, problem.compute_type, arch, on_matrix_cores)
 
 
 @cache
-def _arithmetic(a: str, b: str, compute: str, arch: str, on_matrix_cores: bool) -> Arithmetic:
+def _arithmetic(a: str, b: str, compute: str, arch: str, on_matrix_cores: bool) -> KernelTypes:
     if is_complex(a):
-        return Arithmetic((a, a), a, a)
+        return KernelTypes((a, a), a, a)
     if is_fp8(a) and is_fp8(b) and compute != "f64":
         if on_matrix_cores and (native := instructions(arch, a, b)):
-            return Arithmetic((a, b), "f32", "f32", native)
+            return KernelTypes((a, b), "f32", "f32", native)
         staged = "f16"  # which holds every fp8 value exactly
     elif "f64" in (a, b, compute):
         staged = "f64"
@@ -60,4 +60,4 @@ def _arithmetic(a: str, b: str, compute: str, arch: str, on_matrix_cores: bool) 
     found = instructions(arch, multiplied, multiplied) if on_matrix_cores else ()
     # A double holds every sum of an integer kernel exactly.
     total, scalar = {"i8": ("i32", "f64"), "f64": ("f64", "f64")}.get(staged, ("f32", "f32"))
-    return Arithmetic((staged, staged), total, scalar, found)
+    return KernelTypes((staged, staged), total, scalar, found)

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from sweep.kernels.arithmetic import Arithmetic, arithmetic_of
+from sweep.core.dtypes import size_of
+from sweep.core.kernel_spaces import Alternative, Forks, Recipe, Setting
+from sweep.core.problem import Problem
+from sweep.kernels.arithmetic import KernelTypes, kernel_types
 from sweep.kernels.targets import Target
 from sweep.kernels.tiles import Tile, candidates, estimate_cycles, filtered
-from sweep.workload.dtypes import size_of
-from sweep.workload.problem import Problem
-from sweep.workload.spaces import Alternative, Forks, Recipe, Setting
 
 _ROUND_REPEATS = (1, 2, 3, 4, 5, 6, 8)
 _BUILT_IN_TILES, _MOST_PER_MACRO_TILE, _NARROW_TILES = 12, 2, 24
@@ -22,7 +22,7 @@ def _axis(name: str, *values: Setting) -> _Axis:
     return tuple(((name, value),) for value in values)
 
 
-def _depths(tile: Tile, arithmetic: Arithmetic) -> list[int]:
+def _depths(tile: Tile, arithmetic: KernelTypes) -> list[int]:
     """The likeliest first."""
     size, teams = size_of(arithmetic.staged[0]), tile.layout[2]
     if not arithmetic.instructions:
@@ -51,7 +51,9 @@ def _prefetching(target: Target, narrow: bool) -> _Axis:
     return (*direct, *staged[narrow:])
 
 
-def _other_axes(arithmetic: Arithmetic, target: Target, chiplets: int, narrow: bool) -> list[_Axis]:
+def _other_axes(
+    arithmetic: KernelTypes, target: Target, chiplets: int, narrow: bool
+) -> list[_Axis]:
     """In each, the likeliest first."""
     transposes = (1, 2) if arithmetic.instructions else (0, 1)
     # mma can read either layout at full speed, and threads' own tiles read across K best.
@@ -69,7 +71,7 @@ def _other_axes(arithmetic: Arithmetic, target: Target, chiplets: int, narrow: b
 
 
 def _ranked(
-    tiles: Iterable[Tile], problem: Problem, arithmetic: Arithmetic, target: Target
+    tiles: Iterable[Tile], problem: Problem, arithmetic: KernelTypes, target: Target
 ) -> list[Tile]:
     return sorted(tiles, key=lambda tile: estimate_cycles(tile, problem, arithmetic, target))
 
@@ -84,7 +86,7 @@ def _varied(ranked: list[Tile]) -> Iterator[Tile]:
 
 
 def _tile_axis(
-    tiles: Iterable[Tile], arithmetic: Arithmetic, stream_k: bool | None, depth: int | None = None
+    tiles: Iterable[Tile], arithmetic: KernelTypes, stream_k: bool | None, depth: int | None = None
 ) -> _Axis:
     modes = {True: (3,), False: (0,), None: (0, 3)}[stream_k]
     alternatives = (
@@ -97,7 +99,7 @@ def _tile_axis(
 
 
 def design_forks(recipe: Recipe, problem: Problem, target: Target) -> Forks:
-    arithmetic = arithmetic_of(problem, target.arch, True)
+    arithmetic = kernel_types(problem, target.arch, True)
     target = target._replace(compute_units=recipe.compute_units or target.compute_units)
     tiles, depth = list(candidates(problem, arithmetic, target)), None
     if recipe.macro_tile:
@@ -112,13 +114,13 @@ def design_forks(recipe: Recipe, problem: Problem, target: Target) -> Forks:
     return Forks((_tile_axis(tiles, arithmetic, recipe.stream_k, depth), *others))
 
 
-def _shortlist(problem: Problem, arithmetic: Arithmetic, target: Target) -> Iterator[Tile]:
+def _shortlist(problem: Problem, arithmetic: KernelTypes, target: Target) -> Iterator[Tile]:
     tiles = candidates(problem, arithmetic, target, _ROUND_REPEATS)
     return _varied(_ranked(tiles, problem, arithmetic, target))
 
 
 def built_in_forks(problem: Problem, target: Target) -> Forks:
-    arithmetic = arithmetic_of(problem, target.arch, True)
+    arithmetic = kernel_types(problem, target.arch, True)
     tiles = islice(_shortlist(problem, arithmetic, target), _BUILT_IN_TILES)
     others = _other_axes(arithmetic, target, target.chiplets, narrow=True)
     return Forks((_tile_axis(tiles, arithmetic, None), *others))
@@ -126,7 +128,7 @@ def built_in_forks(problem: Problem, target: Target) -> Forks:
 
 def default_settings(problem: Problem, target: Target) -> Iterator[dict[str, Setting]]:
     """The likeliest first."""
-    arithmetic = arithmetic_of(problem, target.arch, True)
+    arithmetic = kernel_types(problem, target.arch, True)
     others = [axis[0] for axis in _other_axes(arithmetic, target, target.chiplets, narrow=True)]
     for tile in _shortlist(problem, arithmetic, target):
         for depth in _depths(tile, arithmetic):

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from sweep.kernels.arithmetic import Arithmetic
+from sweep.core.dtypes import size_of
+from sweep.core.problem import Problem
+from sweep.kernels.arithmetic import KernelTypes
 from sweep.kernels.kernel import NO_INSTRUCTION, Kernel, Pair, Triple
 from sweep.kernels.parameters import Parameters, Rejected
 from sweep.kernels.targets import Target
-from sweep.workload.dtypes import size_of
-from sweep.workload.problem import Problem
 
 TENSILE_WAVE = 64
 _THREADS_ALONG_A_WAVE = 8  # where threads' own tiles stand in for an instruction
@@ -61,7 +61,7 @@ def _wave_tiling(parameters: Parameters) -> tuple[Pair, Pair]:
     return wave_tile, (waves_m, waves_n)
 
 
-def read_geometry(parameters: Parameters, arithmetic: Arithmetic, target: Target) -> Geometry:
+def read_geometry(parameters: Parameters, arithmetic: KernelTypes, target: Target) -> Geometry:
     """The tile and the count of threads are Tensile's, whichever instruction then serves them."""
     threads_m, threads_n, teams = parameters.numbers("WorkGroup")
     if not (asked := parameters.numbers("MatrixInstruction")):
@@ -99,7 +99,7 @@ def line_of(macro_tile: Triple, side: int, along_k: int) -> int:
     return macro_tile[2 if along_k else side]
 
 
-def lds_bytes(kernel: Kernel, arithmetic: Arithmetic) -> int:
+def lds_bytes(kernel: Kernel, arithmetic: KernelTypes) -> int:
     """As tile.hip reckons it."""
     rows, columns, depth = kernel.macro_tile
     buffer_bytes = 0

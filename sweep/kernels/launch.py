@@ -3,13 +3,13 @@
 from ctypes import Structure, c_double, c_int32, c_int64, c_uint32
 from typing import NamedTuple
 
-from sweep.kernels.arithmetic import arithmetic_of
+from sweep.core.dtypes import size_of
+from sweep.core.problem import Problem
+from sweep.kernels.arithmetic import kernel_types
 from sweep.kernels.geometry import lds_bytes, stored_along_k
 from sweep.kernels.kernel import Kernel
 from sweep.kernels.program import FINISH_THREADS
 from sweep.kernels.targets import Target
-from sweep.workload.dtypes import size_of
-from sweep.workload.problem import Problem
 
 # As in epilogue.hip. Each is a field of Operands.
 POINTERS = (
@@ -22,7 +22,7 @@ _SIZES = ("m", "n", "k", "batch")
 _LARGEST_TILE_FOR_TWO = 128 * 128  # workgroups on one compute unit
 
 
-class Call(Structure):
+class KernelArguments(Structure):
     """As in work.hip."""
 
     _fields_ = (
@@ -45,7 +45,7 @@ class Step(NamedTuple):
 
 class LaunchPlan(NamedTuple):
     steps: tuple[Step, ...]
-    call: Call
+    call: KernelArguments
     workspace_bytes: int
     requirements: dict[str, int]  # for other sizes: what each argument must be a multiple of
 
@@ -68,7 +68,7 @@ def split_of(kernel: Kernel, problem: Problem, target: Target) -> Split:
     tiles = split_tiles = -(-problem.m // rows) * -(-problem.n // columns) * problem.batch
     if not kernel.splits_k:
         return Split(tiles)
-    arithmetic = arithmetic_of(problem, target.arch, kernel.on_matrix_cores)
+    arithmetic = kernel_types(problem, target.arch, kernel.on_matrix_cores)
     shares = tiles * kernel.global_split
     if kernel.stream_k:
         two_fit = 2 * lds_bytes(kernel, arithmetic) <= target.lds_bytes
@@ -100,13 +100,13 @@ def _requirements(kernel: Kernel, problem: Problem) -> dict[str, int]:
 
 def plan_launch(kernel: Kernel, problem: Problem, target: Target) -> LaunchPlan:
     split, (rows, columns, _) = split_of(kernel, problem, target), kernel.macro_tile
-    arithmetic = arithmetic_of(problem, target.arch, kernel.on_matrix_cores)
+    arithmetic = kernel_types(problem, target.arch, kernel.on_matrix_cores)
     dynamic_bytes = 0 if target.is_amd else lds_bytes(kernel, arithmetic)
     steps = [Step("gemm", split.blocks, kernel.threads(target.wave), dynamic_bytes)]
     if split.shares:
         per_tile = -(-rows * columns // kernel.store // FINISH_THREADS)
         steps.append(Step("add_partials", split.split_tiles * per_tile, FINISH_THREADS))
-    call = Call(
+    call = KernelArguments(
         *(getattr(problem, name) for name in (*_LAYOUT, *_SCALARS, *_SIZES)),
         *(kernel.mapping, *kernel.chiplets, *kernel.stagger),
         *(split.split_tiles, split.shares, kernel.stream_k == 2),

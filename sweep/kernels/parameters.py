@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 
+from sweep.core.kernel_spaces import Setting
 from sweep.kernels.targets import Target
-from sweep.workload.spaces import Setting
 
 AUTO = -1
 _MOST = 2**20

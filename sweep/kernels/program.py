@@ -4,12 +4,13 @@ import math
 from functools import cache
 from importlib import resources
 
-from sweep.kernels.arithmetic import ACTIVATIONS, arithmetic_of, is_conjugated
+from sweep.core.dtypes import size_of
+from sweep.core.fields import SCALES
+from sweep.core.problem import Problem
+from sweep.kernels.arithmetic import ACTIVATIONS, is_conjugated, kernel_types
 from sweep.kernels.geometry import geometry_of, lds_bytes, line_of, stored_along_k
 from sweep.kernels.kernel import Kernel
 from sweep.kernels.targets import Target
-from sweep.workload.dtypes import size_of
-from sweep.workload.problem import SCALES, Problem
 
 FINISH_THREADS = 128
 # Each builds on those before it.
@@ -60,7 +61,7 @@ def _epilogue(problem: Problem) -> Defines:
 
 
 def defines(kernel: Kernel, problem: Problem, target: Target) -> Defines:
-    arithmetic = arithmetic_of(problem, target.arch, kernel.on_matrix_cores)
+    arithmetic = kernel_types(problem, target.arch, kernel.on_matrix_cores)
     geometry = geometry_of(
         kernel.macro_tile[:2], kernel.instruction, kernel.work_group, arithmetic.sum
     )

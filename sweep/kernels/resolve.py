@@ -8,14 +8,14 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from sweep.kernels.arithmetic import arithmetic_of, is_conjugated, require_supported
+from sweep.core.dtypes import size_of
+from sweep.core.kernel_spaces import Setting
+from sweep.core.problem import Problem
+from sweep.kernels.arithmetic import is_conjugated, kernel_types, require_supported
 from sweep.kernels.geometry import lds_bytes, line_of, read_geometry, stored_along_k
 from sweep.kernels.kernel import NO_INSTRUCTION, Kernel, Pair, Triple
 from sweep.kernels.parameters import AUTO, Parameters, Rejected
 from sweep.kernels.targets import Target
-from sweep.workload.dtypes import size_of
-from sweep.workload.problem import Problem
-from sweep.workload.spaces import Setting
 
 _WIDEST_BYTES, _BANKS_BYTES, _MOST_THREADS = 16, 128, 1024
 _REGISTERS_BESIDE_SUMS = 40
@@ -68,7 +68,7 @@ class _Draft:
         self._resolver, self._given = resolver, parameters
         self._problem, self._target = problem, target = resolver.problem, resolver.target
         wants_cores = bool(parameters.numbers("MatrixInstruction"))
-        self._arithmetic = arithmetic_of(problem, target.arch, wants_cores)
+        self._arithmetic = kernel_types(problem, target.arch, wants_cores)
         self._geometry = geometry = read_geometry(parameters, self._arithmetic, target)
         self._on_cores = geometry.instruction != NO_INSTRUCTION
         self._uses_mma = self._on_cores and not target.is_amd

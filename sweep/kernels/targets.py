@@ -1,15 +1,13 @@
 """The GPUs that the kernel can be built for, and their matrix instructions."""
 
-import re
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from sweep.errors import Unsupported
+from sweep.core.dtypes import is_fp8
+from sweep.core.errors import Unsupported
+from sweep.core.gpus import Architecture, find_architecture
 
-_AMD = {"gfx942": (304, 64), "gfx950": (256, 160)}  # compute units, and KiB of LDS
-_NVIDIA_LDS_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
-_NVIDIA_LEAST_LDS_KIB, _NVIDIA_COMPUTE_UNITS, _NVIDIA_WITH_FP8 = 99, 132, 89
 _COMPUTE_UNITS_PER_CHIPLET = 38  # at most
 
 
@@ -20,7 +18,7 @@ class Target(NamedTuple):
 
     @property
     def is_amd(self) -> bool:
-        return self.arch in _AMD
+        return self.arch.startswith("gfx")
 
     @property
     def wave(self) -> int:
@@ -37,16 +35,16 @@ class Target(NamedTuple):
         return min(512 // waves_per_simd, 512 if self.is_amd else 255)
 
 
+def _architecture(arch: str) -> Architecture:
+    if found := find_architecture(arch):
+        return found
+    raise Unsupported(f"the kernel is written for gfx942, gfx950 and sm_80 on, not for {arch}")
+
+
 def target_for(arch: str, compute_units: int = 0) -> Target:
     """Without a count of compute units, that of the architecture's usual GPU."""
-    if arch in _AMD:
-        usual_units, lds_kib = _AMD[arch]
-    elif (match := re.fullmatch(r"sm_(\d+)", arch)) and int(match[1]) >= 80:
-        usual_units = _NVIDIA_COMPUTE_UNITS
-        lds_kib = _NVIDIA_LDS_KIB.get(int(match[1]), _NVIDIA_LEAST_LDS_KIB)
-    else:
-        raise Unsupported(f"the kernel is written for gfx942, gfx950 and sm_80 on, not for {arch}")
-    return Target(arch, compute_units or usual_units, lds_kib * 1024)
+    known = _architecture(arch)
+    return Target(arch, compute_units or known.compute_units, known.lds_kib * 1024)
 
 
 class Instruction(NamedTuple):
@@ -104,7 +102,7 @@ def _amd_instructions(arch: str, a: str, b: str) -> Iterator[Instruction]:
 
 
 def _nvidia_instructions(arch: str, a: str, b: str) -> Iterator[Instruction]:
-    lacks_fp8 = "f8" in a and int(arch.removeprefix("sm_")) < _NVIDIA_WITH_FP8
+    lacks_fp8 = is_fp8(a) and not _architecture(arch).has_fp8
     if a == "f64":
         yield Instruction((8, 16, 4), '"mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64"')
     elif a in _MMA_DEPTHS and b in _MMA_DEPTHS and not lacks_fp8:
@@ -116,4 +114,6 @@ def _nvidia_instructions(arch: str, a: str, b: str) -> Iterator[Instruction]:
 @cache
 def instructions(arch: str, a: str, b: str) -> tuple[Instruction, ...]:
     """Those that multiply these types, the deepest last. The types differ only within fp8."""
-    return tuple((_amd_instructions if arch in _AMD else _nvidia_instructions)(arch, a, b))
+    return tuple(
+        (_amd_instructions if arch.startswith("gfx") else _nvidia_instructions)(arch, a, b)
+    )

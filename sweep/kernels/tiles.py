@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from sweep.kernels.arithmetic import Arithmetic
+from sweep.core.dtypes import size_of
+from sweep.core.problem import Problem
+from sweep.kernels.arithmetic import KernelTypes
 from sweep.kernels.geometry import TENSILE_WAVE
 from sweep.kernels.kernel import Pair, Triple
 from sweep.kernels.targets import Target
-from sweep.workload.dtypes import size_of
-from sweep.workload.problem import Problem
 
 _SIMDS = 4
 _LEAST_K_PER_SPLIT = 256
@@ -48,7 +48,7 @@ class Tile(NamedTuple):
         return -(-problem.m // rows) * -(-problem.n // columns) * problem.batch * self.global_split
 
 
-def _shapes(arithmetic: Arithmetic, target: Target) -> list[Triple]:
+def _shapes(arithmetic: KernelTypes, target: Target) -> list[Triple]:
     """The deepest instruction of each size. Where a shape only sets the tile, one will do."""
     deepest = {each.shape[0]: each.shape for each in arithmetic.instructions if target.is_amd}
     return list(deepest.values()) or [(16, 16, 4)]
@@ -56,7 +56,7 @@ def _shapes(arithmetic: Arithmetic, target: Target) -> list[Triple]:
 
 def candidates(
     problem: Problem,
-    arithmetic: Arithmetic,
+    arithmetic: KernelTypes,
     target: Target,
     repeats: range | tuple[int, ...] = _ANY_REPEATS,
 ) -> Iterator[Tile]:
@@ -79,7 +79,7 @@ def candidates(
             )
 
 
-def estimate_cycles(tile: Tile, problem: Problem, arithmetic: Arithmetic, target: Target) -> float:
+def estimate_cycles(tile: Tile, problem: Problem, arithmetic: KernelTypes, target: Target) -> float:
     (rows, columns), size, count = tile.size, size_of(arithmetic.staged[0]), tile.count(problem)
     rounds = -(-count // target.compute_units)
     rate = _PRODUCTS_PER_CYCLE[size] if arithmetic.instructions else 512 / size_of(arithmetic.sum)

@@ -3,20 +3,25 @@
 from collections.abc import Sequence
 from typing import NoReturn
 
-from sweep.errors import Unsupported
+from sweep.core.errors import Unsupported
+from sweep.core.problem import Problem
+from sweep.providers import kind_of
 from sweep.providers.base import Launch, Provider, Solution
 from sweep.runtimes.base import Runtime
-from sweep.workload.problem import Problem
 
 
 class Absent(Provider):
+    """A library that did not start. It refuses every problem with the reason."""
+
+    is_installed = False
+
     def __init__(self, runtime: Runtime, reason: str) -> None:
         super().__init__(runtime)
         self.reason = reason
 
     @classmethod
-    def in_place_of(cls, name: str, is_sparse: bool) -> type["Absent"]:
-        return type(cls.__name__, (cls,), {"name": name, "is_sparse": is_sparse})
+    def in_place_of(cls, name: str) -> type["Absent"]:
+        return type(cls.__name__, (cls, kind_of(name)), {"name": name})
 
     def _refuse(self) -> NoReturn:
         raise Unsupported(self.reason)

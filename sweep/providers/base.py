@@ -2,11 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
+from sweep.compiler.code import CompileRequest
+from sweep.core.kernel_spaces import KernelSpace
+from sweep.core.problem import Problem
+from sweep.providers.compile_hook import CompileHook
+from sweep.providers.names import Params, as_param, parse_name
 from sweep.runtimes.base import Operands, Runtime
-from sweep.workload.problem import Problem
 
 Launch = Callable[[Operands], None]
 
@@ -19,10 +24,31 @@ class Solution:
     index: int | None = None  # the number by which this library build knows it, if any
     handle: Any = None  # the provider's own, passed back untouched
     workspace_bytes: int = 0  # that it needs; of two equally fast solutions, the smaller wins
+    # What tells it from the others, for a search to learn from. None leaves that to its name.
+    params: Params | None = field(default=None, compare=False)
+    # What `Provider.compile` returned. The solution that `prepare` gets has it.
+    code: bytes | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.params:
+            plain = {str(name): as_param(value) for name, value in self.params.items()}
+            object.__setattr__(self, "params", plain)
+
+
+class Compression(NamedTuple):
+    """A sparse library's way to make `Operands.compressed`, whose bytes may be copied anywhere."""
+
+    size_bytes: int
+    form_bytes: int  # the part that one launch reads
+    compress: Callable[[Operands], None]
 
 
 class Provider(ABC):
-    """Lists, prepares and launches solutions. Any method may raise `Unsupported`."""
+    """A library of solutions. Any method may raise `Unsupported`.
+
+    A solution is listed, compiled if the provider asks for that, prepared, and launched.
+    Only launches are timed.
+    """
 
     name: ClassVar[str]
     # Set when a solution's code, once launched, is loaded for every problem of the same types.
@@ -32,8 +58,12 @@ class Provider(ABC):
     capturable: ClassVar[bool] = False
     # Set when it makes use of 2:4 sparsity. It then gets the sparse problems, and no others.
     is_sparse: ClassVar[bool] = False
-    # Set by the loader where it was not asked for by name, and joins only those that need it.
-    on_standby = False
+    # Set to have its best solution reported against its own default, whichever provider wins.
+    is_library: ClassVar[bool] = False
+    # Set to have `compile` called before `prepare`.
+    compiles_ahead: ClassVar[bool] = False
+    # Set when the code depends on a problem's types and epilogue, but not on its sizes or scalars.
+    shares_code_between_sizes: ClassVar[bool] = False
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
@@ -44,24 +74,78 @@ class Provider(ABC):
 
     @abstractmethod
     def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
-        """Every solution that fits the problem and the workspace."""
+        """Lists every solution that fits the problem and the workspace."""
 
     def default(self, problem: Problem, workspace_bytes: int) -> Solution | None:
-        """What the library would choose untuned."""
+        """Returns what the library would choose untuned."""
         return None
+
+    @classmethod
+    def compile(cls, problem: Problem, solution: Solution, arch: str) -> bytes:
+        """Returns a solution's code. It runs in another process, on any node, without a GPU.
+
+        `solution` has its name and its params, but no handle.
+        """
+        raise NotImplementedError(f"{cls.__name__} sets compiles_ahead, and must define compile")
+
+    @abstractmethod
+    def prepare(self, problem: Problem, solution: Solution) -> Launch:
+        """Does all that should not be timed. The result queues one GEMM on `runtime.stream`."""
+
+    def release(self, problem: Problem) -> None:  # noqa: B027 (optional hook)
+        """Drops what was kept for a problem that is finished."""
+
+    # The rest is for the built-in providers, and is not public.
+
+    generates_kernels: ClassVar[bool] = False  # its solutions are those of the files' kernel spaces
+    takes_rocblas_calls: ClassVar[bool] = False  # an application that calls rocBLAS gets this one
+    runs_pruned: ClassVar[bool] = False  # it takes a sparse problem as the pruned dense product
+    is_installed: ClassVar[bool] = True
+    joins_unasked = False  # the run names no provider, and so has its runtime's own
+
+    def solutions_in_spaces(
+        self, problem: Problem, spaces: tuple[KernelSpace, ...], workspace_bytes: int
+    ) -> Sequence[Solution]:
+        """Lists the solutions for a problem whose files give these spaces of kernels."""
+        return self.solutions(problem, workspace_bytes)
 
     def shortlisted_solutions(
         self, problem: Problem, workspace_bytes: int, names: Collection[str]
     ) -> Sequence[Solution] | None:
-        """The named solutions that fit, then the library's own first choices. Not public.
+        """Lists the named solutions that fit, and then the library's own first choices.
 
         It is for libraries whose full list is slow to make. None means that there is no such way.
         """
         return None
 
-    @abstractmethod
-    def prepare(self, problem: Problem, solution: Solution) -> Launch:
-        """Do all that should not be timed. The result queues one GEMM on `runtime.stream`."""
+    @cached_property
+    def compile_hook(self) -> CompileHook | None:
+        """The public `compile` in a form that travels between nodes."""
+        if not self.compiles_ahead:
+            return None
+        scope = f"{self.name} {self.build()}"
+        arch = self.runtime.device.arch
+        return CompileHook.of(self.compile, scope, arch, self.shares_code_between_sizes)
 
-    def release(self, problem: Problem) -> None:  # noqa: B027 (optional hook)
-        """Drop what was kept for a problem that is finished."""
+    def compile_request(self, problem: Problem, solution: Solution) -> CompileRequest | None:
+        """Returns what has to be compiled for a solution, if anything. Any node may do that."""
+        if not self.compile_hook:
+            return None
+        portable = Solution(solution.name, solution.index, params=solution.params)
+        return self.compile_hook.request(problem, portable, solution.name)
+
+    def sparse_compression(
+        self, problem: Problem, solutions: Sequence[Solution]
+    ) -> Compression | None:
+        """Returns how these solutions want the sparse operand. It is called before `prepare`."""
+        return None
+
+    @staticmethod
+    def params_from_name(name: str) -> Params:
+        """Returns the parameters of a solution that has none, or is known only from a stored run."""
+        return parse_name(name)
+
+    @staticmethod
+    def lasting_name(name: str) -> str:
+        """Returns the part of a name that means the same in another build, which may be nothing."""
+        return name

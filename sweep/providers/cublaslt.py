@@ -7,14 +7,14 @@ from ctypes import addressof, c_int, c_void_p
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from sweep.errors import Unsupported
+from sweep.core.dtypes import is_fp8
+from sweep.core.errors import Unsupported
+from sweep.core.problem import Problem
 from sweep.providers.base import Solution
 from sweep.providers.cublaslt_algos import REDUCE_IN_COMPUTE_TYPE, Algo, Config
 from sweep.providers.cublaslt_library import HeuristicResult, check, load_library
 from sweep.providers.lt import DATA_TYPES, FIRST_CHOICES, LtProvider
 from sweep.runtimes.base import Runtime
-from sweep.workload.dtypes import is_fp8
-from sweep.workload.problem import Problem
 
 _PREFERENCE_REDUCTION_MASK = 3
 _SPLITS = (2, 3, 4, 6, 8, 12, 16, 32)

@@ -5,7 +5,7 @@ from ctypes import c_int, c_int64, c_size_t, c_uint64, c_void_p
 
 from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
 
-from sweep.errors import DeviceError, SweepError, Unsupported
+from sweep.core.errors import DeviceError, SweepError, Unsupported
 
 _SET_ATTRIBUTE = (c_void_p, c_int, c_void_p, c_size_t)
 _SIGNATURES = {

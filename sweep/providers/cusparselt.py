@@ -7,19 +7,19 @@ from typing import ClassVar
 
 from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
 
-from sweep.errors import SweepError
+from sweep.core.dtypes import is_integer
+from sweep.core.errors import SweepError
+from sweep.core.problem import Problem
 from sweep.providers.lt import DATA_TYPES
 from sweep.providers.sparse_lt import (
     ACTIVATION_SWITCHES,
     MATMUL_ARGUMENTS,
-    Settings,
+    AlgoSettings,
     SparseLtProvider,
     check,
 )
 from sweep.providers.sparse_rules import COMMON_TYPES, Types, alignment_faults
 from sweep.runtimes.base import Runtime
-from sweep.workload.dtypes import is_integer
-from sweep.workload.problem import Problem
 
 _MATRIX = (c_void_p, c_void_p, c_int64, c_int64, c_int64, c_uint32, c_int, c_int)
 _ATTRIBUTE = (c_void_p, c_void_p, c_int, c_void_p, c_size_t)
@@ -121,12 +121,12 @@ class CusparseLt(SparseLtProvider):
         if problem.bias_type not in (None, wanted := "f32" if in_f32 else problem.c_type):
             yield f"with these types the bias must be {wanted}, and it is {problem.bias_type}"
 
-    def _variants(self, problem: Problem) -> dict[str, Settings]:
+    def _variants(self, problem: Problem) -> dict[str, AlgoSettings]:
         if self._generation == 9:  # Hopper only turns its own way of splitting on and off
             other = 1 if self._untuned(problem, _SPLIT_K) == _SEGMENT_K else _SEGMENT_K
             return {f"split_k={other}": ((_SPLIT_K, other),)}
         splits = [split for split in _SPLITS if problem.k >= split * _LEAST_DEPTH_PER_SPLIT]
-        variants: dict[str, Settings] = {}
+        variants: dict[str, AlgoSettings] = {}
         if self._generation < 9:
             for split in splits:
                 for mode in _ONE_KERNEL, _TWO_KERNELS:

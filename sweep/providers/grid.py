@@ -1,27 +1,47 @@
 """A space of solutions that is far too large to list."""
 
 import math
+import pickle
 import random
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import product
 from typing import Any, overload
 
+import cloudpickle
+
 from sweep.providers.base import Solution
+from sweep.providers.names import Param, Params, as_param, spelled
 
+Constraint = Callable[[dict[str, Any]], bool]
 
-def _spelled(value: object) -> str:
-    if isinstance(value, tuple | list):
-        return "x".join(map(_spelled, value))
-    return str(int(value) if isinstance(value, bool) else value)
+_MOST_TESTED = 200_000  # combinations that a constraint is asked about in advance
 
 
 @dataclass(frozen=True)
 class GridNames:
-    """A grid's names alone. These go to the driver, where a provider's values may not load."""
+    """A grid as the driver sees it, which is without the values that only a worker may load."""
 
     choices: tuple[tuple[str, ...], ...]  # for each parameter, its `name=value` texts
+    params: Mapping[str, tuple[str, Param]] = field(default_factory=dict)  # by those texts
+    pickled_constraint: bytes = b""  # of a function from a name to whether it is valid
+
+    @cached_property
+    def _constraint(self) -> Callable[[str], bool] | None:
+        # Without it, workers refuse the invalid combinations, at the cost of a trial each.
+        with suppress(Exception):
+            constraint: Callable[[str], bool] = pickle.loads(self.pickled_constraint)
+            return constraint
+        return None
+
+    def is_valid(self, name: str) -> bool:
+        return not self._constraint or self._constraint(name)
+
+    def params_of(self, name: str) -> Params:
+        return dict(self.params[part] for part in name.split(","))
 
     @cached_property
     def size(self) -> int:
@@ -40,28 +60,34 @@ class GridNames:
             parts.append(choices[chosen])
         return ",".join(reversed(parts))
 
-    def breed(self, mother: str, father: str, chance: random.Random) -> str:
+    def breed(self, mother: str, father: str, rng: random.Random) -> str:
         """Each parameter from either parent, and then one of them changed."""
         pairs = zip(mother.split(","), father.split(","), strict=True)
-        parts = [chance.choice(pair) for pair in pairs]
-        axis = chance.choice([axis for axis, each in enumerate(self.choices) if len(each) > 1])
+        parts = [rng.choice(pair) for pair in pairs]
+        axis = rng.choice([axis for axis, each in enumerate(self.choices) if len(each) > 1])
         choices = self.choices[axis]
         # Values are mostly listed in order, so the next one up or down is the likeliest gain.
-        step = chance.choice([-1, 1, chance.randrange(len(choices))])
+        step = rng.choice([-1, 1, rng.randrange(len(choices))])
         parts[axis] = choices[(choices.index(parts[axis]) + step) % len(choices)]
         return ",".join(parts)
 
 
+def _satisfies(constraint: Constraint, values: Mapping[str, tuple[str, Any]], name: str) -> bool:
+    return bool(constraint(dict(values[part] for part in name.split(","))))
+
+
 class Grid(Sequence[Solution]):
-    """Every combination of some parameters' values. Return it from `Provider.solutions`.
+    """A space of every combination of some parameters' values, for `Provider.solutions` to return.
 
     A solution is named like `tile=128x64,stages=3`, and its handle is the dict of its values.
-    Where a combination is not valid, let `prepare` raise Unsupported.
+    `constraint` takes such a dict, and says whether the combination is valid.
     """
 
-    def __init__(self, parameters: Mapping[str, Iterable[Any]]) -> None:
+    def __init__(
+        self, parameters: Mapping[str, Iterable[Any]], constraint: Constraint | None = None
+    ) -> None:
         self._values = {
-            f"{name}={_spelled(value)}": (name, value)
+            f"{name}={spelled(value)}": (name, value)
             for name, values in parameters.items()
             for value in values
         }
@@ -70,12 +96,39 @@ class Grid(Sequence[Solution]):
         choices: dict[str, list[str]] = {name: [] for name in parameters}
         for text, (name, _) in self._values.items():
             choices[name].append(text)
-        self.names = GridNames(tuple(map(tuple, choices.values())))
+        params = {text: (name, as_param(value)) for text, (name, value) in self._values.items()}
+        self.names = GridNames(tuple(map(tuple, choices.values())), params)
         if self.names.size > sys.maxsize:
             raise ValueError(f"{self.names.size:.1e} combinations are more than can be numbered")
+        self._is_valid = constraint and partial(_satisfies, constraint, self._values)
+
+    @property
+    def size(self) -> int:
+        """How many solutions it has or, where it is too large to test, how many combinations."""
+        return len(self) if self.names.size <= _MOST_TESTED else self.names.size
+
+    @cached_property
+    def names_with_constraint(self) -> GridNames:
+        with suppress(pickle.PicklingError, TypeError, ValueError):
+            return replace(self.names, pickled_constraint=cloudpickle.dumps(self._is_valid))
+        return self.names
+
+    def _valid_names(self) -> Iterator[str]:
+        names = map(",".join, product(*self.names.choices))
+        return filter(self._is_valid, names) if self._is_valid else names
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        return list(self._valid_names())
 
     def __len__(self) -> int:
-        return self.names.size
+        return len(self._listed) if self._is_valid else self.names.size
+
+    def __bool__(self) -> bool:
+        return bool(self.size)
+
+    def __iter__(self) -> Iterator[Solution]:
+        return map(self._solution, self._valid_names())
 
     @overload
     def __getitem__(self, position: int) -> Solution: ...
@@ -84,10 +137,26 @@ class Grid(Sequence[Solution]):
     def __getitem__(self, position: int | slice) -> Solution | list[Solution]:
         if isinstance(position, slice):
             return [self[each] for each in range(len(self))[position]]
-        return self.solution(self.names.at(range(len(self))[position]))
+        if self._is_valid:
+            return self._solution(self._listed[position])
+        return self._solution(self.names.at(range(len(self))[position]))
+
+    def has(self, name: str) -> bool:
+        return name in self.names and (not self._is_valid or self._is_valid(name))
 
     def solution(self, name: str) -> Solution:
-        """The solution of this name, such as the one to give as the default."""
+        """Returns the solution of this name, such as the one to give as the default."""
         if name not in self.names:
             raise KeyError(f"{name!r} is not in the grid, whose names are like {self.names.at(0)}")
-        return Solution(name, handle=dict(self._values[part] for part in name.split(",")))
+        if not self.has(name):
+            raise KeyError(f"{name!r} does not satisfy the grid's constraint")
+        return self._solution(name)
+
+    def _solution(self, name: str) -> Solution:
+        values = dict(self._values[part] for part in name.split(","))
+        return Solution(name, handle=values, params=self.names.params_of(name))
+
+
+def count_solutions(offered: Sequence[Solution]) -> int:
+    """Is `len`, except that a huge grid's constraint is not tested."""
+    return offered.size if isinstance(offered, Grid) else len(offered)

@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 
 from rocm.bindings import hip, hipblas, hipblaslt
 
-from sweep.errors import DeviceError, Unsupported
+from sweep.core.errors import DeviceError, Unsupported
+from sweep.core.problem import Problem
+from sweep.core.rocm import load_library, unset_variables
 from sweep.providers.base import Solution
 from sweep.providers.hipblaslt_ext import RESULT_BYTES, Extensions, split_results
 from sweep.providers.lt import FIRST_CHOICES, HIP_DATA_TYPES, LtProvider
 from sweep.runtimes.base import Runtime
-from sweep.runtimes.hip import load_library, unset_variables
-from sweep.workload.problem import Problem
 
 _REFUSALS = {3: "invalid value", 7: "not supported", 8: "architecture mismatch"}
 _FIRST_REQUEST = 4096  # above what the heuristic ranks

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 
 from rocm.bindings import hip, hipsparse, hipsparselt
 
+from sweep.core.dtypes import NATIVE_FP8, resolve_fp8
+from sweep.core.problem import Problem
+from sweep.core.rocm import load_library, unset_variables
 from sweep.providers.lt import HIP_DATA_TYPES
 from sweep.providers.sparse_lt import ACTIVATION_SWITCHES, MATMUL_ARGUMENTS, SparseLtProvider, check
 from sweep.providers.sparse_rules import COMMON_TYPES, Types, alignment_faults
 from sweep.runtimes.base import Runtime
-from sweep.runtimes.hip import load_library, unset_variables
-from sweep.workload.dtypes import NATIVE_FP8, resolve_fp8
-from sweep.workload.problem import Problem
 
 _BIAS_TYPE = 16
 _MATRIX = {5: hip.hipDataType, 6: hipsparse.hipsparseOrder_t}

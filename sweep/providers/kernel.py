@@ -1,28 +1,28 @@
 """Our own GEMM, compiled for the device in as many shapes as the search asks for."""
 
 import ctypes
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 
-from sweep.compiler.builds import Build, Order
-from sweep.compiler.gemms import build_identity, order_for, require_fit
-from sweep.errors import Unsupported
-from sweep.kernels.census import default_kernels, kernels_for
+from sweep.compiler.code import CompiledCode, CompileRequest
+from sweep.core.errors import Unsupported
+from sweep.core.kernel_spaces import KernelSpace
+from sweep.core.problem import Problem
+from sweep.kernels.compiling import build_identity, request_for, require_fit
 from sweep.kernels.launch import POINTERS, plan_launch
+from sweep.kernels.space_summary import default_kernels, kernels_for
 from sweep.kernels.targets import Target, target_for
 from sweep.providers.base import Launch, Solution
-from sweep.providers.generator import Generator
+from sweep.providers.kinds import KernelGenerator
 from sweep.providers.modules import Modules
 from sweep.runtimes.base import Operands, Runtime
 from sweep.runtimes.gpu import GpuRuntime
-from sweep.workload.problem import Problem
-from sweep.workload.spaces import KernelSpace
 
 _MOST_DEFAULT_CANDIDATES = 8  # each costs a compilation on the GPU's clock
 
 
-class HipKernels(Generator):
+class HipKernels(KernelGenerator):
     """A `Solution.handle` here is a Kernel. Like hipBLASLt's, its launches stay out of graphs."""
 
     name = "kernel"
@@ -31,7 +31,6 @@ class HipKernels(Generator):
         super().__init__(runtime)
         assert isinstance(runtime, GpuRuntime)
         self._gpu, self._compiler, self._modules = runtime, runtime.compiler, Modules(runtime)
-        self._builds: dict[str, Build] = {}  # by key, failures included
 
     @property
     def _target(self) -> Target:
@@ -41,7 +40,10 @@ class HipKernels(Generator):
     def build(self) -> str:
         return build_identity(self._compiler.toolchain)
 
-    def generate(
+    def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
+        return self.solutions_in_spaces(problem, (), workspace_bytes)
+
+    def solutions_in_spaces(
         self, problem: Problem, spaces: tuple[KernelSpace, ...], workspace_bytes: int
     ) -> Sequence[Solution]:
         kernels = kernels_for(spaces, problem, self._target, workspace_bytes)
@@ -52,32 +54,20 @@ class HipKernels(Generator):
         for kernel in islice(candidates, _MOST_DEFAULT_CANDIDATES):
             # A default that failed later would put the GPU in doubt.
             with suppress(Unsupported):
-                self.compile(problem, solution := Solution(kernel.name, handle=kernel))
+                self._checked_code(problem, solution := Solution(kernel.name, handle=kernel))
                 return solution
         return None
 
-    def order(self, problem: Problem, solution: Solution) -> Order:
-        return order_for(solution.handle, problem, self._target, self._compiler.toolchain)
+    def compile_request(self, problem: Problem, solution: Solution) -> CompileRequest:
+        return request_for(solution.handle, problem, self._target, self._compiler.toolchain)
 
-    def receive(self, builds: Iterable[Build]) -> None:
-        for build in builds:
-            self._builds[build.key] = build
-            if not self._compiler.cache.get(build.key):
-                self._compiler.cache.put(build)
-
-    def compile(self, problem: Problem, solution: Solution) -> None:
-        self._fit_build(problem, solution)
-
-    def _fit_build(self, problem: Problem, solution: Solution) -> Build:
-        source = self.order(problem, solution).write()
-        if (key := self._compiler.key(source)) not in self._builds:
-            self._builds[key] = self._compiler.build(source)
-        target = self._target
-        require_fit(self._builds[key], plan_launch(solution.handle, problem, target), target)
-        return self._builds[key]
+    def _checked_code(self, problem: Problem, solution: Solution) -> CompiledCode:
+        compiled = self.runtime.codes.get(self.compile_request(problem, solution))
+        require_fit(compiled, plan_launch(solution.handle, problem, self._target), self._target)
+        return compiled
 
     def prepare(self, problem: Problem, solution: Solution) -> Launch:
-        module = self._modules.get(self._fit_build(problem, solution))
+        module = self._modules.get(self._checked_code(problem, solution))
         plan = plan_launch(solution.handle, problem, self._target)
         pointers = {name: ctypes.c_void_p() for name in POINTERS}
         steps = [

@@ -9,11 +9,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sweep.errors import Unsupported
-from sweep.providers.base import Launch, Provider, Solution
+from sweep.core.dtypes import is_complex, limits, numpy_type
+from sweep.core.errors import Unsupported
+from sweep.core.problem import Problem
+from sweep.providers.base import Launch, Solution
+from sweep.providers.kinds import DenseLibrary
 from sweep.runtimes.base import Operands, Runtime
-from sweep.workload.dtypes import is_complex, limits, numpy_type
-from sweep.workload.problem import Problem
 
 # Both libraries number these alike.
 DATA_TYPES = {"f32": 0, "f64": 1, "f16": 2, "bf16": 14, "f8_ocp": 28, "bf8_ocp": 29}
@@ -44,7 +45,7 @@ class Matmul:
     pointers: dict[str, int]  # the addresses that the descriptor holds, by operand
 
 
-class LtProvider(Provider):
+class LtProvider(DenseLibrary):
     """A `Solution.handle` here holds the bytes of the library's algorithm struct."""
 
     keeps_code_loaded = True

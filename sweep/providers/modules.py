@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
-from sweep.compiler.builds import Build
+from sweep.compiler.code import CompiledCode
 from sweep.runtimes.gpu import GpuRuntime
 
 _MOST_UNUSED = 256  # kept for the next problem, which often has the same kernels
@@ -19,10 +19,10 @@ class Modules:
         self._runtime = runtime
         self._loaded: dict[str, Module] = {}  # by the build's key, the longest unused first
 
-    def get(self, build: Build) -> Module:
-        module = self._loaded.pop(build.key, None)
-        self._loaded[build.key] = module or Module(self._runtime.load(build.code), WeakSet())
-        return self._loaded[build.key]
+    def get(self, compiled: CompiledCode) -> Module:
+        module = self._loaded.pop(compiled.key, None)
+        self._loaded[compiled.key] = module or Module(self._runtime.load(compiled.code), WeakSet())
+        return self._loaded[compiled.key]
 
     def trim(self) -> None:
         unused = [key for key, module in self._loaded.items() if not module.users]

@@ -7,16 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.errors import Unsupported
+from sweep.core.dtypes import is_complex, is_integer, limits
+from sweep.core.errors import Unsupported
+from sweep.core.problem import Problem
 from sweep.providers.base import Launch, Provider, Solution
 from sweep.runtimes.base import Matrix, Operands
-from sweep.workload.dtypes import is_complex, is_integer, limits
-from sweep.workload.problem import Problem
 
 _WHOLE = 2**62
 _PLAIN = Solution("matmul", handle=(_WHOLE, _WHOLE, _WHOLE))
+
+
+def blocked(block: tuple[int, ...]) -> Solution:
+    """Returns the solution that multiplies in blocks of these rows, columns and depth."""
+    return Solution("blocked_{}x{}x{}".format(*block), handle=block)
+
+
 _BLOCKED = tuple(
-    Solution("blocked_{}x{}x{}".format(*block), handle=block)
+    blocked(block)
     for block in [
         (128, 128, 256),
         (256, 256, 256),
@@ -90,7 +97,7 @@ def _store(output: Matrix, values: NDArray[Any], cols: slice, rows: slice) -> No
 
 class NumpyBlocks(Provider):
     name = "numpy"
-    keeps_code_loaded = True
+    keeps_code_loaded = runs_pruned = True
 
     def build(self) -> str:
         return np.__version__

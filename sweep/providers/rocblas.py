@@ -6,8 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from sweep.errors import DeviceError, Unsupported
-from sweep.providers.base import Launch, Provider, Solution
+from sweep.core.dtypes import is_complex, is_fp8, limits, numpy_type
+from sweep.core.errors import DeviceError, Unsupported
+from sweep.core.problem import Problem
+from sweep.core.values import LARGEST_EXTENT
+from sweep.providers.base import Launch, Solution
+from sweep.providers.kinds import RocblasLibrary
 from sweep.providers.rocblas_library import (
     ALGO_SOLUTION_INDEX,
     ALGO_STANDARD,
@@ -20,8 +24,6 @@ from sweep.providers.rocblas_library import (
     open_rocblas,
 )
 from sweep.runtimes.base import Operands, Runtime, Span
-from sweep.workload.dtypes import is_complex, is_fp8, limits, numpy_type
-from sweep.workload.problem import LARGEST_EXTENT, Problem
 
 # The types of A and B, of C and D, and of the arithmetic.
 _TYPES = {
@@ -105,7 +107,7 @@ def _scalars(problem: Problem, dtype: str) -> Any:
     return scalars
 
 
-class Rocblas(Provider):
+class Rocblas(RocblasLibrary):
     """It does not claim `keeps_code_loaded`, since "default" is another kernel for each size."""
 
     name = "rocblas"

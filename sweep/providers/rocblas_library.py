@@ -4,8 +4,8 @@ import ctypes
 from ctypes import c_int32, c_int64, c_size_t, c_uint32, c_void_p
 from typing import Any
 
-from sweep.errors import DeviceError, Unsupported
-from sweep.runtimes.hip import load_library, unset_variables
+from sweep.core.errors import DeviceError, Unsupported
+from sweep.core.rocm import load_library, unset_variables
 
 DATA_TYPES = {"f16": 150, "f32": 151, "f64": 152, "f32_c": 154, "f64_c": 155}
 DATA_TYPES |= {"i8": 160, "i32": 162, "bf16": 168}

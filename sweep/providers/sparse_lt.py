@@ -7,14 +7,15 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from ctypes import addressof, c_float, c_int32, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
-from sweep.errors import DeviceError, OutOfMemory, Unsupported
-from sweep.providers.base import Launch, Provider, Solution
+from sweep.core.dtypes import size_of
+from sweep.core.errors import DeviceError, OutOfMemory, Unsupported
+from sweep.core.problem import Problem
+from sweep.providers.base import Compression, Launch, Solution
+from sweep.providers.kinds import SparseLibrary
 from sweep.providers.sparse_rules import Types, epilogue_faults, stride_faults, type_faults
 from sweep.runtimes.base import Matrix, Operands, Runtime, Span
-from sweep.workload.dtypes import size_of
-from sweep.workload.problem import Problem
 
 # Both libraries number these alike.
 _COLUMN_MAJOR, _HALF_SPARSE, _DEFAULT_ALGORITHM = 1, 0, 0
@@ -29,21 +30,15 @@ _ALIGNMENT_BYTES, _FORM_ALIGNMENT_BYTES = 16, 256
 _Struct = ctypes.c_longdouble * 689
 MATMUL_ARGUMENTS: tuple[Any, ...] = (*[c_void_p] * 10, c_int32)
 
-Settings = tuple[tuple[int, int], ...]  # attributes of an algorithm selection, with their values
-
-
-class Compression(NamedTuple):
-    """How `Operands.compressed` is made. Its bytes may be copied to any other address."""
-
-    size_bytes: int
-    form_bytes: int  # the part that one launch reads
-    compress: Callable[[Operands], None]
+AlgoSettings = tuple[
+    tuple[int, int], ...
+]  # attributes of an algorithm selection, with their values
 
 
 @dataclass
 class _Selection:
     address: int
-    settings: Settings = ()
+    settings: AlgoSettings = ()
 
 
 @dataclass
@@ -66,7 +61,7 @@ class _Matmul:
     # By the attributes that they set. cuSPARSELt takes 0.2 s to make one, so plans share them.
     selections: dict[tuple[int, ...], _Selection] = field(default_factory=dict)
     bias: int = 0
-    plans: dict[Settings, _Plan] = field(default_factory=dict)
+    plans: dict[AlgoSettings, _Plan] = field(default_factory=dict)
 
     def new_struct(self) -> int:
         self.structs.append(_Struct())
@@ -82,12 +77,11 @@ def check(status: int) -> None:
         raise DeviceError(f"the sparse library failed with status {status}")
 
 
-class SparseLtProvider(Provider):
+class SparseLtProvider(SparseLibrary):
     """A `Solution.handle` here is its Settings. A configuration's number is only a rank within
     one problem, so it is no index, and says nothing of which code is loaded.
     """
 
-    is_sparse = True
     data_types: ClassVar[Mapping[str, int]]
     compute_types: ClassVar[Mapping[str, int]]
     activations: ClassVar[Mapping[str, int | None]]
@@ -122,7 +116,7 @@ class SparseLtProvider(Provider):
     def _bias_settings(self, problem: Problem) -> dict[int, Any]:
         return {}
 
-    def _variants(self, problem: Problem) -> dict[str, Settings]:
+    def _variants(self, problem: Problem) -> dict[str, AlgoSettings]:
         """What can be set beside the configuration, by the suffix of its name."""
         return {}
 
@@ -205,7 +199,7 @@ class SparseLtProvider(Provider):
             matmul.selections[attributes] = _Selection(address)
         return matmul.selections[attributes]
 
-    def _select(self, selection: _Selection, settings: Settings) -> None:
+    def _select(self, selection: _Selection, settings: AlgoSettings) -> None:
         """A plan goes on reading its selection, which must then hold that plan's settings."""
         if selection.settings != settings:
             selection.settings = ()  # in case only some are taken
@@ -213,7 +207,7 @@ class SparseLtProvider(Provider):
             self._set("MatmulAlg", selection.address, values)
             selection.settings = settings
 
-    def _plan(self, problem: Problem, settings: Settings) -> _Plan:
+    def _plan(self, problem: Problem, settings: AlgoSettings) -> _Plan:
         matmul = self._matmul(problem)
         if settings not in matmul.plans:
             selection = self._selection(matmul, tuple(name for name, _ in settings))
@@ -250,8 +244,8 @@ class SparseLtProvider(Provider):
             return found
         raise Unsupported(f"none of its {len(candidates)} configurations fits it and the workspace")
 
-    def compression(self, problem: Problem, solutions: Sequence[Solution]) -> Compression:
-        """Call before `prepare`. Solutions that compress alike share one form."""
+    def sparse_compression(self, problem: Problem, solutions: Sequence[Solution]) -> Compression:
+        """Solutions that compress alike share one form."""
         matmul, runtime = self._matmul(problem), self.runtime
         plans = [self._plan(problem, solution.handle) for solution in solutions]
         form_bytes = max(plan.compressed_bytes for plan in plans)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from sweep.workload.problem import Problem, stored_shapes
+from sweep.core.problem import Problem, stored_shapes
 
 
 class Types(NamedTuple):

@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
-from sweep.errors import Unsupported
-from sweep.kernels.census import kernels_for
+from sweep.core.errors import Unsupported
+from sweep.core.kernel_spaces import KernelSpace
+from sweep.core.problem import Problem
+from sweep.kernels.space_summary import kernels_for
 from sweep.kernels.targets import target_for
 from sweep.providers.base import Solution
-from sweep.providers.generator import Generator
-from sweep.providers.numpy_blocks import NumpyBlocks
-from sweep.workload.problem import Problem
-from sweep.workload.spaces import KernelSpace
+from sweep.providers.kinds import KernelGenerator
+from sweep.providers.numpy_blocks import NumpyBlocks, blocked
 
 Block = tuple[int, ...]  # rows, columns and depth
 
@@ -49,26 +49,36 @@ def blockings(problem: Problem, tiles: set[Block]) -> list[Block]:
     return [blocks[step * (len(blocks) - 1) // (most - 1)] for step in range(most)]
 
 
-class CpuKernels(Generator, NumpyBlocks):
-    name = "kernel"
+class Numpy(NumpyBlocks):
+    """The CPU's own provider. Where a file gives it tiles, those replace its usual blockings."""
 
-    def generate(
+    def solutions_in_spaces(
         self, problem: Problem, spaces: tuple[KernelSpace, ...], workspace_bytes: int
     ) -> Sequence[Solution]:
-        plain, *_ = NumpyBlocks.solutions(self, problem, workspace_bytes)
-        blocks = blockings(problem, _macro_tiles(problem, spaces, workspace_bytes))
-        return [plain, *(Solution("blocked_{}x{}x{}".format(*b), handle=b) for b in blocks)]
-
-
-class Numpy(CpuKernels):
-    """It keeps its own blockings where no file gives it tiles."""
-
-    name = "numpy"
-
-    def generate(
-        self, problem: Problem, spaces: tuple[KernelSpace, ...], workspace_bytes: int
-    ) -> Sequence[Solution]:
+        usual = self.solutions(problem, workspace_bytes)
         if spaces:
             with suppress(Unsupported):  # `sweep plan` says why every kernel is rejected
-                return super().generate(problem, spaces, workspace_bytes)
-        return NumpyBlocks.solutions(self, problem, workspace_bytes)
+                return [usual[0], *_tiled_solutions(problem, spaces, workspace_bytes)]
+        return usual
+
+
+class CpuKernels(KernelGenerator, NumpyBlocks):
+    """The provider `kernel` on the CPU, where only a kernel's macro tile has an effect."""
+
+    name = "kernel"
+    runs_pruned = False
+
+    def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
+        return self.solutions_in_spaces(problem, (), workspace_bytes)
+
+    def solutions_in_spaces(
+        self, problem: Problem, spaces: tuple[KernelSpace, ...], workspace_bytes: int
+    ) -> Sequence[Solution]:
+        plain, *_ = super().solutions(problem, workspace_bytes)
+        return [plain, *_tiled_solutions(problem, spaces, workspace_bytes)]
+
+
+def _tiled_solutions(
+    problem: Problem, spaces: tuple[KernelSpace, ...], workspace_bytes: int
+) -> list[Solution]:
+    return list(map(blocked, blockings(problem, _macro_tiles(problem, spaces, workspace_bytes))))

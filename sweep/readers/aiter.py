@@ -7,11 +7,11 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from sweep.core.dtypes import is_fp8
+from sweep.core.workload import Workload
+from sweep.readers.defaults import InputDefaults
 from sweep.readers.fields import Fields
-from sweep.readers.given import Given
-from sweep.readers.text.table import Row
-from sweep.workload.dtypes import is_fp8
-from sweep.workload.workload import Workload
+from sweep.readers.text.table import TableRow
 
 # Columns by their keys: those that say what the GEMM is, and those that a tuner adds.
 PROBLEM_COLUMNS = ("qdtypew", "scaleab", "bpreshuffle")
@@ -47,19 +47,19 @@ def family_of(file: str) -> Family:
     )
 
 
-def has_aiter_columns(row: Row) -> bool:
+def has_aiter_columns(row: TableRow) -> bool:
     return not _TELLING_COLUMNS.isdisjoint(row.header)
 
 
 def aiter_fields(
-    row: Row, said: Fields, family: Family, given: Given, workload: Workload
+    row: TableRow, said: Fields, family: Family, defaults: InputDefaults, workload: Workload
 ) -> Fields:
     """Complete what a row says in our terms, and make it column-major."""
 
     def switch(key: str) -> bool:
         return key in row.cells and row.cells[key].boolean()
 
-    weights, inputs = _types(row, said.get("dtype"), family, given, workload)
+    weights, inputs = _types(row, said.get("dtype"), family, defaults, workload)
     fields = said | {"m": said["n"], "n": said["m"], "trans": "TN"}
     fields |= {"dtype": inputs, "a_type": weights}
     if _bits(inputs) < 16:
@@ -84,7 +84,7 @@ def _bits(dtype: str) -> int:
 
 
 def _types(
-    row: Row, dtype: str | None, family: Family, given: Given, workload: Workload
+    row: TableRow, dtype: str | None, family: Family, defaults: InputDefaults, workload: Workload
 ) -> tuple[str, str]:
     """Of w and of x."""
     if "qdtypew" in row.cells:
@@ -96,9 +96,9 @@ def _types(
     def of_width(bits: int | None) -> str:
         if family.dtype and bits in (None, _bits(family.dtype)):
             return family.dtype
-        if given.dtype and bits in (None, _bits(given.dtype)):
+        if defaults.dtype and bits in (None, _bits(defaults.dtype)):
             workload.options_used.add("dtype")
-            return given.dtype
+            return defaults.dtype
         if bits == 4:
             return "f4"
         usual = _USUAL_TYPE if bits != 8 else "f8" if family.variants else "i8"

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sweep.errors import InputError
-from sweep.readers.given import Given
+from sweep.core.errors import InputError
+from sweep.core.workload import Workload
+from sweep.readers.defaults import InputDefaults
 from sweep.readers.native import read_native
 from sweep.readers.rocm.bench import mentions_bench_sizes
 from sweep.readers.rocm.gtest import is_gtest, read_gtest
@@ -19,20 +20,19 @@ from sweep.readers.size_table import read_size_table
 from sweep.readers.tensile.config import read_tensile
 from sweep.readers.tensile.geko import read_geko
 from sweep.readers.tensile.size_groups import SizeGroup
-from sweep.readers.text.source import Source, open_source
+from sweep.readers.text.source import InputText, open_source
 from sweep.readers.text.table import is_table
 from sweep.readers.text.yaml_nodes import Node, parse_yaml
 from sweep.readers.tunableop import is_tunableop, read_tunableop
-from sweep.workload.workload import Workload
 
 _CONTENT = re.compile(r"^[ \t]*(?!---\s*$)[^# \t\n]", re.M)
 
 
 @dataclass
-class Reading:
+class ReadState:
     """Configs and lists of sizes may need each other, so they wait until every file is read."""
 
-    given: Given
+    defaults: InputDefaults
     workload: Workload = field(default_factory=Workload)
     groups: list[SizeGroup] = field(default_factory=list)
     size_lists: list[Node] = field(default_factory=list)
@@ -41,10 +41,10 @@ class Reading:
 class Format(NamedTuple):
     looks: str  # for the message about a file that is none of them
     recognises: Callable[[str], object]
-    read: Callable[[Source, Reading], None]
+    read: Callable[[InputText, ReadState], None]
 
 
-def find_format(source: Source) -> Format:
+def find_format(source: InputText) -> Format:
     # Only a log may be long, so endless input is refused without trying the rest.
     for each in FORMATS if source.is_whole else FORMATS[:1]:
         if each.recognises(source.head):
@@ -65,24 +65,24 @@ def _has_key(keys: str, flags: int = re.I) -> Callable[[str], object]:
     return re.compile(rf"""(?:^[ \t{{]*|\A\{{.*, *)["']?(?:{keys})["']? *:""", re.M | flags).search
 
 
-def _yaml(source: Source) -> Node:
+def _yaml(source: InputText) -> Node:
     return parse_yaml(source.text(), source.name)
 
 
-def _config(source: Source) -> Node:
+def _config(source: InputText) -> Node:
     root = _yaml(source)
     root.require_modest()
     return root
 
 
 def _read_named_log(path: str) -> Workload:
-    reading = Reading(Given())
+    state = ReadState(InputDefaults())
     with open_source(path) as source:
         found = find_format(source)
         if found in _CONFIGS:
             raise InputError(path, "is a config or its sizes; name a log of GEMMs")
-        found.read(source, reading)
-    return reading.workload
+        found.read(source, state)
+    return state.workload
 
 
 _CONFIGS = (
@@ -109,17 +109,17 @@ FORMATS: tuple[Format, ...] = (
     Format(
         "rocblas-bench, hipblaslt-bench or hipsparselt-bench commands, or a library's profile rows",
         is_log,
-        lambda source, to: read_log(source, to.given, to.workload),
+        lambda source, to: read_log(source, to.defaults, to.workload),
     ),
     Format(
         "gtest YAML (`Tests:` or `include:`)",
         is_gtest,
-        lambda source, to: read_gtest(source.text(), source.name, to.given, to.workload),
+        lambda source, to: read_gtest(source.text(), source.name, to.defaults, to.workload),
     ),
     Format(
         "anchored lists of `{M, N, K}`",
         is_spmm_sizes,
-        lambda source, to: read_spmm_sizes(source.text(), source.name, to.given, to.workload),
+        lambda source, to: read_spmm_sizes(source.text(), source.name, to.defaults, to.workload),
     ),
     Format(
         "TunableOp's lines",
@@ -139,7 +139,7 @@ FORMATS: tuple[Format, ...] = (
     Format(
         "a table with columns M, N and K",
         is_table,
-        lambda source, to: read_size_table(source.text(), source.name, to.given, to.workload),
+        lambda source, to: read_size_table(source.text(), source.name, to.defaults, to.workload),
     ),
     Format(
         "a hipblaslt-sequence file (`Layers:`)",
@@ -150,7 +150,7 @@ FORMATS: tuple[Format, ...] = (
     Format(
         "gemm-sweep's YAML (`problems:` or `sizes:`)",
         _has_key("problems|sizes|m|n|k"),
-        lambda source, to: read_native(_yaml(source), to.given, to.workload),
+        lambda source, to: read_native(_yaml(source), to.defaults, to.workload),
     ),
-    Format("", mentions_bench_sizes, lambda source, to: read_log(source, to.given, to.workload)),
+    Format("", mentions_bench_sizes, lambda source, to: read_log(source, to.defaults, to.workload)),
 )

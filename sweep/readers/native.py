@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import product
 
-from sweep.errors import InputError
-from sweep.readers.fields import MOST_CALLS, READ_FIELD, Fields, build_problem, with_given
-from sweep.readers.given import Given
-from sweep.readers.text.values import Value
+from sweep.core.errors import InputError
+from sweep.core.fields import READ_FIELD
+from sweep.core.units import MIB
+from sweep.core.values import Value
+from sweep.core.workload import Timing, Workload
+from sweep.readers.defaults import InputDefaults
+from sweep.readers.fields import MOST_CALLS, Fields, build_problem, with_defaults
 from sweep.readers.text.yaml_nodes import Node
-from sweep.units import MIB
-from sweep.workload.workload import Timing, Workload
 
 MOST_PROBLEMS = 1_000_000
 _AXES = ("sizes", *READ_FIELD)
@@ -39,13 +40,13 @@ def _range(value: Value) -> Sequence[int]:
     return sizes
 
 
-def read_native(root: Node, given: Given, workload: Workload) -> None:
+def read_native(root: Node, defaults: InputDefaults, workload: Workload) -> None:
     shared = root.fields((*_GROUP_KEYS, "problems"))
     listed = shared.pop("problems", None)
     for group in listed.items() if listed else [root]:
         own = Node(group.raw, "this problem", group.file).fields(_GROUP_KEYS) if listed else shared
         timing = _read_timing(each["timing"] for each in (shared, own) if "timing" in each)
-        _read_group(group.place, shared | own, timing, given, workload)
+        _read_group(group.place, shared | own, timing, defaults, workload)
 
 
 def _read_timing(nodes: Iterable[Node]) -> Timing:
@@ -64,7 +65,7 @@ def _read_timing(nodes: Iterable[Node]) -> Timing:
 
 
 def _read_group(
-    place: str, nodes: dict[str, Node], timing: Timing, given: Given, workload: Workload
+    place: str, nodes: dict[str, Node], timing: Timing, defaults: InputDefaults, workload: Workload
 ) -> None:
     if "sizes" in nodes and (also := [name for name in "mnk" if name in nodes]):
         raise InputError(nodes[also[0]].place, f"{also[0]} is given beside sizes; keep only one")
@@ -99,7 +100,9 @@ def _read_group(
     calls = nodes["calls"].value().integer(most=MOST_CALLS) if "calls" in nodes else 1
     for combination in product(*axes.values()):
         fields = {name: value for fields in combination for name, value in fields.items()}
-        problem = build_problem(with_given(fields, given, workload), lambda key: nodes[key].place)
+        problem = build_problem(
+            with_defaults(fields, defaults, workload), lambda key: nodes[key].place
+        )
         workload.add(problem, timing, calls)
 
 
@@ -113,7 +116,7 @@ def _read_axis(node: Node) -> list[Fields]:
     return [{node.name: READ_FIELD[node.name](value)} for value in values]
 
 
-def add_sizes(sizes: Iterable[str], given: Given, workload: Workload) -> None:
+def add_sizes(sizes: Iterable[str], defaults: InputDefaults, workload: Workload) -> None:
     for size in sizes:
-        fields = with_given(Value(size, "the size", "--size").size(), given, workload)
+        fields = with_defaults(Value(size, "the size", "--size").size(), defaults, workload)
         workload.add(build_problem(fields, lambda _: "--size"), Timing())

@@ -3,16 +3,15 @@
 import os
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any
 
-from sweep.errors import InputError
+from sweep.core.errors import InputError
+from sweep.core.kernel_spaces import space_from_dict
+from sweep.core.problem import Problem
+from sweep.core.units import count
+from sweep.core.workload import ListedSpace, Timing, Workload
 from sweep.store.files import Files
 from sweep.store.manifest import NAME, stored_sequence
 from sweep.store.stored import StoredRun
-from sweep.units import count
-from sweep.workload.problem import Problem
-from sweep.workload.spaces import space_from_dict
-from sweep.workload.workload import ListedSpace, Timing, Workload
 
 # Options that decide which solutions race, and that a workload cannot hold.
 _OPTIONS = {"providers": "--provider", "deny": "--deny"}
@@ -35,7 +34,7 @@ def read_run(location: str, workload: Workload) -> None:
         _note_options(run, workload)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise _damaged(run) from error
-    _favour_winners(run, workload)
+    _add_warm_starts(run, workload)
 
 
 def stored_workload(run: StoredRun) -> Workload:
@@ -47,10 +46,10 @@ def stored_workload(run: StoredRun) -> Workload:
     return workload
 
 
-def favour_run(location: str, workload: Workload) -> None:
+def warm_start_from(location: str, workload: Workload) -> None:
     """`--from`: the winners alone, for the problems that the workload has."""
     run = _open(location, "--from")
-    if not _favour_winners(run, workload):
+    if not _add_warm_starts(run, workload):
         workload.notes.add("--from", f"{run.location} has no winner for any of these problems")
 
 
@@ -107,13 +106,12 @@ def _note_options(run: StoredRun, workload: Workload) -> None:
         workload.notes.add(run.location, f"it was run with {' '.join(used)}; options are not kept")
 
 
-def _favour_winners(run: StoredRun, workload: Workload) -> int:
+def _add_warm_starts(run: StoredRun, workload: Workload) -> int:
     """Each library's best counts too, since it may be the one that was deployed."""
     columns = ["problem_id", "device", "provider", "solution"]
     rows = [*run.winners.select(columns).to_pylist(), *run.libraries.select(columns).to_pylist()]
     served: set[Problem] = set()
-    devices: dict[str, Any] = run.manifest.get("devices", {})
-    for model, device in devices.items():
+    for model, device in run.manifest.get("devices", {}).items():
         arch, builds = device.get("arch", ""), device.get("builds", {})
         # One file may say f8 where another names the flavour that this means.
         ours = defaultdict(list)
@@ -123,7 +121,9 @@ def _favour_winners(run: StoredRun, workload: Workload) -> int:
             if row["solution"] and row["device"] == model:
                 provider = row["provider"]
                 for problem in ours[run.problems[row["problem_id"]].for_arch(arch)]:
-                    workload.favour(problem, row["solution"], provider, arch, builds.get(provider))
+                    workload.add_warm_start(
+                        problem, row["solution"], provider, arch, builds.get(provider)
+                    )
                     served.add(problem)
     if served:
         workload.notes.add(

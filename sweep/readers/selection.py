@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from sweep.errors import InputError, suggest
-from sweep.readers.fields import TRANSPOSE_PAIRS
-from sweep.readers.text.values import Value
-from sweep.workload.problem import LARGEST_EXTENT, Problem
-from sweep.workload.workload import Workload
+from sweep.core.errors import InputError, suggest
+from sweep.core.fields import TRANSPOSE_PAIRS
+from sweep.core.problem import Problem
+from sweep.core.values import LARGEST_EXTENT, Value
+from sweep.core.workload import Workload
 
 _FLAG = "--only"
 _KEYS = ("dtype", "trans", "size", "m", "n", "k", "batch", "name")

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from sweep.errors import InputError
+from sweep.core.errors import InputError
+from sweep.core.fields import READ_FIELD, TRANSPOSES
+from sweep.core.values import Value
+from sweep.core.workload import Timing, Workload
 from sweep.readers import aiter
-from sweep.readers.fields import MOST_CALLS, READ_FIELD, Fields, build_problem, with_given
-from sweep.readers.given import Given
-from sweep.readers.text.table import Row, column_key, table_rows, whole
-from sweep.readers.text.values import Value
-from sweep.workload.problem import TRANSPOSES
-from sweep.workload.workload import Timing, Workload
+from sweep.readers.defaults import InputDefaults
+from sweep.readers.fields import MOST_CALLS, Fields, build_problem, with_defaults
+from sweep.readers.text.table import TableRow, column_key, table_rows, whole
 
 _OTHER_TITLES = {
     "batch": "b batchcount batchsize batches",
@@ -30,7 +30,7 @@ _AS_AITERS = "M, N and K are read as aiter's: row-major, so a problem is NxMxK, 
 _AS_BLAS = "M, N and K are read as BLAS's: column-major"
 
 
-def read_size_table(text: str, file: str, given: Given, workload: Workload) -> None:
+def read_size_table(text: str, file: str, defaults: InputDefaults, workload: Workload) -> None:
     family, header = aiter.family_of(file), None
     for row in table_rows(text, file):
         if row.is_text:
@@ -38,7 +38,7 @@ def read_size_table(text: str, file: str, given: Given, workload: Workload) -> N
             continue
         if row.header is not header:
             header, columns = row.header, _columns(row)
-            is_aiters = _is_row_major(row, columns, family, given, file, workload)
+            is_aiters = _is_row_major(row, columns, family, defaults, file, workload)
             known = (*columns, *(aiter.PROBLEM_COLUMNS + aiter.RESULT_COLUMNS) * is_aiters)
             if idle := [title for key, title in header.items() if key not in known]:
                 workload.notes.add(file, f"these columns are ignored: {', '.join(idle)}")
@@ -54,8 +54,8 @@ def read_size_table(text: str, file: str, given: Given, workload: Workload) -> N
             workload.skipped.add(row.place, "a size is 0" if calls else "it has 0 calls")
             continue
         if is_aiters:
-            said = aiter.aiter_fields(row, said, family, given, workload)
-        _add(row.place, with_given(said, given, workload), calls, workload)
+            said = aiter.aiter_fields(row, said, family, defaults, workload)
+        _add(row.place, with_defaults(said, defaults, workload), calls, workload)
 
 
 def _add(place: str, fields: Fields, calls: int, workload: Workload) -> None:
@@ -66,7 +66,7 @@ def _add(place: str, fields: Fields, calls: int, workload: Workload) -> None:
     workload.add(build_problem(fields, lambda _: place), Timing(), calls)
 
 
-def _columns(row: Row) -> dict[str, str]:
+def _columns(row: TableRow) -> dict[str, str]:
     """The field that each column gives, by the column's key."""
     titles: dict[str, str] = {}
     columns = {key: _FIELDS[key] for key in row.header if key in _FIELDS}
@@ -79,10 +79,10 @@ def _columns(row: Row) -> dict[str, str]:
 
 
 def _is_row_major(
-    row: Row,
+    row: TableRow,
     columns: dict[str, str],
     family: aiter.Family,
-    given: Given,
+    defaults: InputDefaults,
     file: str,
     workload: Workload,
 ) -> bool:
@@ -91,9 +91,9 @@ def _is_row_major(
     if aiter.has_aiter_columns(row):
         workload.notes.add(file, _AS_AITERS)
         return True
-    if given.order:
+    if defaults.order:
         workload.options_used.add("order")
-        return given.order == "row"
+        return defaults.order == "row"
     if family.is_aiters:
         workload.notes.add(file, f"by the file's name, {_AS_AITERS}; --order column changes that")
     else:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sweep.errors import InputError
+from sweep.core.errors import InputError
+from sweep.core.problem import Problem, stored_shapes
+from sweep.core.values import Value
+from sweep.core.workload import Timing, Workload
 from sweep.readers.fields import Fields, build_problem
-from sweep.readers.text.values import Value
-from sweep.workload.problem import Problem, stored_shapes
-from sweep.workload.workload import Timing, Workload
 
 TYPES = {
     "float": "f32",
@@ -50,7 +50,7 @@ _TELLING = re.compile(r"""^[ \t"]*(?:\w*Gemm\w*TunableOp_|Validator"?[,;\t])""",
 _CELL = re.compile(r'[^,;\s"]+')
 
 
-class Row(NamedTuple):
+class TunableOpRow(NamedTuple):
     """A validator's line has its key as `params`, and its value first in `rest`."""
 
     line: int
@@ -63,10 +63,10 @@ def is_tunableop(text: str) -> bool:
     return bool(_TELLING.search(text))
 
 
-def tunableop_rows(text: str) -> Iterator[Row]:
+def tunableop_rows(text: str) -> Iterator[TunableOpRow]:
     for number, line in enumerate(text.split("\n"), start=1):
         if (cells := _CELL.findall(line)) and not cells[0].startswith("#"):
-            yield Row(number, cells[0], "".join(cells[1:2]), cells[2:])
+            yield TunableOpRow(number, cells[0], "".join(cells[1:2]), cells[2:])
 
 
 def read_signature(op: str, params: str, place: str) -> tuple[Problem | None, list[str]]:

@@ -6,11 +6,11 @@ import json
 from importlib import resources
 from pathlib import PurePosixPath
 
-from sweep.measure.statistics import CONFIDENCE
-from sweep.report import spread
-from sweep.report.model import ModelReport
-from sweep.report.source import Source
-from sweep.units import count
+from sweep.analysis import spread
+from sweep.analysis.device_summary import DeviceSummary
+from sweep.core.units import count
+from sweep.race.statistics import CONFIDENCE
+from sweep.store.stored import StoredRun
 
 _TRIAL_COLUMNS = [
     *("problem_id", "device", "worker", "provider", "solution", "stage", "status", "reason"),
@@ -34,17 +34,17 @@ def _packed(data: object) -> str:
     return base64.b64encode(gzip.compress(text.encode(), 5, mtime=0)).decode()
 
 
-def render_report(source: Source) -> bytes:
+def render_report(run: StoredRun) -> bytes:
     # Every command imports this module, and few of them need these.
     from jinja2 import Environment, StrictUndefined
     from plotly.offline import get_plotlyjs
 
-    manifest = source.manifest
-    models = [ModelReport(source, *each) for each in sorted(manifest.get("devices", {}).items())]
-    for trials in source.result_batches(_TRIAL_COLUMNS):
+    manifest = run.manifest
+    models = [DeviceSummary(run, *each) for each in sorted(manifest.get("devices", {}).items())]
+    for trials in run.result_batches(_TRIAL_COLUMNS):
         for model in models:
             model.add(trials)
-    problems = {entry.problem.id: entry.problem for entry in source.entries}
+    problems = run.problems
     data = {
         "labels": {id: str(problem) for id, problem in problems.items()},
         "bins": {"lowest_octave": spread.LOWEST_OCTAVE, "per_octave": spread.BINS_PER_OCTAVE},

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from sweep.errors import SweepError
+from sweep.core.errors import SweepError
 from sweep.runtimes.base import Runtime
 
 _CLASSES = {"hip": "HipRuntime", "cuda": "CudaRuntime", "cpu": "CpuRuntime"}

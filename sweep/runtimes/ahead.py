@@ -6,7 +6,7 @@ from threading import Thread
 
 from sweep.compiler.compiler import Compiler
 from sweep.compiler.toolchains import find_toolchain
-from sweep.errors import SweepError
+from sweep.core.errors import SweepError
 from sweep.runtimes import runtime_class
 from sweep.runtimes.gpu import GpuRuntime, own_kernels_source
 
@@ -21,7 +21,7 @@ def compiling_ahead(runtime: str) -> Iterator[None]:
     except SweepError:
         yield
         return
-    thread = Thread(target=compiler.build, args=[own_kernels_source()], daemon=True)
+    thread = Thread(target=compiler.compile, args=[own_kernels_source()], daemon=True)
     with closing(compiler):
         thread.start()
         yield

@@ -11,18 +11,20 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep.compiler.store import CodeStore
+from sweep.core.dtypes import DTYPES, is_complex, numpy_type
+from sweep.core.problem import Layout, Problem
 from sweep.runtimes.sensors import Reading, Sensor, open_sensor
-from sweep.workload.dtypes import is_complex, numpy_type
-from sweep.workload.problem import Layout, Problem
 
 # Fills everything around an output. It is a finite number in every type, because adding to a
 # NaN leaves its bits unchanged and would hide the write.
 GUARD_BYTE = 0xA5
+REPLAY_OF = "replay of "  # opens the name of a replayed device model
 
 
 def poison_byte(dtype: str) -> int:
     """The byte that, repeated, is a NaN of this floating-point type."""
-    return 0x80 if dtype.endswith("fnuz") else 0xFF
+    return 0x80 if DTYPES[dtype].nan == "negative_zero" else 0xFF
 
 
 def host_bytes(address: int, size_bytes: int) -> NDArray[np.uint8]:
@@ -111,7 +113,7 @@ class Tolerance(NamedTuple):
     relative: float
 
 
-class Findings(NamedTuple):
+class Mismatches(NamedTuple):
     """What a comparison saw, in elements unless the name says bytes."""
 
     unwritten: int
@@ -162,7 +164,7 @@ class Arithmetic(ABC):
     @abstractmethod
     def compare(
         self, output: Matrix, reference: int, tolerance: Tolerance, guarded: Sequence[Span]
-    ) -> Findings:
+    ) -> Mismatches:
         """Check each element and overwrite it with GUARD_BYTE, which all `guarded` must then be."""
 
     @abstractmethod
@@ -192,6 +194,10 @@ class Runtime(ABC):
     stream: int = 0
     flush_notice: str = ""  # set where `flush_instruction_cache` cannot do what AMD's does
     launch_cost_leaked = False  # whether some group's times include waiting for the host
+
+    @cached_property
+    def codes(self) -> CodeStore:
+        return CodeStore()
 
     @classmethod
     @abstractmethod

@@ -10,10 +10,10 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from sweep.errors import OutOfMemory, Unsupported
+from sweep.core.errors import OutOfMemory, Unsupported
+from sweep.core.units import MIB, format_bytes
 from sweep.runtimes.base import Burst, Device, Graph, Runtime, Span, host_bytes
 from sweep.runtimes.cpu_arithmetic import CpuArithmetic
-from sweep.units import MIB, format_bytes
 
 
 class CpuRuntime(Runtime):

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep.core.dtypes import is_complex, is_integer, limits, numpy_type
+from sweep.core.problem import Problem
 from sweep.runtimes.base import (
     GUARD_BYTE,
     Arithmetic,
-    Findings,
     Matrix,
+    Mismatches,
     Operands,
     Span,
     Tolerance,
@@ -21,8 +23,6 @@ from sweep.runtimes.base import (
     reference_layout,
     strips,
 )
-from sweep.workload.dtypes import is_complex, is_integer, limits, numpy_type
-from sweep.workload.problem import Problem
 
 
 def _exact(address: int, output: Matrix) -> NDArray[Any]:
@@ -119,7 +119,7 @@ class CpuArithmetic(Arithmetic):
 
     def compare(
         self, output: Matrix, reference: int, tolerance: Tolerance, guarded: Sequence[Span]
-    ) -> Findings:
+    ) -> Mismatches:
         dtype, bits = output.layout.dtype, _bits(output.array())
         exact, slack = _parts(_exact(reference, output)), 0.0
         if is_integer(dtype):
@@ -134,7 +134,7 @@ class CpuArithmetic(Arithmetic):
         judged = np.isfinite(found).all(-1) & ~unwritten
         inaccurate = judged & (error > allowed)
         bits[...] = _repeated(GUARD_BYTE, bits)
-        return Findings(
+        return Mismatches(
             unwritten=int(np.count_nonzero(unwritten)),
             not_finite=int(np.count_nonzero(~judged & ~unwritten)),
             inaccurate=int(np.count_nonzero(inaccurate)),

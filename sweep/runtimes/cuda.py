@@ -8,10 +8,10 @@ import numpy as np
 from cuda.bindings import driver
 from numpy.typing import NDArray
 
-from sweep.errors import DeviceError, OutOfMemory, SweepError
+from sweep.core.errors import DeviceError, OutOfMemory, SweepError
+from sweep.core.units import format_bytes
 from sweep.runtimes.base import Device, Graph, Span
 from sweep.runtimes.gpu import GpuRuntime, checked
-from sweep.units import format_bytes
 
 
 def _attribute(name: str) -> int:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from sweep.errors import SweepError
+from sweep.core.errors import SweepError
 from sweep.runtimes import runtime_class
 
 GPU_RUNTIMES = ("hip", "cuda")

@@ -10,12 +10,10 @@ from importlib import resources
 from itertools import cycle
 from typing import Any
 
-from sweep.compiler.compiler import Compiler
-from sweep.compiler.toolchains import find_toolchain
-from sweep.errors import DeviceError, SweepError
+from sweep.core.errors import DeviceError, SweepError
+from sweep.core.workload import GPU_ROTATING_BYTES
 from sweep.runtimes.base import Burst, Graph, Runtime
 from sweep.runtimes.gpu_arithmetic import GpuArithmetic
-from sweep.units import MIB
 
 # Queueing a group takes a few milliseconds. The limit matters when a launch waits for the device,
 # as loading code can: the gate and the launch would otherwise wait for each other.
@@ -43,7 +41,7 @@ def own_kernels_source() -> str:
 
 
 class GpuRuntime(Runtime):
-    default_rotating_bytes = 512 * MIB  # twice the last-level cache of MI300 and MI355
+    default_rotating_bytes = GPU_ROTATING_BYTES
     slowest_flops_per_s = 2e10
     slowest_elements_per_s = 1e8
     queue_depth = 200  # a full queue blocks the host, which then cannot open the gate
@@ -54,7 +52,7 @@ class GpuRuntime(Runtime):
 
     def __init__(self, target: str) -> None:
         """Call once the vendor's class has set `device` and `stream`."""
-        self.compiler = Compiler(find_toolchain(target))
+        self.compiler = self.codes.compilers.find(target)
         self._module = self.load(self.compile(own_kernels_source()))
         self._kernels: dict[str, Any] = {}
         self._events = [self._create_event() for _ in range(self.queue_depth + 1)]
@@ -66,10 +64,10 @@ class GpuRuntime(Runtime):
     def compile(self, source: str) -> bytes:
         """A code object for this device. Raises SweepError with the compiler's reason."""
         with closing(self.compiler):
-            build = self.compiler.build(source)
-        if build.failure:
-            raise SweepError(build.failure)
-        return build.code
+            compiled = self.compiler.compile(source)
+        if compiled.failure:
+            raise SweepError(compiled.failure)
+        return compiled.code
 
     def launch(self, function: Any, blocks: int, threads: int, arguments: Sequence[Any]) -> None:
         self.bind(function, blocks, threads, arguments)()

@@ -7,27 +7,27 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sweep.core.dtypes import DTYPES, is_complex, is_integer, limits
+from sweep.core.fields import ACTIVATIONS
+from sweep.core.problem import Problem
 from sweep.runtimes.base import (
     GUARD_BYTE,
     Arithmetic,
-    Findings,
     Matrix,
+    Mismatches,
     Operands,
     Span,
     Tolerance,
     poison_byte,
     strips,
 )
-from sweep.workload.dtypes import is_complex, is_integer, limits
-from sweep.workload.problem import ACTIVATIONS, Problem
 
 if TYPE_CHECKING:
     from sweep.runtimes.gpu import GpuRuntime
 
 _THREADS = 256
 _REFERENCE_TILE = 64
-_NAN_RULES = {"f8_ocp": 1, "f8_fnuz": 2, "bf8_fnuz": 2}
-_NO_NAN = 3
+_NAN_RULES = ("top_exponent", "all_ones", "negative_zero", "none")  # as the kernels number them
 _SCALES = ("scale_a", "scale_b", "scale_c", "scale_d", "alpha_vector")
 _NUMBERS = ("alpha", "alpha_imag", "beta", "beta_imag")
 
@@ -65,10 +65,10 @@ class _Epilogue(Structure):
 
 @cache
 def _format(dtype: str) -> _Format:
-    info = limits(dtype)
+    info, nan_rule = limits(dtype), _NAN_RULES.index(DTYPES[dtype].nan)
     if is_integer(dtype):
-        return _Format(1, info.bits // 8, nan_rule=_NO_NAN)
-    parts, nan_rule = 2 if is_complex(dtype) else 1, _NAN_RULES.get(dtype, 0)
+        return _Format(1, info.bits // 8, nan_rule=nan_rule)
+    parts = 2 if is_complex(dtype) else 1
     return _Format(parts, info.bits // 8, info.nexp, info.nmant, 1 - info.minexp, nan_rule)
 
 
@@ -140,7 +140,7 @@ class GpuArithmetic(Arithmetic):
 
     def compare(
         self, output: Matrix, reference: int, tolerance: Tolerance, guarded: Sequence[Span]
-    ) -> Findings:
+    ) -> Mismatches:
         results, guard = c_void_p(self._results.address), c_uint32(GUARD_BYTE)
         self._runtime.set_bytes(self._results, 0)
         self._run(
@@ -158,7 +158,7 @@ class GpuArithmetic(Arithmetic):
             words = size_bytes // 8
             self._run("count_strays", words, c_void_p(address), c_int64(words), guard, results)
         found = self._runtime.read(self._results).view(np.uint64)
-        return Findings(
+        return Mismatches(
             unwritten=int(found[0]),
             not_finite=int(found[1]),
             inaccurate=int(found[2]),

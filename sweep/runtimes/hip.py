@@ -1,42 +1,21 @@
 """Bindings for AMD GPUs: the HIP runtime, through hip-python."""
 
-import ctypes
-import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from rocm.bindings import hip
-from rocm.bindings.util.paths import get_library_path
 
-from sweep.errors import OutOfMemory, SweepError
+from sweep.core.errors import OutOfMemory, SweepError
+from sweep.core.rocm import load_library
+from sweep.core.units import format_bytes
 from sweep.runtimes.base import Device, Graph, Span
 from sweep.runtimes.gpu import GpuRuntime, checked
-from sweep.units import format_bytes
-
-_ROCM_REMEDY = "install ROCm, or set ROCM_PATH to the folder that holds its lib/"
 
 # hipEventDisableSystemFence, which hip-python does not export. Without it every event writes
 # the caches back and invalidates them, and the next launch pays for that.
 _EVENT_FOR_TIMING_ONLY = 0x20000000
-
-
-def unset_variables(*prefixes: str) -> None:
-    """Call before loading the library that would obey them."""
-    for variable in list(os.environ):
-        if variable.startswith(prefixes):
-            del os.environ[variable]
-
-
-def load_library(name: str, symbol: str) -> ctypes.CDLL:
-    """The library that hip-python uses, which itself would not say why one fails to load."""
-    try:
-        library = ctypes.CDLL(os.fsdecode(get_library_path(name)))
-        getattr(library, symbol)
-    except (OSError, AttributeError) as error:
-        raise SweepError(f"lib{name}.so cannot be loaded ({error}); {_ROCM_REMEDY}") from error
-    return library
 
 
 class HipRuntime(GpuRuntime):

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.measure.bracket import Pace
-from sweep.schedule.problem_job import ProblemJob
-from sweep.schedule.purse import TRIAL_LAUNCHES, USEFUL_TRIALS, Purse
-from sweep.settings import Settings
-from sweep.workload.workload import Entry, LayerSequence
+from sweep.core.options import Settings
+from sweep.core.workload import Entry, LayerSequence
+from sweep.race.elimination import CostEstimate
+from sweep.schedule.problem_budget import TRIAL_LAUNCHES, USEFUL_TRIALS, ProblemBudget
+from sweep.schedule.problem_job import Phase, ProblemJob
 
 _GUESSED_SOLUTIONS, _GUESSED_SET_UP_S = 1000, 0.05
 _REMEMBERED = 15
@@ -47,7 +47,7 @@ def share_out(
     return shares_s(np.exp(low))  # a little too much, which the end of the queue pays for
 
 
-class Budget:
+class BudgetPlanner:
     """A budget is the time for searches. `queue` starts in its order; `times_us` is by id."""
 
     def __init__(
@@ -58,68 +58,73 @@ class Budget:
         after_final_s: Callable[[Entry], float],
     ) -> None:
         self._settings, self._times_us, self._after_final_s = settings, times_us, after_final_s
-        self._recent: deque[Purse] = deque(maxlen=_REMEMBERED)
-        purses = [self._guess(entry, 0) for entry in queue]
+        self._recent: deque[ProblemBudget] = deque(maxlen=_REMEMBERED)
+        budgets = [self._guess(entry, 0) for entry in queue]
         self._weights = np.array([self._weight(entry) for entry in queue])
-        self._trial_s = np.array([purse.trial_s for purse in purses])
-        self._final_s = np.array([purse.final_s for purse in purses])
+        self._trial_s = np.array([budget.trial_s for budget in budgets])
+        self._final_s = np.array([budget.final_s for budget in budgets])
         self.unclaimed_s = 0.0  # beyond what the problems under way cannot do without
 
     def _weight(self, entry: Entry) -> float:
         return entry.calls * self._times_us[entry.problem.id]
 
-    def _guess(self, entry: Entry, solutions: int) -> Purse:
-        pace = Pace.guess(self._times_us[entry.problem.id])
-        purse = Purse(self._settings, entry.timing, pace, solutions)
-        purse.guessed_finalists = self._usual_finalists()
-        purse.after_final_s = self._after_final_s(entry)
-        return purse
+    def _guess(self, entry: Entry, solutions: int) -> ProblemBudget:
+        cost = CostEstimate.guess(self._times_us[entry.problem.id])
+        budget = ProblemBudget(self._settings, entry.timing, cost, solutions)
+        budget.guessed_finalists = self._usual_finalists()
+        budget.after_final_s = self._after_final_s(entry)
+        return budget
 
     def _usual_finalists(self) -> int:
-        return median_low([purse.finalists for purse in self._recent if purse.draw] or [2])
+        return median_low([budget.finalists for budget in self._recent if budget.grouping] or [2])
 
-    def _lessons(self) -> tuple[float, int, float]:
+    def _typical_costs(self) -> tuple[float, int, float]:
         """Typical so far: set-up in seconds, solutions, and a trial's cost over its guess."""
-        if not (surveyed := [purse for purse in self._recent if purse.set_up_s is not None]):
+        if not (listed := [budget for budget in self._recent if budget.set_up_s is not None]):
             return _GUESSED_SET_UP_S, self._settings.max_trials or _GUESSED_SOLUTIONS, 1
         return (
-            median_low(purse.set_up_s or 0 for purse in surveyed),
-            median_low(purse.solutions for purse in surveyed),
-            median_low(p.trial_s / p.pace.launch_s / TRIAL_LAUNCHES for p in surveyed),
+            median_low(budget.set_up_s or 0 for budget in listed),
+            median_low(budget.solutions for budget in listed),
+            median_low(p.trial_s / p.cost.launch_s / TRIAL_LAUNCHES for p in listed),
         )
 
     def least_s(self, entry: Entry) -> float:
-        set_up_s, solutions, _ = self._lessons()
+        set_up_s, solutions, _ = self._typical_costs()
         return set_up_s + self._guess(entry, solutions).cost_s()
 
-    def open_purse(self, entry: Entry) -> Purse:
+    def open_budget(self, entry: Entry) -> ProblemBudget:
         self.unclaimed_s -= self.least_s(entry)
-        self._recent.append(self._guess(entry, self._lessons()[1]))
+        self._recent.append(self._guess(entry, self._typical_costs()[1]))
         return self._recent[-1]
 
     def pass_s(self, sequence: LayerSequence) -> float:
         launches = 2 * sequence.timing.cold + _PASS_ROUNDS * sequence.timing.hot
         return sum(
-            self._lessons()[0] + launches * Pace.guess(self._times_us[problem.id]).launch_s
+            self._typical_costs()[0]
+            + launches * CostEstimate.guess(self._times_us[problem.id]).launch_s
             for layer in sequence.layers
             if (problem := layer.problem)
         )
 
-    def ration(self, jobs: Sequence[ProblemJob], unstarted: int, clock_s: float, gpus: int) -> None:
+    def allocate(
+        self, jobs: Sequence[ProblemJob], unstarted: int, clock_s: float, gpus: int
+    ) -> None:
         """Set the allowances of the jobs under way, with the queue's last `unstarted` in mind."""
-        set_up_s, solutions, dearness = self._lessons()
+        set_up_s, solutions, cost_factor = self._typical_costs()
         rest = slice(len(self._weights) - unstarted, None)
         final_s = self._final_s[rest] * self._usual_finalists() / 2  # it was guessed for two
-        trial_s, fixed_s = self._trial_s[rest] * dearness, set_up_s + final_s
+        trial_s, fixed_s = self._trial_s[rest] * cost_factor, set_up_s + final_s
         useful_s, most_s = (fixed_s + trials * trial_s for trials in (USEFUL_TRIALS, solutions))
-        purses = [(job, job.purse) for job in jobs if job.purse]
-        own = np.array([purse.claim(job.spent_s, set_up_s) for job, purse in purses]).reshape(-1, 3)
+        budgets = [(job, job.budget) for job in jobs if job.budget]
+        own = np.array([budget.demand(job.spent_s, set_up_s) for job, budget in budgets]).reshape(
+            -1, 3
+        )
         spent_s = sum(job.spent_s for job in jobs)
         seconds = clock_s * gpus + spent_s
         self.unclaimed_s = seconds - own[:, 2].sum()
-        if not purses:
+        if not budgets:
             return
-        weights = np.append([self._weight(job.entry) for job, _ in purses], self._weights[rest])
+        weights = np.append([self._weight(job.entry) for job, _ in budgets], self._weights[rest])
         most_s = np.append(own[:, 1], most_s)
         # An exhaustive search that was asked for is not cut short for a lighter problem's sake.
         whole = self._settings.search == "exhaustive"
@@ -127,9 +132,9 @@ class Budget:
         committed_s = np.append(own[:, 1 if whole else 2], np.zeros(unstarted))
         shares_s = share_out(seconds, weights, useful_s, most_s, committed_s)
         # What nobody claims goes to the searches under way, since their costs are estimates.
-        searching = sum(not job.search_is_over for job, _ in purses)
+        searching = sum(job.phase is not Phase.RACING for job, _ in budgets)
         spare_s = max(seconds - shares_s.sum(), 0) / max(searching, 1)
-        closing_s = sum(purse.closing_s for _, purse in purses)
-        for (_, purse), share_s in zip(purses, shares_s.tolist(), strict=False):
-            purse.allowance_s, purse.gpus = share_s + spare_s, max(gpus / len(purses), 1)
-            purse.clock_s = clock_s - (closing_s - purse.closing_s) * (len(purses) > gpus) / gpus
+        closing_s = sum(budget.closing_s for _, budget in budgets)
+        for (_, budget), share_s in zip(budgets, shares_s.tolist(), strict=False):
+            budget.allowance_s, budget.gpus = share_s + spare_s, max(gpus / len(budgets), 1)
+            budget.clock_s = clock_s - (closing_s - budget.closing_s) * (len(budgets) > gpus) / gpus

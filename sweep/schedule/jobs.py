@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from sweep.compiler.builds import Order
-from sweep.schedule.blame import Gpu
-from sweep.tasks import Fault, Report, Task, TimePass, Weigh
-from sweep.trials import PassTimes, Verdict
-from sweep.workload.workload import Entry
+from sweep.compiler.code import CompileRequest
+from sweep.core.trials import ProblemResult, SequenceTimes
+from sweep.core.workload import Entry
+from sweep.messages import Fault, SequenceTimed, Task, TaskResult, TimeDefault, TimeSequence
+from sweep.schedule.faults import Gpu
 
 # Being killed is no solution's fault, unless it keeps happening: it may eat the host's memory.
 _KILLS_BEFORE_BLAME = 4
@@ -23,11 +23,11 @@ class Effects:
     """What the driver has to store and say after a result."""
 
     trials: pa.RecordBatch | None = None
-    outcome: Verdict | PassTimes | None = None
+    outcome: ProblemResult | SequenceTimes | None = None
     notices: list[str] = field(default_factory=list)
 
 
-class Vacancy(NamedTuple):
+class IdleWorker(NamedTuple):
     """A worker that wants a task."""
 
     gpu: Gpu
@@ -46,16 +46,16 @@ class Job(ABC):
         self._losses = 0  # since the last progress
 
     @abstractmethod
-    def offer(self, vacancy: Vacancy) -> Task | None: ...
+    def offer(self, idle_worker: IdleWorker) -> Task | None: ...
 
     @abstractmethod
-    def _report(self, task: Task, report: Report, gpu: Gpu) -> Effects: ...
+    def _take_reply(self, task: Task, reply: TaskResult, gpu: Gpu) -> Effects: ...
 
     @abstractmethod
     def _fault(self, task: Task, fault: Fault, gpu: Gpu, worker: str) -> Effects: ...
 
     @abstractmethod
-    def _failure(self, reason: str) -> Verdict | PassTimes: ...
+    def _failure(self, reason: str) -> ProblemResult | SequenceTimes: ...
 
     def redo(self, task: Task) -> None:  # noqa: B027 (optional hook)
         """The task has brought nothing back."""
@@ -65,26 +65,26 @@ class Job(ABC):
         """Whether its pauses are short ones, for a strategy to think."""
         return False
 
-    def orders_for(self, task: Task) -> list[Order]:
+    def requests_for(self, task: Task) -> list[CompileRequest]:
         """The texts that a task may need built."""
         return []
 
     def gpus_wanted(self) -> int:
         return 1
 
-    def receive(self, task: Task, result: Report | Fault, gpu: Gpu, worker: str) -> Effects:
-        if isinstance(result, Report):
+    def receive(self, task: Task, reply: TaskResult | Fault, gpu: Gpu, worker: str) -> Effects:
+        if isinstance(reply, TaskResult):
             self._losses = 0
             gpu.succeed()
-            effects = self._report(task, result, gpu)
-            effects.notices += result.notices
+            effects = self._take_reply(task, reply, gpu)
+            effects.notices += reply.notices
             return effects
         self.redo(task)
-        if result.from_outside and self._losses < _KILLS_BEFORE_BLAME:
+        if reply.from_outside and self._losses < _KILLS_BEFORE_BLAME:
             self._losses += 1
             return Effects(notices=[f"{worker} was killed from outside; its work is redone"])
         gpu.just_faulted = True
-        return self._fault(task, result, gpu, worker)
+        return self._fault(task, reply, gpu, worker)
 
     def lose(self, task: Task) -> Effects:
         """A task vanished with its worker. What it would have measured is simply still missing."""
@@ -95,43 +95,44 @@ class Job(ABC):
         return Effects(outcome=self._failure(f"{self._losses} workers in a row were lost over it"))
 
 
-class WeighJob(Job):
+class DefaultTimingJob(Job):
     """It is tried once. Whatever goes wrong, the problem's weight is then estimated instead."""
 
     def __init__(self, entry: Entry) -> None:
         super().__init__()
-        self.id, self._task = entry.problem.id, Weigh(entry)
+        self.id, self._task = entry.problem.id, TimeDefault(entry)
         self.is_over = False
 
-    def offer(self, vacancy: Vacancy) -> Task | None:
+    def offer(self, idle_worker: IdleWorker) -> Task | None:
         return None if self.in_flight else self._task
 
     def redo(self, task: Task) -> None:
         self.is_over = True
 
-    def _report(self, task: Task, report: Report, gpu: Gpu) -> Effects:
+    def _take_reply(self, task: Task, reply: TaskResult, gpu: Gpu) -> Effects:
         self.is_over = True
-        return Effects(report.trials)
+        return Effects(reply.trials)
 
     def _fault(self, task: Task, fault: Fault, gpu: Gpu, worker: str) -> Effects:
         return Effects()
 
-    def _failure(self, reason: str) -> Verdict:
-        return Verdict(reason=reason)
+    def _failure(self, reason: str) -> ProblemResult:
+        return ProblemResult(reason=reason)
 
 
 class SequenceJob(Job):
-    def __init__(self, task: TimePass) -> None:
+    def __init__(self, task: TimeSequence) -> None:
         super().__init__()
         self.id, self._task = task.sequence.id, task
         self._faulted_on: Gpu | None = None
 
-    def offer(self, vacancy: Vacancy) -> Task | None:
-        elsewhere = vacancy.gpu is self._faulted_on and len(vacancy.usable) > 1
+    def offer(self, idle_worker: IdleWorker) -> Task | None:
+        elsewhere = idle_worker.gpu is self._faulted_on and len(idle_worker.usable) > 1
         return None if self.in_flight or elsewhere else self._task
 
-    def _report(self, task: Task, report: Report, gpu: Gpu) -> Effects:
-        return Effects(outcome=report.outcome)
+    def _take_reply(self, task: Task, reply: TaskResult, gpu: Gpu) -> Effects:
+        assert isinstance(reply, SequenceTimed)
+        return Effects(outcome=reply.times)
 
     def _fault(self, task: Task, fault: Fault, gpu: Gpu, worker: str) -> Effects:
         if self._faulted_on:
@@ -139,5 +140,5 @@ class SequenceJob(Job):
         self._faulted_on = gpu
         return Effects()
 
-    def _failure(self, reason: str) -> PassTimes:
-        return PassTimes(reason=reason)
+    def _failure(self, reason: str) -> SequenceTimes:
+        return SequenceTimes(reason=reason)

@@ -4,16 +4,15 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from sweep.measure.blocks import BLOCK_S, REST_S
-from sweep.measure.bracket import FINAL, QUICK_FINAL, Pace
-from sweep.measure.verification import LEAST_BLOCK_ROUNDS, MOST_BLOCK_ROUNDS
-from sweep.measure.withdrawal import without
-from sweep.schedule.blame import Gpu
-from sweep.schedule.jobs import Effects, Job, Vacancy
-from sweep.store.tables import trial_batch
-from sweep.tasks import Fault, Report, Retime, Task
-from sweep.trials import CONFIRM_STAGE, Failure, Trial, Verdict, split_key
-from sweep.workload.workload import Entry
+from sweep.core.tables import trial_batch
+from sweep.core.trials import CONFIRM_STAGE, Failure, ProblemResult, Trial, split_key
+from sweep.core.workload import Entry
+from sweep.messages import Fault, ProblemDecided, Retime, SetUpRefused, Task, TaskResult
+from sweep.race.durations import BLOCK_S, LEAST_BLOCK_ROUNDS, MOST_BLOCK_ROUNDS, REST_S
+from sweep.race.elimination import FINAL, QUICK_FINAL, CostEstimate
+from sweep.race.withdrawal import without
+from sweep.schedule.faults import Gpu
+from sweep.schedule.jobs import Effects, IdleWorker, Job
 
 # What the steps take, for planning a budget.
 PROBE_S = 2 * (REST_S + BLOCK_S)
@@ -36,28 +35,32 @@ def steady_verification_s(time_us: float) -> float:
 
 
 def burst_verification_s(time_us: float, is_quick: bool = False) -> float:
-    return _BURST_BATCHES * Pace.guess(time_us).stage_s(QUICK_FINAL if is_quick else FINAL, 1)
+    return _BURST_BATCHES * CostEstimate.guess(time_us).stage_s(
+        QUICK_FINAL if is_quick else FINAL, 1
+    )
 
 
 class RetimingJob(Job):
     """One step of one verdict. A solution that takes the process down twice is taken out of it."""
 
-    def __init__(self, entry: Entry, model: str, verdict: Verdict) -> None:
+    def __init__(self, entry: Entry, model: str, result: ProblemResult) -> None:
         super().__init__()
-        self.id, self.entry, self._model, self.verdict = entry.problem.id, entry, model, verdict
+        self.id, self.entry, self._model, self.result = entry.problem.id, entry, model, result
         self._faulted_on: Gpu | None = None
 
-    def offer(self, vacancy: Vacancy) -> Task | None:
-        elsewhere = vacancy.gpu is self._faulted_on and len(vacancy.usable) > 1
+    def offer(self, idle_worker: IdleWorker) -> Task | None:
+        elsewhere = idle_worker.gpu is self._faulted_on and len(idle_worker.usable) > 1
         if self.in_flight or elsewhere:
             return None
-        return Retime(self.entry, careful=bool(self._faulted_on), verdict=self.verdict)
+        return Retime(self.entry, one_at_a_time=bool(self._faulted_on), result=self.result)
 
-    def _report(self, task: Task, report: Report, gpu: Gpu) -> Effects:
-        assert isinstance(report.outcome, Verdict)
-        if not (report.outcome.winner or report.outcome.withdrawn):
-            return Effects(outcome=self._failure(report.outcome.reason))
-        return Effects(report.trials, report.outcome)
+    def _take_reply(self, task: Task, reply: TaskResult, gpu: Gpu) -> Effects:
+        if isinstance(reply, SetUpRefused):
+            return Effects(outcome=self._failure(reply.reason))
+        assert isinstance(reply, ProblemDecided)
+        if not (reply.result.winner or reply.result.withdrawn):
+            return Effects(outcome=self._failure(reply.result.reason))
+        return Effects(reply.trials, reply.result)
 
     def _fault(self, task: Task, fault: Fault, gpu: Gpu, worker: str) -> Effects:
         if not self._faulted_on:
@@ -65,26 +68,26 @@ class RetimingJob(Job):
             return Effects()
         if not (key := fault.suspect):
             return Effects(outcome=self._failure(fault.reason))
-        verdict = without(self.verdict, key, Failure(fault.status, fault.reason))
-        if verdict == self.verdict:  # it is none of the verdict's solutions
+        result = without(self.result, key, Failure(fault.status, fault.reason))
+        if result == self.result:  # it is none of the verdict's solutions
             return Effects(outcome=self._failure(fault.reason))
         trial = Trial(key, CONFIRM_STAGE, fault.status, fault.reason)
         notice = f"{self.entry.problem}: {split_key(key)[1]} is out, {fault.status}: {fault.reason}"
         return Effects(
             trial_batch(self.entry.problem, self._model, worker, [trial]),
-            replace(verdict, convicted=(*verdict.convicted, key)),
+            replace(result, quarantined=(*result.quarantined, key)),
             [notice],
         )
 
-    def _failure(self, reason: str) -> Verdict:
+    def _failure(self, reason: str) -> ProblemResult:
         reason = f"it could not be timed again, so no gain is verified: {reason}"
-        return replace(self.verdict, pending="", verified=False, reason=reason)
+        return replace(self.result, pending="", verified=False, reason=reason)
 
 
 class _Waiting(NamedTuple):
     rank: tuple[int, float]  # the lowest starts first
     entry: Entry
-    verdict: Verdict
+    result: ProblemResult
     cost_s: float
     # Blocks for the winner of a quick pass. The default holds without them, so they can wait.
     is_optional: bool
@@ -105,47 +108,47 @@ class Retimings:
     def __contains__(self, id: str) -> bool:
         return id in self._waiting
 
-    def add(self, entry: Entry, verdict: Verdict) -> None:
-        time_us = verdict.default_time_us or verdict.time_us or 1
+    def add(self, entry: Entry, result: ProblemResult) -> None:
+        time_us = result.default_time_us or result.time_us or 1
         weight = entry.calls * time_us
-        saving = weight * (1 - 1 / max(verdict.speedup or 1, verdict.likely_speedup))
-        is_optional = verdict.throttles and verdict.is_quick
-        if verdict.pending == "steady":
-            finalists = sum(len(part.finalists) for part in verdict.parts)
+        saving = weight * (1 - 1 / max(result.speedup or 1, result.likely_speedup))
+        is_optional = result.throttles and result.is_quick
+        if result.pending == "steady":
+            finalists = sum(len(part.finalists) for part in result.parts)
             cost_s = steady_final_s(time_us, finalists) + steady_verification_s(time_us)
             rank = 0, -weight
-        elif verdict.throttles:
+        elif result.throttles:
             cost_s, rank = steady_verification_s(time_us), (3 if is_optional else 1, -saving)
         else:
-            cost_s, rank = burst_verification_s(time_us, verdict.is_quick), (2, -saving)
+            cost_s, rank = burst_verification_s(time_us, result.is_quick), (2, -saving)
         cost_s += _GUESSED_SET_UP_S
-        self._waiting[entry.problem.id] = _Waiting(rank, entry, verdict, cost_s, is_optional)
+        self._waiting[entry.problem.id] = _Waiting(rank, entry, result, cost_s, is_optional)
 
     def discard(self, id: str) -> None:
         self._waiting.pop(id, None)
 
     @property
     def steady_finals(self) -> int:
-        return sum(each.verdict.pending == "steady" for each in self._waiting.values())
+        return sum(each.result.pending == "steady" for each in self._waiting.values())
 
     def cost_s(self, optional: bool) -> float:
         """Workers' time for either the optional steps or all the others."""
         own = [each for each in self._waiting.values() if each.is_optional == optional]
-        warm_up_s = _WARM_UP_S if any(each.verdict.throttles for each in own) else 0
+        warm_up_s = _WARM_UP_S if any(each.result.throttles for each in own) else 0
         return warm_up_s + sum(each.cost_s for each in own)
 
     def take(
         self, held: set[str], left_s: float = math.inf, gpus: int = 1, finals_only: bool = False
-    ) -> tuple[Entry, Verdict] | None:
+    ) -> tuple[Entry, ProblemResult] | None:
         """The next step that is not `held` and that fits. Verifications keep their time."""
         ready = [each for id, each in self._waiting.items() if id not in held]
         verifying_s = sum(each.cost_s for each in ready if each.rank[0] in (1, 2)) / gpus
         for each in sorted(ready, key=lambda each: each.rank):
-            is_final = each.verdict.pending == "steady"
+            is_final = each.result.pending == "steady"
             needed_s = each.cost_s + verifying_s if is_final else each.cost_s * each.is_optional
             if needed_s < left_s and (is_final or not finals_only):
                 self.discard(each.entry.problem.id)
-                return each.entry, each.verdict
+                return each.entry, each.result
         return None
 
     def clear(self) -> None:

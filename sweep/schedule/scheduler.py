@@ -9,19 +9,19 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
-from sweep.compiler.builds import Order
-from sweep.measure.benches import MOST_OPEN
-from sweep.schedule.backlog import Backlog
-from sweep.schedule.blame import Gpu
-from sweep.schedule.jobs import Effects, Job, Vacancy
-from sweep.schedule.lane import Lane, Past
+from sweep.compiler.code import CompileRequest
+from sweep.core.options import Settings
+from sweep.core.trials import ResumeState
+from sweep.core.workload import Workload
+from sweep.messages import MOST_OPEN, Broken, ProblemTask, Reply, Task, TaskResult
+from sweep.schedule.compile_queue import CompileQueue
+from sweep.schedule.device_queue import DeviceQueue
+from sweep.schedule.faults import Gpu
+from sweep.schedule.jobs import Effects, IdleWorker, Job
 from sweep.schedule.problem_job import ProblemJob
-from sweep.search.search import Homework, Search
-from sweep.settings import Settings
-from sweep.tasks import Broken, ProblemTask, Report, Result, Task
-from sweep.workload.workload import Workload
+from sweep.search.search import FitJob, Search
 
-ANY_OTHER_MODEL = "*"  # a key of `pasts`
+ANY_OTHER_MODEL = "*"  # a key of `resume_states`
 _FAILED_STARTS_LIMIT = 3
 _LEAST_TELLING_S = 0.5
 # Work is planned to end a little early, which leaves time to stop Ray and merge. What overruns
@@ -43,11 +43,11 @@ class Update(NamedTuple):
 
 
 @dataclass(eq=False)
-class Seat:
+class WorkerState:
     """A worker, as the scheduler sees it."""
 
     name: str
-    lane: Lane
+    queue: DeviceQueue
     gpu: Gpu
     # The latest, last: those whose operands it still holds.
     jobs: deque[Job] = field(default_factory=lambda: deque(maxlen=MOST_OPEN))
@@ -56,12 +56,14 @@ class Seat:
     failed_starts: int = 0
     trials: int = 0
     is_warm: bool = False  # it has listed a library's solutions once
-    delivered: set[Order] = field(default_factory=set)  # builds that its process has been sent
+    delivered: set[CompileRequest] = field(
+        default_factory=set
+    )  # builds that its process has been sent
 
     @property
     def open_jobs(self) -> list[Job]:
         """In the order in which they were started."""
-        return [job for job in self.lane.active.values() if job in self.jobs]
+        return [job for job in self.queue.active.values() if job in self.jobs]
 
 
 class Scheduler:
@@ -69,25 +71,29 @@ class Scheduler:
         self,
         workload: Workload,
         settings: Settings,
-        pasts: Mapping[str, Past] | None = None,  # by device model
+        resume_states: Mapping[str, ResumeState] | None = None,  # by device model
         clock_s: Callable[[], float] = time.monotonic,
-        backlog: Backlog | None = None,  # for whoever compiles ahead of the workers
+        compile_queue: CompileQueue | None = None,  # for whoever compiles ahead of the workers
     ) -> None:
-        self.backlog = backlog
+        self.compile_queue = compile_queue
         self._stalls: list[tuple[ProblemJob, float]] = []  # and how many workers each keeps idle
         self._stalled_at_s = 0.0
-        self._workload, self._settings, self._pasts = workload, settings, pasts or {}
+        self._workload, self._settings, self._resume_states = (
+            workload,
+            settings,
+            resume_states or {},
+        )
         self._clock_s = clock_s
         self._started_s: float | None = None
-        self.lanes: dict[str, Lane] = {}
-        self.seats: dict[str, Seat] = {}
+        self.queues: dict[str, DeviceQueue] = {}
+        self.workers: dict[str, WorkerState] = {}
         self.gpus: dict[Hashable, Gpu] = {}
         self._tickets = count()
         self._recurring_s = 0.0  # of workers' time, without what a process pays only once
 
     @property
     def done(self) -> bool:
-        return bool(self.lanes) and all(lane.done for lane in self.lanes.values())
+        return bool(self.queues) and all(queue.done for queue in self.queues.values())
 
     @property
     def left_s(self) -> float:
@@ -98,14 +104,16 @@ class Scheduler:
 
     def costs(self) -> tuple[float, float]:
         """Of all the work, and of what is done."""
-        lanes = self.lanes.values()
-        return sum(lane.cost for lane in lanes), sum(lane.cost_done for lane in lanes)
+        queues = self.queues.values()
+        return sum(queue.cost for queue in queues), sum(queue.cost_done for queue in queues)
 
     def estimate_left_s(self) -> float:
         """Infinite until enough has been measured to tell."""
-        lanes, (cost, done) = self.lanes.values(), self.costs()
-        telling = self._recurring_s > _LEAST_TELLING_S or any(lane.problems_done for lane in lanes)
-        retiming_s, workers = sum(lane.retiming_s for lane in lanes), max(len(self.seats), 1)
+        queues, (cost, done) = self.queues.values(), self.costs()
+        telling = self._recurring_s > _LEAST_TELLING_S or any(
+            queue.problems_done for queue in queues
+        )
+        retiming_s, workers = sum(queue.retiming_s for queue in queues), max(len(self.workers), 1)
         if retiming_s and math.isclose(done, cost, abs_tol=1e-6):
             return retiming_s / workers
         if not (telling and self._recurring_s and 0 < done < cost):
@@ -116,55 +124,59 @@ class Scheduler:
         """The first worker of a model brings the whole workload with it."""
         if self._started_s is None:
             self._started_s = self._clock_s()
-        if model not in self.lanes:
-            past = self._pasts.get(model) or self._pasts.get(ANY_OTHER_MODEL, Past())
-            self.lanes[model] = Lane(
-                model, compute_units, self._workload, self._settings, past, self.backlog
+        if model not in self.queues:
+            resumed = self._resume_states.get(model) or self._resume_states.get(
+                ANY_OTHER_MODEL, ResumeState()
+            )
+            self.queues[model] = DeviceQueue(
+                model, compute_units, self._workload, self._settings, resumed, self.compile_queue
             )
         gpu = self.gpus.setdefault(gpu_id, Gpu(worker))
-        self.seats[worker] = Seat(worker, self.lanes[model], gpu)
+        self.workers[worker] = WorkerState(worker, self.queues[model], gpu)
 
     def leave(self, worker: str) -> Update | None:
-        seat = self.seats.pop(worker, None)
-        if seat and (assignment := seat.assignment) and (job := self._end_task(seat)):
-            return self._apply(seat, job, job.lose(assignment.task))
+        state = self.workers.pop(worker, None)
+        if state and (assignment := state.assignment) and (job := self._end_task(state)):
+            return self._apply(state, job, job.lose(assignment.task))
         return None
 
     def assign(self, more_coming: bool = False) -> list[Assignment]:
         """Tasks for idle workers. Whole problems come first; one is split only for a spare GPU."""
         assignments = []
         self._charge_stalls()
-        for lane in self.lanes.values():
-            seats = [s for s in self.seats.values() if s.lane is lane and not s.gpu.set_aside]
-            usable = {seat.gpu for seat in seats}
-            self._review(lane, len(seats), hungry=any(not seat.assignment for seat in seats))
-            idle = [seat for seat in seats if not seat.assignment]
-            held = {job for seat in seats for job in seat.jobs if job.is_searching}
-            choices: list[tuple[Callable[[Seat], Iterable[Job]], bool]] = [
-                (lambda seat: seat.open_jobs, False),
+        for queue in self.queues.values():
+            workers = [s for s in self.workers.values() if s.queue is queue and not s.gpu.set_aside]
+            usable = {state.gpu for state in workers}
+            self._review(
+                queue, len(workers), has_idle_worker=any(not state.assignment for state in workers)
+            )
+            idle = [state for state in workers if not state.assignment]
+            held = {job for state in workers for job in state.jobs if job.is_searching}
+            choices: list[tuple[Callable[[WorkerState], Iterable[Job]], bool]] = [
+                (lambda state: state.open_jobs, False),
                 (partial(_unattended_jobs, held=held), False),
                 (_new_job, False),
                 (_busy_jobs, False),
-                (lambda seat: [*seat.open_jobs, *_busy_jobs(seat)], True),
+                (lambda state: [*state.open_jobs, *_busy_jobs(state)], True),
             ]
             for choose, would_wait in choices:
-                for seat in list(idle):
-                    vacancy = Vacancy(seat.gpu, usable, len(idle), more_coming, would_wait)
-                    if assignment := self._offer(seat, choose(seat), vacancy):
+                for state in list(idle):
+                    idle_worker = IdleWorker(state.gpu, usable, len(idle), more_coming, would_wait)
+                    if assignment := self._offer(state, choose(state), idle_worker):
                         assignments.append(assignment)
-                        idle.remove(seat)
-        if self.backlog:
-            self._note_stalls(self.backlog)
+                        idle.remove(state)
+        if self.compile_queue:
+            self._note_stalls(self.compile_queue)
         return assignments
 
-    def _note_stalls(self, backlog: Backlog) -> None:
-        jobs = (job for lane in self.lanes.values() for job in lane.problem_jobs)
-        backlog.keep_only({job for job in jobs if not job.search_is_over})
+    def _note_stalls(self, compile_queue: CompileQueue) -> None:
+        jobs = (job for queue in self.queues.values() for job in queue.problem_jobs)
+        compile_queue.keep_only({job for job in jobs if job.running_search})
         self._stalled_at_s = self._clock_s()
-        for lane in self.lanes.values():
-            if awaited := [job for job in lane.problem_jobs if job.awaits_builds]:
-                seats = (seat for seat in self.seats.values() if seat.lane is lane)
-                idle = sum(not (seat.assignment or seat.gpu.set_aside) for seat in seats)
+        for queue in self.queues.values():
+            if awaited := [job for job in queue.problem_jobs if job.awaits_code]:
+                workers = (state for state in self.workers.values() if state.queue is queue)
+                idle = sum(not (state.assignment or state.gpu.set_aside) for state in workers)
                 self._stalls += [(job, idle / len(awaited)) for job in awaited]
 
     def _charge_stalls(self) -> None:
@@ -174,95 +186,97 @@ class Scheduler:
             self._recurring_s += waited_s
         self._stalls = []
 
-    def _review(self, lane: Lane, gpus: int, hungry: bool) -> None:
+    def _review(self, queue: DeviceQueue, gpus: int, has_idle_worker: bool) -> None:
         budget_s = self._settings.budget_s or 0
         if self.left_s < -max(_GRACE_S, _GRACE_SHARE * budget_s):
-            lane.expire()
-        elif hungry:
-            lane.review(self.left_s - min(_WRAP_UP_S, _MOST_WRAP_UP_SHARE * budget_s), gpus)
+            queue.expire()
+        elif has_idle_worker:
+            queue.review(self.left_s - min(_WRAP_UP_S, _MOST_WRAP_UP_SHARE * budget_s), gpus)
 
     def left_out(self) -> list[Update]:
         """What `assign` has decided not to tune."""
         return [
-            Update(lane.model, id, Effects(outcome=outcome))
-            for lane in self.lanes.values()
-            for id, outcome in lane.take_left_out()
+            Update(queue.model, id, Effects(outcome=outcome))
+            for queue in self.queues.values()
+            for id, outcome in queue.take_left_out()
         ]
 
-    def homework(self) -> list[tuple[Search, Homework]]:
+    def fit_job(self) -> list[tuple[Search, FitJob]]:
         """Slow work for strategies. Do it anywhere, and give each search its result to `learn`."""
-        jobs = (job for lane in self.lanes.values() for job in lane.problem_jobs)
-        searches = (job.search for job in jobs if job.search and not job.search_is_over)
-        return [(search, work) for search in searches if (work := search.homework())]
+        jobs = (job for queue in self.queues.values() for job in queue.problem_jobs)
+        searches = filter(None, (job.running_search for job in jobs))
+        return [(search, work) for search in searches if (work := search.fit_job())]
 
-    def _offer(self, seat: Seat, jobs: Iterable[Job], vacancy: Vacancy) -> Assignment | None:
+    def _offer(
+        self, state: WorkerState, jobs: Iterable[Job], idle_worker: IdleWorker
+    ) -> Assignment | None:
         for job in jobs:
-            if task := job.offer(vacancy):
+            if task := job.offer(idle_worker):
                 job.in_flight += 1
-                task = self._with_builds(task, job, seat)
-                seat.jobs = deque([*(j for j in seat.open_jobs if j is not job), job], MOST_OPEN)
-                seat.assignment = Assignment(next(self._tickets), seat.name, task)
-                seat.assigned_at_s = self._clock_s()
-                return seat.assignment
+                task = self._with_code(task, job, state)
+                state.jobs = deque([*(j for j in state.open_jobs if j is not job), job], MOST_OPEN)
+                state.assignment = Assignment(next(self._tickets), state.name, task)
+                state.assigned_at_s = self._clock_s()
+                return state.assignment
         return None
 
-    def _with_builds(self, task: Task, job: Job, seat: Seat) -> Task:
+    def _with_code(self, task: Task, job: Job, state: WorkerState) -> Task:
         """Code travels with the tasks, since nodes share no file system."""
-        orders = [order for order in job.orders_for(task) if order not in seat.delivered]
-        if not (self.backlog and orders and isinstance(task, ProblemTask)):
+        requests = [request for request in job.requests_for(task) if request not in state.delivered]
+        if not (self.compile_queue and requests and isinstance(task, ProblemTask)):
             return task
-        builds = self.backlog.builds(orders)
-        seat.delivered.update(builds)
-        return replace(task, builds=tuple(builds.values()))
+        codes = self.compile_queue.code_for(requests)
+        state.delivered.update(codes)
+        return replace(task, codes=codes)
 
-    def receive(self, assignment: Assignment, result: Result) -> Update | None:
+    def receive(self, assignment: Assignment, reply: Reply) -> Update | None:
         """A result that comes late, or again, changes nothing."""
-        seat = self.seats.get(assignment.worker)
-        if not seat or not seat.assignment or seat.assignment.ticket != assignment.ticket:
+        state = self.workers.get(assignment.worker)
+        if not state or not state.assignment or state.assignment.ticket != assignment.ticket:
             return None
-        job = self._end_task(seat)
-        if not isinstance(result, Report):
-            seat.delivered.clear()  # they went with its process
-        if isinstance(result, Broken):
-            seat.failed_starts += 1
-            if seat.failed_starts >= _FAILED_STARTS_LIMIT:
-                seat.gpu.set_aside = result.reason
+        job = self._end_task(state)
+        if not isinstance(reply, TaskResult):
+            state.delivered.clear()  # they went with its process
+        if isinstance(reply, Broken):
+            state.failed_starts += 1
+            if state.failed_starts >= _FAILED_STARTS_LIMIT:
+                state.gpu.set_aside = reply.reason
             if job:
                 job.redo(assignment.task)
-            return self._apply(seat, job, Effects()) if job else None
-        seat.failed_starts = 0
-        if isinstance(result, Report):
-            took_s = self._clock_s() - seat.assigned_at_s if seat.is_warm else result.busy_s
-            self._recurring_s += max(took_s - result.loading_s, 0)
-            seat.is_warm |= bool(result.solutions)
+            return self._apply(state, job, Effects()) if job else None
+        state.failed_starts = 0
+        if isinstance(reply, TaskResult):
+            took_s = self._clock_s() - state.assigned_at_s if state.is_warm else reply.busy_s
+            self._recurring_s += max(took_s - reply.loading_s, 0)
+            state.is_warm |= bool(reply.solutions)
         if not job:
             return None
-        return self._apply(seat, job, job.receive(assignment.task, result, seat.gpu, seat.name))
+        return self._apply(state, job, job.receive(assignment.task, reply, state.gpu, state.name))
 
-    def _end_task(self, seat: Seat) -> Job | None:
+    def _end_task(self, state: WorkerState) -> Job | None:
         """The task's job, unless that has ended meanwhile."""
-        job, seat.assignment = seat.jobs[-1], None
+        job, state.assignment = state.jobs[-1], None
         job.in_flight -= 1
-        job.spent_s += self._clock_s() - seat.assigned_at_s
-        return job if seat.lane.active.get(job.id) is job else None
+        job.spent_s += self._clock_s() - state.assigned_at_s
+        return job if state.queue.active.get(job.id) is job else None
 
-    def _apply(self, seat: Seat, job: Job, effects: Effects) -> Update:
+    def _apply(self, state: WorkerState, job: Job, effects: Effects) -> Update:
         if effects.trials:
-            seat.trials += effects.trials.num_rows
-        seat.lane.settle(job, effects)
-        return Update(seat.lane.model, job.id, effects)
+            state.trials += effects.trials.num_rows
+        state.queue.settle(job, effects)
+        return Update(state.queue.model, job.id, effects)
 
 
-def _unattended_jobs(seat: Seat, held: set[Job]) -> list[Job]:
+def _unattended_jobs(state: WorkerState, held: set[Job]) -> list[Job]:
     """A search that another worker has set up is left to it."""
-    return [job for job in seat.lane.active.values() if not job.in_flight and job not in held]
+    return [job for job in state.queue.active.values() if not job.in_flight and job not in held]
 
 
-def _new_job(seat: Seat) -> list[Job]:
-    if (searches := sum(job.is_searching for job in seat.open_jobs)) >= MOST_OPEN:
+def _new_job(state: WorkerState) -> list[Job]:
+    if (searches := sum(job.is_searching for job in state.open_jobs)) >= MOST_OPEN:
         return []
-    return [job] if (job := seat.lane.start_next(between_searches=bool(searches))) else []
+    return [job] if (job := state.queue.start_next(between_searches=bool(searches))) else []
 
 
-def _busy_jobs(seat: Seat) -> list[Job]:
-    return sorted(seat.lane.active.values(), key=lambda job: job.in_flight - job.gpus_wanted())
+def _busy_jobs(state: WorkerState) -> list[Job]:
+    return sorted(state.queue.active.values(), key=lambda job: job.in_flight - job.gpus_wanted())

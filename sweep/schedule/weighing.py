@@ -4,15 +4,15 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
+from sweep.core.options import Settings
+from sweep.core.weights import default_times_us
+from sweep.core.workload import Entry
 from sweep.schedule.retimings import (
     PROBE_S,
     burst_verification_s,
     steady_final_s,
     steady_verification_s,
 )
-from sweep.schedule.weights import default_times_us
-from sweep.settings import Settings
-from sweep.workload.workload import Entry
 
 _LEAST_IMPORTANCE, _MOST_IMPORTANCE = 0.5, 2.0
 # Only for planning a budget: a GPU is expected to throttle on a GEMM that does this many

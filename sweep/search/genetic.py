@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from sweep.search.experience import Experience, Speeds
+from sweep.core.problem import Problem
 from sweep.search.parameters import Rows
 from sweep.search.space import Space
 from sweep.search.strategy import Adaptive
-from sweep.workload.problem import Problem
+from sweep.search.transfer import Speeds, TransferHistory
 
 _PARENTS = 12
 _BATCHES_BRED = 2  # the second is for GPUs that would otherwise wait
@@ -18,20 +18,23 @@ _MUTATION_RATE = 0.15
 
 
 class Genetic(Adaptive):
-    def __init__(self, problem: Problem, space: Space, seed: int, experience: Experience) -> None:
-        super().__init__(problem, space, seed, experience)
+    def __init__(
+        self, problem: Problem, space: Space, seed: int, transfer: TransferHistory
+    ) -> None:
+        super().__init__(problem, space, seed, transfer)
         self._position = {key: position for position, key in enumerate(space.listed)}
 
     @cached_property
     def _genes(self) -> Rows:
         """Of the listed solutions, scaled so that every parameter spreads alike."""
-        rows = np.log2(1 + self._encoder.rows(self.space.listed))
+        values = self._encoder.rows(self.space.listed, self.space)
+        rows = np.sign(values) * np.log2(1 + np.abs(values))
         spreads = rows.std(axis=0)
         genes: Rows = rows[:, spreads > 1e-3] / spreads[spreads > 1e-3]
         return genes
 
     def rank(self, speeds: Speeds, batch: int, share_done: float) -> Sequence[str]:
-        chance = self.chance(len(speeds))
+        rng = self.rng(len(speeds))
         working = [key for key, speed in speeds.items() if speed and key in self.space]
         parents = sorted(working, key=lambda key: -speeds[key])[:_PARENTS]
         taken = np.zeros(len(self._position), bool)
@@ -39,21 +42,21 @@ class Genetic(Adaptive):
         children: dict[str, None] = {}
         for _ in range(_BATCHES_BRED * batch if parents else 0):
             # Each wins a tournament of two.
-            mother, father = (parents[min(chance.choices(range(len(parents)), k=2))] for _ in "mf")
+            mother, father = (parents[min(rng.choices(range(len(parents)), k=2))] for _ in "mf")
             if self.space.in_grid(mother):
-                children[self.space.child(mother, father, chance)] = None
+                children[self.space.child(mother, father, rng)] = None
             elif not taken.all():
                 # Not every combination exists, so the child is the nearest one that does.
-                distances = np.abs(self._genes - self._cross(mother, father, chance)).sum(axis=1)
+                distances = np.abs(self._genes - self._cross(mother, father, rng)).sum(axis=1)
                 nearest = int(np.where(taken, np.inf, distances).argmin())
                 taken[nearest] = True
                 children[self.space.listed[nearest]] = None
         return [key for key in children if key not in speeds]
 
-    def _cross(self, mother: str, father: str, chance: random.Random) -> Rows:
+    def _cross(self, mother: str, father: str, rng: random.Random) -> Rows:
         first = self._position[mother]
-        donors = first, self._position.get(father, first), chance.randrange(len(self._position))
+        donors = first, self._position.get(father, first), rng.randrange(len(self._position))
         weights = 1 - _MUTATION_RATE, 1 - _MUTATION_RATE, 2 * _MUTATION_RATE
         columns = range(self._genes.shape[1])
-        child: Rows = self._genes[chance.choices(donors, weights, k=len(columns)), columns]
+        child: Rows = self._genes[rng.choices(donors, weights, k=len(columns)), columns]
         return child

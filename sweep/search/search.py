@@ -6,28 +6,28 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain, islice
 
-from sweep.search.experience import Experience
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.core.trials import Trial
 from sweep.search.genetic import Genetic
-from sweep.search.model import Model
 from sweep.search.space import Space
 from sweep.search.stopping import more_trials_pay, rest_is_cheap
 from sweep.search.strategy import Adaptive, Strategy
-from sweep.settings import Settings
-from sweep.trials import Trial
-from sweep.workload.problem import Problem
+from sweep.search.surrogate import Surrogate
+from sweep.search.transfer import TransferHistory
 
-_STRATEGIES = {"exhaustive": Strategy, "random": Strategy, "genetic": Genetic, "model": Model}
+_STRATEGIES = {"exhaustive": Strategy, "random": Strategy, "genetic": Genetic, "model": Surrogate}
 # Without --max-trials or --budget, a search tries this share of its space, within these bounds.
 _USUAL_SHARE, _LEAST_USUAL_TRIALS, _MOST_USUAL_TRIALS = 0.04, 100, 2000
 _ROUNDS = 10
 _FIRST_TIMED_BATCH, _LARGEST_ADAPTIVE_BATCH, _LARGEST_BATCH = 8, 512, 20_000
 _FIRST_WEIGHED_BATCH = 16
 
-Homework = Callable[[], Sequence[str]]
+FitJob = Callable[[], Sequence[str]]
 
 
 def speed_of(trial: Trial) -> float:
-    return (trial.yardstick_us or 1) / trial.time_us if trial.status == "ok" else 0.0
+    return (trial.baseline_us or 1) / trial.time_us if trial.status == "ok" else 0.0
 
 
 def usual_trials(size: int) -> int:
@@ -39,10 +39,15 @@ class Search:
     """Every method is quick. The slow part is handed out as homework, and may be late."""
 
     def __init__(
-        self, name: str, problem: Problem, space: Space, settings: Settings, experience: Experience
+        self,
+        name: str,
+        problem: Problem,
+        space: Space,
+        settings: Settings,
+        transfer: TransferHistory,
     ) -> None:
         self.name, self.space = name, space
-        self._strategy = _STRATEGIES[name](problem, space, settings.seed, experience)
+        self._strategy = _STRATEGIES[name](problem, space, settings.seed, transfer)
         self._adaptive = self._strategy if isinstance(self._strategy, Adaptive) else None
         caps = settings.max_trials, None if name == "exhaustive" else space.most_trials
         cap = min(filter(None, caps), default=None)
@@ -59,15 +64,14 @@ class Search:
         self.limit = min(wanted, space.size)
         self.speeds: dict[str, float] = {}
         self._proposed: set[str] = set()
-        self._shuffled = space.shuffled(self._strategy.chance("order"))
-        shuffled_again = space.shuffled(self._strategy.chance("spare"))
-        self._needing_no_build = (key for key in shuffled_again if key not in space.orders)
+        self._shuffled = space.shuffled(self._strategy.rng("order"))
+        self._needing_no_compile = space.without_compiling().shuffled(self._strategy.rng("spare"))
         opening = self._strategy.opening(self._batch)
         self._ranking = deque([space.default, *opening] if space.default else opening)
         # How many the current ranking is good for. With nothing to go on, the first look is wide.
         self._due = len(self._ranking) if opening else 2 * self._batch
         self._ranked_at = 0  # how many speeds that ranking knew
-        self._thinking = self._spare_taken = False
+        self._fitting = self._spare_taken = False
 
     @property
     def _batch(self) -> int:
@@ -103,7 +107,7 @@ class Search:
         if not self._weighs_cost or self._reviewed_at == len(self.speeds):
             return
         self._reviewed_at, space = len(self.speeds), self.space
-        if not (space.orders or self._capped) and rest_is_cheap(
+        if not (space.needs_compiling or self._capped) and rest_is_cheap(
             len(self.speeds), space.size, spent_s
         ):
             self.name, self.limit = "exhaustive", space.size
@@ -140,29 +144,29 @@ class Search:
         if not self.left or (self._capped and self._spare_taken):
             return []
         self._spare_taken = True
-        if self.space.orders:
-            return self._take_needing_no_build()
+        if self.space.needs_compiling:
+            return self._take_needing_no_compile()
         if not self._capped:
             self.limit = min(self.limit + self._batch, self.space.size)
         return self._take(self._batch)
 
-    def _take_needing_no_build(self) -> list[str]:
-        ranked = (key for key in self._ranking if key not in self.space.orders)
-        keys = self._propose(chain(ranked, self._needing_no_build), min(self._batch, self.left))
+    def _take_needing_no_compile(self) -> list[str]:
+        ranked = (key for key in self._ranking if not self.space.request_for(key))
+        keys = self._propose(chain(ranked, self._needing_no_compile), min(self._batch, self.left))
         if not self._capped:
             self.limit = min(self.limit + len(keys), self.space.size)
         return keys
 
-    def homework(self) -> Homework | None:
+    def fit_job(self) -> FitJob | None:
         """Once it has returned, pass its result to `learn`."""
         fresh = len(self.speeds) - self._ranked_at
         enough = fresh >= self._batch or len(self.speeds) >= len(self._proposed)
-        if not self._adaptive or self._thinking or self._due or not (self.left and enough):
+        if not self._adaptive or self._fitting or self._due or not (self.left and enough):
             return None
-        self._thinking, self._ranked_at = True, len(self.speeds)
+        self._fitting, self._ranked_at = True, len(self.speeds)
         # A search that cannot know its end explores in every other round.
         share_done = len(self.speeds) / self.limit
-        if (self._timed or self._weighs_cost) and self._strategy.chance(
+        if (self._timed or self._weighs_cost) and self._strategy.rng(
             len(self.speeds)
         ).random() < 0.5:
             share_done = 1
@@ -170,4 +174,4 @@ class Search:
 
     def learn(self, ranking: Sequence[str]) -> None:
         self._ranking, self._due = deque(ranking), self._batch
-        self._thinking = self._spare_taken = False
+        self._fitting = self._spare_taken = False

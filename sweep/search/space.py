@@ -3,38 +3,83 @@
 import random
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import NamedTuple
 
-from sweep.compiler.builds import Order
+from sweep.compiler.code import CompileRequest
+from sweep.core.problem import Problem
+from sweep.core.trials import solution_key, split_key
+from sweep.providers.base import Solution
+from sweep.providers.compile_hook import CompileHook
 from sweep.providers.grid import GridNames
-from sweep.trials import solution_key, split_key
+from sweep.providers.names import Params
 
-# Draws in a row that `--deny` may refuse before a grid counts as used up.
+# Draws in a row that `--deny` or a constraint may refuse before a grid counts as used up.
 _MOST_DENIED_DRAWS = 20_000
 
 
 def is_denied(key: str, index: int | None, patterns: Sequence[str]) -> bool:
     """A pattern is a name, a glob or an index, with or without `provider:` before it."""
     provider, name = split_key(key)
-    names = [name] + [str(index)] * (index is not None)
+    names = [name] if index is None else [name, str(index)]
     names += [solution_key(provider, name) for name in names]
     return any(
         name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns
     )
 
 
+class GridRequests(NamedTuple):
+    """What the driver needs to request the compilation of any solution of a grid."""
+
+    hook: CompileHook
+    problem: Problem
+
+
 @dataclass(frozen=True)
 class Space:
+    """The solutions that a search may choose among: some listed by key, and others in grids."""
+
     listed: tuple[str, ...]
     grids: Mapping[str, GridNames] = field(default_factory=dict)  # by provider
     default: str | None = None
     deny: tuple[str, ...] = ()  # for the grids; what is listed has passed it
-    orders: Mapping[str, Order] = field(default_factory=dict)  # of those that need compiling
+    # By key: of the listed solutions that need compiling, and of those that state parameters.
+    requests: Mapping[str, CompileRequest] = field(default_factory=dict)
+    params: Mapping[str, Params] = field(default_factory=dict)
+    grid_requests: Mapping[str, GridRequests] = field(default_factory=dict)  # by provider
     open_ended: bool = False  # nobody chose these kernels, so compiling them all is not the aim
     most_trials: int | None = None  # unless an exhaustive search is asked for
     urgent: tuple[str, ...] = ()  # tried before any other, whatever the strategy
+
+    @property
+    def needs_compiling(self) -> bool:
+        return bool(self.requests or self.grid_requests)
+
+    def request_for(self, key: str) -> CompileRequest | None:
+        provider, name = split_key(key)
+        if provider not in self.grid_requests or not self.in_grid(key) or key == self.default:
+            return self.requests.get(key)
+        hook, problem = self.grid_requests[provider]
+        return hook.request(problem, Solution(name, params=self.params_of(key)), name)
+
+    def without_compiling(self) -> "Space":
+        """Returns the part whose solutions can run at once."""
+        return replace(
+            self,
+            listed=tuple(key for key in self.listed if key not in self.requests),
+            grids={
+                name: grid for name, grid in self.grids.items() if name not in self.grid_requests
+            },
+        )
+
+    def params_of(self, key: str) -> Params | None:
+        """Returns a solution's parameters, if it is one of these and states them."""
+        if self.grids and self.in_grid(key):
+            provider, name = split_key(key)
+            return self.grids[provider].params_of(name)
+        return self.params.get(key)
 
     @cached_property
     def size(self) -> int:
@@ -52,17 +97,19 @@ class Space:
         return key in self._listed or (self.in_grid(key) and self._allows(key))
 
     def _allows(self, key: str) -> bool:
-        return not (self.deny and is_denied(key, None, self.deny))
+        provider, name = split_key(key)
+        denied = self.deny and is_denied(key, None, self.deny)
+        return not denied and self.grids[provider].is_valid(name)
 
-    def shuffled(self, chance: random.Random) -> Iterator[str]:
+    def shuffled(self, rng: random.Random) -> Iterator[str]:
         """Every key once. Providers take turns, or a large one would drown a small one."""
         by_provider: dict[str, list[str]] = {}
         for each in self.listed:
             by_provider.setdefault(split_key(each)[0], []).append(each)
-        salt = chance.getrandbits(64)
+        salt = rng.getrandbits(64)
         parts: list[Iterator[str]] = [
             *(_in_hash_order(keys, salt) for keys in by_provider.values()),
-            *(self._shuffled_grid(provider, chance) for provider in self.grids),
+            *(self._shuffled_grid(provider, rng) for provider in self.grids),
         ]
         while parts:
             for part in list(parts):
@@ -71,20 +118,20 @@ class Space:
                 else:
                     parts.remove(part)
 
-    def _shuffled_grid(self, provider: str, chance: random.Random) -> Iterator[str]:
+    def _shuffled_grid(self, provider: str, rng: random.Random) -> Iterator[str]:
         grid, denied = self.grids[provider], 0
-        for position in _permutation(grid.size, chance):
+        for position in _permutation(grid.size, rng):
             if self._allows(key := solution_key(provider, grid.at(position))):
                 denied = 0
                 yield key
             elif (denied := denied + 1) > _MOST_DENIED_DRAWS:
                 return
 
-    def child(self, mother: str, father: str, chance: random.Random) -> str:
+    def child(self, mother: str, father: str, rng: random.Random) -> str:
         """For a mother in a grid. A father from elsewhere adds nothing."""
         provider, name = split_key(mother)
         related = self.in_grid(father) and split_key(father)[0] == provider
-        bred = self.grids[provider].breed(name, split_key(father)[1] if related else name, chance)
+        bred = self.grids[provider].breed(name, split_key(father)[1] if related else name, rng)
         return key if self._allows(key := solution_key(provider, bred)) else mother
 
 
@@ -93,10 +140,10 @@ def _in_hash_order(keys: Sequence[str], salt: int) -> Iterator[str]:
     return iter(sorted(keys, key=lambda key: zlib.crc32(key.encode()) * (salt | 1) % 2**64))
 
 
-def _permutation(size: int, chance: random.Random) -> Iterator[int]:
+def _permutation(size: int, rng: random.Random) -> Iterator[int]:
     """Fisher and Yates's shuffle, which remembers only the places that it has touched."""
     moved: dict[int, int] = {}
     for last in reversed(range(size)):
-        place = chance.randint(0, last)
+        place = rng.randint(0, last)
         yield moved.get(place, place)
         moved[place] = moved.pop(last, last)

@@ -5,9 +5,9 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from sweep.search.experience import Experience, Speeds
+from sweep.core.problem import Problem
 from sweep.search.space import Space
-from sweep.workload.problem import Problem
+from sweep.search.transfer import Speeds, TransferHistory
 
 _LEADERS_OFFERED = 4  # per place, since another problem may not have them all
 
@@ -15,10 +15,12 @@ _LEADERS_OFFERED = 4  # per place, since another problem may not have them all
 class Strategy:
     """Ranks nothing, and so is `exhaustive` if it runs to the end and `random` if not."""
 
-    def __init__(self, problem: Problem, space: Space, seed: int, experience: Experience) -> None:
+    def __init__(
+        self, problem: Problem, space: Space, seed: int, transfer: TransferHistory
+    ) -> None:
         self.problem, self.space, self._seed = problem, space, seed
 
-    def chance(self, step: object) -> random.Random:
+    def rng(self, step: object) -> random.Random:
         """Returns the same numbers for a step each time, so that a resume goes the same way."""
         return random.Random(f"{self._seed} {self.problem.id} {step}")
 
@@ -30,13 +32,15 @@ class Strategy:
 class Adaptive(Strategy, ABC):
     """Learns from the trials so far, and from earlier problems."""
 
-    def __init__(self, problem: Problem, space: Space, seed: int, experience: Experience) -> None:
-        super().__init__(problem, space, seed, experience)
-        self._encoder, self._experience = experience.encoder, experience
+    def __init__(
+        self, problem: Problem, space: Space, seed: int, transfer: TransferHistory
+    ) -> None:
+        super().__init__(problem, space, seed, transfer)
+        self._encoder, self._transfer = transfer.encoder, transfer
 
     def opening(self, batch: int) -> Sequence[str]:
         """Returns the leaders of the nearest problems, for up to half a batch."""
-        leaders = self._experience.leaders(self.problem, _LEADERS_OFFERED * batch)
+        leaders = self._transfer.leaders(self.problem, _LEADERS_OFFERED * batch)
         return [key for key in leaders if key in self.space][: math.ceil(batch / 2)]
 
     @abstractmethod

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import pyarrow as pa
 from pyarrow import fs
 
-from sweep.errors import InputError, SweepError
+from sweep.core.errors import InputError, SweepError
 
 # The password is matched loosely, since keys are pasted with their / and @ left as they are.
 _CREDENTIALS = re.compile(r"(?<=://)([^/:@?]*):(.*?(?:@[^/?]*)?)@")

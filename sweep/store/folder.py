@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sweep.errors import SweepError
-from sweep.schedule.lane import Past
+from sweep.core.errors import SweepError
+from sweep.core.trials import ResumeState
 from sweep.store import journal, manifest
 from sweep.store.files import Files
 from sweep.store.journal import Contents, read_journal
 from sweep.store.lock import Guard, claim
 from sweep.store.manifest import Manifest
+from sweep.store.manifest_types import ManifestContent
 from sweep.store.merge import DERIVED
 
 
@@ -20,17 +21,17 @@ class Folder(NamedTuple):
     contents: Contents
     guard: Guard
 
-    def pasts(self) -> dict[str, Past]:
+    def resume_states(self) -> dict[str, ResumeState]:
         """What earlier runs stored, by device model."""
         timed, histories = self.contents.timed(), self.contents.histories()
         return {
-            model: Past(timed.get(model, {}), histories.get(model, {}))
+            model: ResumeState(timed.get(model, {}), histories.get(model, {}))
             for model in timed.keys() | histories.keys()
         }
 
 
 @contextmanager
-def open_folder(location: str, described: dict[str, Any]) -> Iterator[Folder]:
+def open_folder(location: str, described: ManifestContent) -> Iterator[Folder]:
     files = Files(location)
     files.make_folder()
     names = files.names()

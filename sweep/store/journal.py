@@ -15,10 +15,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweep.core.tables import TRIALS, conformed
+from sweep.core.trials import LayerTimes, Outcome, ProblemResult, SequenceTimes
 from sweep.store.files import Files
 from sweep.store.lock import Guard
-from sweep.store.tables import TRIALS, conformed
-from sweep.trials import LayerTimes, Outcome, PassTimes, Verdict
 
 FOLDER = "trials"
 _SEGMENT_NAME = re.compile(r"(\d+)\.arrow")
@@ -30,19 +30,20 @@ Outcomes = dict[str, dict[str, Outcome]]  # by device model, then by problem or 
 
 
 def _decode(record: dict[str, Any]) -> Outcome:
-    if verdict := record.get("verdict"):
-        return Verdict.from_dict(verdict)
+    if result := record.get("verdict"):
+        return ProblemResult.from_dict(result)
     layers = tuple(LayerTimes(**layer) for layer in record["pass"]["layers"])
-    return PassTimes(**record["pass"] | {"layers": layers})
+    return SequenceTimes(**record["pass"] | {"layers": layers})
 
 
 def _encode(model: str, job_id: str, outcome: Outcome) -> dict[str, Any]:
-    kind = "verdict" if isinstance(outcome, Verdict) else "pass"
-    return {"device": model, "id": job_id, kind: asdict(outcome)}
+    if isinstance(outcome, ProblemResult):
+        return {"device": model, "id": job_id, "verdict": outcome.as_dict()}
+    return {"device": model, "id": job_id, "pass": asdict(outcome)}
 
 
 def _is_settled(outcome: Outcome) -> bool:
-    provisional = isinstance(outcome, Verdict) and (outcome.pending or outcome.is_quick)
+    provisional = isinstance(outcome, ProblemResult) and (outcome.pending or outcome.is_quick)
     return outcome.time_us is not None and not provisional
 
 
@@ -56,17 +57,28 @@ class Contents:
     outcomes: Outcomes = field(default_factory=lambda: defaultdict(dict))
     problem_ids: dict[str, set[tuple[str, str]]] = field(default_factory=dict)  # by segment
     wrong: dict[str, str] = field(default_factory=dict)  # `row_keys` -> reason
+    # By device model and id: the segment in which a problem last ended without a winner.
+    failed_in: dict[tuple[str, str], str] = field(default_factory=dict)
+    # By such a segment: what was wrong up to there. A later attempt is judged afresh.
+    wrong_through: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def note(self, name: str, table: pa.Table) -> None:
         self.segments.append(name)
-        for record in json.loads(table.schema.metadata[b"outcomes"]):
-            self.outcomes[record["device"]][record["id"]] = _decode(record)
         pairs = table.group_by(["device", "problem_id"], use_threads=False).aggregate([])
         self.problem_ids[name] = {(row["device"], row["problem_id"]) for row in pairs.to_pylist()}
         wrong = table.filter(pc.equal(table["status"], "wrong"))
         self.wrong.update(
             zip(row_keys(wrong).to_pylist(), wrong["reason"].to_pylist(), strict=True)
         )
+        for record in json.loads(table.schema.metadata[b"outcomes"]):
+            outcome = self.outcomes[record["device"]][record["id"]] = _decode(record)
+            if isinstance(outcome, ProblemResult) and not (outcome.winner or outcome.left_out):
+                self._note_failure(record["device"], record["id"], name)
+
+    def _note_failure(self, model: str, id: str, segment: str) -> None:
+        self.failed_in[model, id] = segment
+        for key in [key for key in self.wrong if key.startswith(f"{model}\n{id}\n")]:
+            self.wrong_through.setdefault(segment, {})[key] = self.wrong.pop(key)
 
     def table(self, name: str) -> pa.Table:
         data = pa.py_buffer(self.files.read(f"{FOLDER}/{name}") or b"")
@@ -91,7 +103,10 @@ class Contents:
         }
 
     def histories(self) -> dict[str, dict[str, list[pa.RecordBatch]]]:
-        """The trials of unsettled problems and the last few settled, by device model and id."""
+        """The trials of unsettled problems and the last few settled, by device model and id.
+
+        An attempt that ended without a winner is left out, so that its solutions are tried again.
+        """
         settled = {
             model: set(list(outcomes)[:-_SETTLED_RECALLED])
             for model, outcomes in self.settled().items()
@@ -99,7 +114,9 @@ class Contents:
         found: dict[str, dict[str, list[pa.RecordBatch]]] = defaultdict(lambda: defaultdict(list))
         for name, pairs in self.problem_ids.items():
             if unsettled := [
-                (model, id) for model, id in pairs if id not in settled.get(model, ())
+                (model, id)
+                for model, id in pairs
+                if id not in settled.get(model, ()) and name > self.failed_in.get((model, id), "")
             ]:
                 table = self.table(name)
                 for model, id in unsettled:

@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sweep.errors import SweepError
+from sweep.core.errors import SweepError
 from sweep.store.files import Files
 
 _NAME = ".lock"

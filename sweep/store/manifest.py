@@ -6,22 +6,28 @@ from dataclasses import MISSING, asdict, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from sweep.errors import SweepError
-from sweep.settings import Settings
+from sweep.core.errors import SweepError
+from sweep.core.ids import digest
+from sweep.core.options import OPTIONS, Settings
+from sweep.core.problem import Problem
+from sweep.core.version import VERSION
+from sweep.core.workload import Layer, LayerSequence, Timing, Workload
+from sweep.messages import Ready
 from sweep.store.files import Files
-from sweep.tasks import Ready
-from sweep.version import VERSION
-from sweep.workload.ids import digest
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Layer, LayerSequence, Timing, Workload
+from sweep.store.manifest_types import (
+    Fields,
+    ManifestContent,
+    StoredDevice,
+    StoredLayer,
+    StoredSequence,
+    StoredWorker,
+)
 
 NAME = "manifest.json"
 FORMAT_VERSION = 1
-REPLAY_OF = "replay of "  # opens the name of a replayed device model
-# These may change between two runs of one sweep without changing what its results mean.
-_FREE_SETTINGS = ("launch_timeout_s", "budget_s", "top")
+_MAY_CHANGE = {name for name, option in OPTIONS.items() if option.may_change}
 # How release 0.1 measured. Its folders do not store these, and go on as they began.
-_FIRST_RELEASE = {"load": "burst", "stops_early": False, "verifies": False}
+_FIRST_RELEASE: Fields = {"load": "burst", "stops_early": False, "verifies": False}
 _PROBLEM_DETAILS = {
     "calls": "calls",
     "timing": "timing",
@@ -30,11 +36,14 @@ _PROBLEM_DETAILS = {
 }
 
 
-def _describe_pass(sequence: LayerSequence) -> dict[str, Any]:
+def _describe_pass(sequence: LayerSequence) -> StoredSequence:
     return {
         "layers": [
-            {"name": each.name, "problem": each.problem and each.problem.id}
-            | {"algo_index": each.algo_index}
+            StoredLayer(
+                name=each.name,
+                problem=each.problem.id if each.problem else None,
+                algo_index=each.algo_index,
+            )
             for each in sequence.layers
         ],
         "timing": asdict(sequence.timing),
@@ -44,11 +53,13 @@ def _describe_pass(sequence: LayerSequence) -> dict[str, Any]:
 
 
 def stored_sequence(
-    name: str, stored: Mapping[str, Any], problems: Mapping[str, Problem]
+    name: str, stored: StoredSequence, problems: Mapping[str, Problem]
 ) -> LayerSequence:
     """From an item of `passes`. `problems` is by id."""
     layers = tuple(
-        Layer(each["name"], each["problem"] and problems[each["problem"]], each["algo_index"])
+        Layer(
+            each["name"], problems[each["problem"]] if each["problem"] else None, each["algo_index"]
+        )
         for each in stored["layers"]
     )
     timing = Timing(**stored["timing"])
@@ -61,10 +72,10 @@ def describe_sweep(
     settings: Settings,
     device: str,
     from_runs: Sequence[str] = (),
-) -> dict[str, Any]:
+) -> ManifestContent:
     entries = workload.entries.values()
     spaces = {space.id: space for entry in entries for space in entry.spaces}
-    described = {
+    described: ManifestContent = {
         "format_version": FORMAT_VERSION,
         "gemm_sweep_version": VERSION,
         "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -80,10 +91,11 @@ def describe_sweep(
             | {"calls": entry.calls, "timing": asdict(entry.timing)}
             | ({"spaces": sorted(space.id for space in entry.spaces)} if entry.spaces else {})
             | ({"from_rocblas": True} if entry.from_rocblas else {})
+            | ({"other_calls": entry.other_calls} if entry.other_calls else {})
             for entry in entries
         },
     }
-    result: dict[str, Any] = json.loads(json.dumps(described))  # as it will read back
+    result: ManifestContent = json.loads(json.dumps(described))  # as it will read back
     return result
 
 
@@ -98,7 +110,7 @@ def _chosen(stored: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str,
     return {name: value for name, value in stored.items() if value != defaults.get(name)}
 
 
-def stored_settings(described: Mapping[str, Any]) -> Settings:
+def stored_settings(described: ManifestContent) -> Settings:
     """The settings that a manifest of any release describes."""
     stored = _FIRST_RELEASE | described["settings"]
     given = {each.name: stored[each.name] for each in fields(Settings) if each.name in stored}
@@ -106,37 +118,45 @@ def stored_settings(described: Mapping[str, Any]) -> Settings:
     return Settings(**given)
 
 
-def _as_begun(stored: Mapping[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
+def _as_begun(stored: ManifestContent, wanted: ManifestContent) -> ManifestContent:
     """What is wanted, with the first release's settings where the folder is that old."""
     if _FIRST_RELEASE.keys() <= stored["settings"].keys():
         return wanted
     chosen = _chosen(wanted["settings"], _defaults(Settings))
     begun = {name: value for name, value in _FIRST_RELEASE.items() if name not in chosen}
-    return wanted | {"settings": wanted["settings"] | begun}
+    return {**wanted, "settings": wanted["settings"] | begun}
 
 
-def _settings(described: Mapping[str, Any]) -> dict[str, Any]:
+def _settings(described: ManifestContent) -> dict[str, Any]:
     chosen = _chosen(_FIRST_RELEASE | described["settings"], _defaults(Settings))
-    return {name: value for name, value in chosen.items() if name not in _FREE_SETTINGS}
+    return {name: value for name, value in chosen.items() if name not in _MAY_CHANGE}
 
 
-def _details(described: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def _timing_identity(timing: Fields) -> Fields:
+    """Version 0.1 stored a floor under the rotation as the rotation, and its folders resume."""
+    identity = dict(timing)
+    if (floor := identity.pop("least_rotating_bytes", None)) is not None:
+        identity["rotating_bytes"] = floor
+    return identity
+
+
+def _details(described: ManifestContent) -> dict[str, dict[str, Any]]:
     """By problem id, which stands for the problem's own fields."""
     timing, usual = _defaults(Timing), {"calls": 1, "spaces": [], "from_rocblas": False}
     return {
         id: _chosen({name: each[name] for name in usual if name in each}, usual)
-        | {"timing": _chosen(each.get("timing", {}), timing)}
+        | {"timing": _chosen(_timing_identity(each.get("timing", {})), timing)}
         for id, each in described["problems"].items()
     }
 
 
-def fingerprint(described: Mapping[str, Any]) -> str:
+def fingerprint(described: ManifestContent) -> str:
     """`--from` counts, or an upgrade would land in the very folder that it starts from."""
-    lists = [sorted(described.get(name, ())) for name in ("sequences", "from_runs")]
-    return digest([_details(described), _settings(described), *lists])
+    sequences, from_runs = described.get("sequences", {}), described.get("from_runs", [])
+    return digest([_details(described), _settings(described), sorted(sequences), sorted(from_runs)])
 
 
-def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+def _differences(stored: ManifestContent, wanted: ManifestContent) -> list[str]:
     was, now = (_defaults(Settings) | _settings(each) for each in (stored, wanted))
     found = [
         f"{name} was {json.dumps(was.get(name))} and is now {json.dumps(now.get(name))}"
@@ -158,7 +178,7 @@ def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[s
 
 
 class Manifest:
-    def __init__(self, files: Files, wanted: dict[str, Any]) -> None:
+    def __init__(self, files: Files, wanted: ManifestContent) -> None:
         """Adopt the folder's manifest if it describes the same sweep. Nothing is written yet."""
         self._files, self._content = files, wanted
         self.settings = stored_settings(wanted)  # those to measure with
@@ -166,7 +186,7 @@ class Manifest:
         if data is None:
             return
         try:
-            stored = json.loads(data)
+            stored: ManifestContent = json.loads(data)
             version = stored["format_version"]
             if version <= FORMAT_VERSION:
                 continued = _as_begun(stored, wanted)
@@ -189,16 +209,17 @@ class Manifest:
         self.resumed = bool(stored["devices"])
         if self.resumed:
             self.settings = stored_settings(continued)
-            self._content = wanted | stored  # with what an earlier release did not store
+            self._content = {**wanted, **stored}  # with what an earlier release did not store
 
     @property
-    def devices(self) -> dict[str, dict[str, Any]]:
-        devices: dict[str, dict[str, Any]] = self._content["devices"]
-        return devices
+    def devices(self) -> dict[str, StoredDevice]:
+        return self._content["devices"]
 
     def build_changes(self, ready: Ready) -> str:
         """How this worker's libraries differ from those that measured its model, if they do."""
-        known = self.devices.get(ready.device.model, {}).get("builds", ready.builds)
+        if ready.device.model not in self.devices:
+            return ""
+        known = self.devices[ready.device.model]["builds"]
         return "; ".join(
             f"{name} was {known.get(name, 'absent')} and is now {ready.builds.get(name, 'absent')}"
             for name in sorted(known.keys() | ready.builds.keys())
@@ -206,11 +227,19 @@ class Manifest:
         )
 
     def add_worker(self, name: str, ready: Ready, accelerator: str | None) -> None:
-        identity = asdict(ready.device)
-        bus_id = identity.pop("bus_id")
-        identity |= {"accelerator": accelerator, "builds": dict(ready.builds), "workers": {}}
-        record = {"bus_id": bus_id, "versions": dict(ready.versions)}
-        workers = self.devices.setdefault(ready.device.model, identity)["workers"]
+        device = ready.device
+        first_of_model = StoredDevice(
+            runtime=device.runtime,
+            name=device.name,
+            arch=device.arch,
+            compute_units=device.compute_units,
+            memory_bytes=device.memory_bytes,
+            accelerator=accelerator,
+            builds=dict(ready.builds),
+            workers={},
+        )
+        record = StoredWorker(bus_id=device.bus_id, versions=dict(ready.versions))
+        workers = self.devices.setdefault(device.model, first_of_model)["workers"]
         if workers.get(name) != record:
             workers[name] = record
             self.save()

@@ -3,23 +3,17 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
-from sweep.display.console import make_console, say
-from sweep.errors import SweepError, describe
-from sweep.report.page import render_report
-from sweep.store import manifest
-from sweep.store.files import Files
+from sweep.core.tables import TRIALS, WINNERS, library_rows, winner_row
+from sweep.core.trials import ProblemResult, SequenceTimes
+from sweep.core.workload import Entry, Workload
 from sweep.store.journal import Contents, row_keys
-from sweep.store.tables import TRIALS, WINNERS, library_rows, winner_row
-from sweep.trials import PassTimes, Verdict
-from sweep.workload.workload import Entry, Workload
 
 RESULTS, WINNERS_PARQUET, WINNERS_CSV = "results.parquet", "winners.parquet", "winners.csv"
 LIBRARIES, SEQUENCES, REPORT = "libraries.parquet", "sequences.json", "report.html"
@@ -53,39 +47,18 @@ def merge(contents: Contents, workload: Workload) -> tuple[pa.Table, list[dict[s
     ):
         for table in derive_results(contents):
             writer.write_table(table, _ROW_GROUP_ROWS)
-    _store_report(files, entries, winners, sequences)
     return winners, sequences
 
 
-class _Merged(NamedTuple):
-    files: Files
-    manifest: dict[str, Any]
-    entries: list[Entry]
-    winners: pa.Table
-    sequences: list[dict[str, Any]]
-
-    def result_batches(self, columns: list[str]) -> Iterator[pa.Table]:
-        with self.files.open(RESULTS) as source:
-            results = parquet.ParquetFile(source)
-            for group in range(results.num_row_groups):
-                yield results.read_row_group(group, columns)
-
-
-def _store_report(
-    files: Files, entries: list[Entry], winners: pa.Table, sequences: list[dict[str, Any]]
-) -> None:
-    try:
-        described = json.loads(files.read(manifest.NAME) or b"")
-        files.write(REPORT, render_report(_Merged(files, described, entries, winners, sequences)))
-    except Exception as error:  # whatever it is, the results are stored, and matter more
-        with suppress(SweepError):
-            files.remove(REPORT)  # an earlier one would pass for this run's
-        notice = f"{REPORT} was not written ({describe(error)}); `sweep report` tries again"
-        say(make_console(stderr=True), notice, "yellow")
-
-
 def derive_results(contents: Contents) -> Iterator[pa.Table]:
-    return (_marked(table, contents.wrong) for table in _row_groups(contents.tables()))
+    return (_marked(table, contents.wrong) for table in _row_groups(_segment_tables(contents)))
+
+
+def _segment_tables(contents: Contents) -> Iterator[pa.Table]:
+    """Yields each segment, marked with what was wrong in the failed attempts that it is part of."""
+    for name, table in zip(contents.segments, contents.tables(), strict=True):
+        attempts = (wrong for last, wrong in contents.wrong_through.items() if name <= last)
+        yield _marked(table, {key: why for wrong in attempts for key, why in wrong.items()})
 
 
 def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
@@ -113,20 +86,22 @@ def _marked(table: pa.Table, wrong: dict[str, str]) -> pa.Table:
     return table
 
 
-def _verdicts(contents: Contents, entries: Sequence[Entry]) -> Iterator[tuple[Entry, str, Verdict]]:
+def _results(
+    contents: Contents, entries: Sequence[Entry]
+) -> Iterator[tuple[Entry, str, ProblemResult]]:
     for model, outcomes in sorted(contents.outcomes.items()):
         for entry in entries:
-            if isinstance(verdict := outcomes.get(entry.problem.id), Verdict):
-                yield entry, model, verdict
+            if isinstance(result := outcomes.get(entry.problem.id), ProblemResult):
+                yield entry, model, result
 
 
 def derive_winners(contents: Contents, entries: Sequence[Entry]) -> pa.Table:
-    rows = [winner_row(*each) for each in _verdicts(contents, entries)]
+    rows = [winner_row(*each) for each in _results(contents, entries)]
     return pa.Table.from_pylist(rows, WINNERS)
 
 
 def derive_libraries(contents: Contents, entries: Sequence[Entry]) -> pa.Table:
-    rows = [row for each in _verdicts(contents, entries) for row in library_rows(*each)]
+    rows = [row for each in _results(contents, entries) for row in library_rows(*each)]
     return pa.Table.from_pylist(rows, WINNERS)
 
 
@@ -136,7 +111,7 @@ def derive_sequences(contents: Contents, names: Mapping[str, str]) -> list[dict[
         {"sequence_id": id, "name": name, "device": model, **asdict(times)}
         for model, outcomes in sorted(contents.outcomes.items())
         for id, name in names.items()
-        if isinstance(times := outcomes.get(id), PassTimes)
+        if isinstance(times := outcomes.get(id), SequenceTimes)
     ]
 
 

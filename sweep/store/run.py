@@ -46,6 +46,15 @@ def open_run(location: str | os.PathLike[str]) -> Run:
 
     Raises SweepError for what is no run folder.
     """
-    stored = StoredRun(os.fspath(location))
-    tables = stored.winners, stored.libraries, stored.sequences
-    return Run(stored.location, *tables, _complete(stored), stored)
+    return public_run(StoredRun(os.fspath(location)))
+
+
+def public_run(stored: StoredRun) -> Run:
+    return Run(
+        stored.location,
+        stored.winners,
+        stored.libraries,
+        stored.sequences,
+        _complete(stored),
+        stored,
+    )

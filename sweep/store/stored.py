@@ -10,15 +10,16 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import parquet
 
-from sweep.errors import InputError
+from sweep.core.errors import InputError
+from sweep.core.problem import Problem
+from sweep.core.tables import TRIALS, WINNERS, conformed
+from sweep.core.workload import Entry, Timing
 from sweep.store import merge
 from sweep.store.files import Files
 from sweep.store.journal import Contents, Outcomes, read_journal, segment_names
 from sweep.store.manifest import FORMAT_VERSION, NAME
+from sweep.store.manifest_types import ManifestContent
 from sweep.store.merge import LIBRARIES, MERGED_THROUGH, RESULTS, WINNERS_PARQUET
-from sweep.store.tables import TRIALS, WINNERS, conformed
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Entry, Timing
 
 _REMEDY = "give the folder or URI that `sweep run` wrote"
 
@@ -32,19 +33,27 @@ def _problem(stored: Mapping[str, Any]) -> Problem:
 
 def _entry(stored: Mapping[str, Any]) -> Entry:
     """Without its spaces of kernels, which the manifest lists."""
-    timing, from_rocblas = Timing(**stored.get("timing", {})), stored.get("from_rocblas", False)
-    return Entry(_problem(stored), timing, stored.get("calls", 1), from_rocblas=from_rocblas)
+    return Entry(
+        _problem(stored),
+        Timing(**stored.get("timing", {})),
+        stored.get("calls", 1),
+        from_rocblas=stored.get("from_rocblas", False),
+        other_calls=stored.get("other_calls", 0),
+    )
 
 
 class StoredRun:
-    """Raises SweepError for what is no run folder. It takes no lock, and writes nothing.
+    """A run folder that is open for reading, without a lock. Raises SweepError for any other.
 
     A run that is unfinished, or still being written, reads as its journal stood at the opening.
     """
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str | Files, journal: Contents | None = None) -> None:
+        """A writer of the folder gives its own `journal`, which is then not read again."""
+        if journal:
+            self._journal = journal
         try:
-            self.files = Files(location)
+            self.files = Files(location) if isinstance(location, str) else location
         except InputError as error:
             raise InputError("RUN", error.message) from None
         self.location = self.files.location  # without a URI's secrets
@@ -55,7 +64,7 @@ class StoredRun:
         if (data := self.files.read(NAME)) is None:
             raise InputError(self.location, f"has no {NAME}, so it holds no run; {_REMEDY}")
         try:
-            self.manifest: dict[str, Any] = json.loads(data)
+            self.manifest: ManifestContent = json.loads(data)
             if (version := self.manifest["format_version"]) > FORMAT_VERSION:
                 raise InputError(
                     self.location,

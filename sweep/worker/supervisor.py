@@ -10,15 +10,15 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any
 
-from sweep.measure.watch import SIZE_BYTES, Watch
-from sweep.tasks import Broken, Fault, Ready, Report, Result, Setup, Task
+from sweep.messages import Broken, Fault, Ready, Reply, Setup, Task, TaskResult
+from sweep.worker.watchdog import SIZE_BYTES, Watchdog
 
 LOST_AT_START = "while starting"  # opens the reason when the process crashed or hung
 _POLL_S = 0.05
 _START_TIMEOUTS = 30
 # A killed process ends once the driver has stopped its kernels. Until then they disturb the next.
 _EXIT_WAIT_S = 3
-_LAST_WORDS_BYTES, _LAST_WORDS_LINES = 2000, 3
+_LAST_OUTPUT_BYTES, _LAST_OUTPUT_LINES = 2000, 3
 _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 # One thread each, so that CPU workers neither compete nor differ.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -32,16 +32,16 @@ class Supervisor:
         search_path = {"PYTHONPATH": os.pathsep.join(sys.path)}
         self._environment = {**os.environ, **_ONE_THREAD, **search_path, **environment}
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        self._watch_file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._watch_file.truncate(SIZE_BYTES)
-        self._watch = Watch(self._watch_file.fileno())
+        self._watchdog_file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._watchdog_file.truncate(SIZE_BYTES)
+        self._watchdog = Watchdog(self._watchdog_file.fileno())
         self._first: Ready | None = None
         self._spawn()
 
     def _spawn(self) -> None:
         self._ready: Ready | None = None
         self._connection, theirs = Pipe()
-        descriptors = (theirs.fileno(), self._watch_file.fileno())
+        descriptors = (theirs.fileno(), self._watchdog_file.fileno())
         self._process = subprocess.Popen(
             [sys.executable, "-m", "sweep.worker.process", *map(str, descriptors)],
             stdin=subprocess.DEVNULL,
@@ -70,19 +70,19 @@ class Supervisor:
             self._replace()
         return reply
 
-    def perform(self, task: Task, worker: str) -> Result:
+    def perform(self, task: Task, worker: str) -> Reply:
         if isinstance(state := self.ready(), Broken):
             return state
         self._output.truncate(0)
         self._expect_start()
         self._send((task, worker))
-        reply: Report | Fault = self._reply()
+        reply: TaskResult | Fault = self._reply()
         if isinstance(reply, Fault):
             self._replace()
         return reply
 
     def _expect_start(self) -> None:
-        self._watch.expect(None, _START_TIMEOUTS * self._setup.settings.launch_timeout_s)
+        self._watchdog.expect(None, _START_TIMEOUTS * self._setup.settings.launch_timeout_s)
 
     def _send(self, message: object) -> None:
         with suppress(OSError):  # a dead process shows when its reply is awaited
@@ -93,12 +93,12 @@ class Supervisor:
         while not self._connection.poll(_POLL_S):
             if self._process.poll() is not None and not self._connection.poll():
                 return self._post_mortem()  # something that it started still holds the pipe
-            seen = self._watch.read()
+            heartbeat = self._watchdog.read()
             # Seen twice, since the note may have been read while it was being written.
-            if seen.overdue and overdue_before:
-                reason = f"it did not finish within {seen.allowance_s:.3g} s"
-                return Fault("timed_out", reason, seen.key, seen.alone)
-            overdue_before = seen.overdue
+            if heartbeat.overdue and overdue_before:
+                reason = f"it did not finish within {heartbeat.allowance_s:.3g} s"
+                return Fault("timed_out", reason, heartbeat.key, heartbeat.alone)
+            overdue_before = heartbeat.overdue
         try:
             return self._connection.recv()
         except (EOFError, OSError):
@@ -107,20 +107,20 @@ class Supervisor:
     def _post_mortem(self) -> Fault:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_WAIT_S)
-        status, seen = self._process.returncode or 0, self._watch.read()
+        status, heartbeat = self._process.returncode or 0, self._watchdog.read()
         reason = f"the process exited with status {status}"
         if -status in signal.valid_signals():
             reason = f"the process died of signal {-status} ({signal.strsignal(-status)})"
-        if last_words := self._last_words():
-            reason += f": {last_words}"
-        return Fault("crashed", reason, seen.key, seen.alone, -status in _OUTSIDE_SIGNALS)
+        if last_output := self._last_output():
+            reason += f": {last_output}"
+        return Fault("crashed", reason, heartbeat.key, heartbeat.alone, -status in _OUTSIDE_SIGNALS)
 
-    def _last_words(self) -> str:
+    def _last_output(self) -> str:
         """ROCm names the fault on standard error before it aborts."""
         size_bytes = self._output.seek(0, os.SEEK_END)
-        self._output.seek(max(size_bytes - _LAST_WORDS_BYTES, 0))
+        self._output.seek(max(size_bytes - _LAST_OUTPUT_BYTES, 0))
         lines = self._output.read().decode(errors="replace").splitlines()
-        return " | ".join([line.strip() for line in lines if line.strip()][-_LAST_WORDS_LINES:])
+        return " | ".join([line.strip() for line in lines if line.strip()][-_LAST_OUTPUT_LINES:])
 
     def _end_process(self) -> None:
         self._connection.close()
@@ -135,4 +135,4 @@ class Supervisor:
     def close(self) -> None:
         self._end_process()
         self._output.close()
-        self._watch_file.close()
+        self._watchdog_file.close()

@@ -70,7 +70,7 @@ class Sandbox:
 
     def ask_ray(self, expression):
         """The text of a Python expression, as a driver on this cluster sees it."""
-        script = "import ray, actors.pool; ray.init('auto', logging_level='error', "
+        script = "import ray, sweep.app.actors.pool; ray.init('auto', logging_level='error', "
         script += f"log_to_driver=False); print({expression})"
         return self.run("python", "-c", script).splitlines()[-1]
 

@@ -3,10 +3,11 @@
 import socket
 
 import pytest
+from sweep.app.actors.connection import cluster_ray
 
-from actors.connection import cluster_ray
-from sweep.errors import InputError
-from sweep.request import cluster_address, output_location
+from sweep.app.lifecycle import output_location
+from sweep.app.placement import cluster_address
+from sweep.core.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -54,7 +55,8 @@ def test_results_never_stay_in_a_jobs_working_directory(tmp_path, monkeypatch, o
     job.mkdir(parents=True)
     monkeypatch.chdir(job)
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("sweep.app.lifecycle.fingerprint", lambda _: "0123456789")
     output, notices = output.format(job=job), []
-    location = output_location(output, ["llama.yaml"], "0123456789", notices.append)
+    location = output_location(output, {"inputs": ["llama.yaml"]}, notices.append)
     assert location == (str(tmp_path / "gemm-sweep" / moved_to) if moved_to else output)
     assert [location in notice for notice in notices] == [True] * bool(moved_to)

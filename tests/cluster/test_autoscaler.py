@@ -47,7 +47,7 @@ def test_a_job_scales_from_zero_survives_a_lost_node_and_scales_back(cluster, tm
     )
     job.wait_for(lambda: cluster.held() == 4, "four GPUs are at work")
     lost, _ = cluster.gpu_nodes()
-    assert cluster.ask_ray("actors.pool.surely_static()") == "False"
+    assert cluster.ask_ray("sweep.app.actors.pool.surely_static()") == "False"
 
     kill_node(lost)
     job.wait_for(lambda: cluster.held() == 6, "a new node takes over the lost work")

@@ -18,7 +18,7 @@ from ray.autoscaler._private.kuberay.autoscaling_config import (
 from typer.main import get_command
 
 from sweep.cli import app
-from sweep.schedule.pins import Pins
+from sweep.schedule.device_filter import DeviceFilter
 from tests.support.command import ROOT
 
 CLUSTER = ROOT / "cluster"
@@ -53,7 +53,7 @@ def test_the_autoscaler_config_fits_rays_schema():
     config = yaml.safe_load((CLUSTER / "autoscaler.yaml").read_text())
     schema = Path(ray.__file__).with_name("autoscaler") / "ray-schema.json"
     jsonschema.validate(config, json.loads(schema.read_text()))
-    assert Pins(["gfx942"]).asked[0].types >= set(types_from_zero(config).values()) != set()
+    assert DeviceFilter(["gfx942"]).asked[0].types >= set(types_from_zero(config).values()) != set()
     commands = [line for name in config if name.endswith("_commands") for line in config[name]]
     assert shellcheck("\n".join(commands)) == (0, "")
 
@@ -74,8 +74,8 @@ def test_the_rayjobs_command_asks_for_both_groups_and_outlives_the_head():
     options = get_command(app).commands["run"].make_context("run", words[4:]).params
     assert options["output"].startswith("s3://")
     groups = RAY_JOB["rayClusterSpec"]["workerGroupSpecs"]
-    for pin, group in zip(Pins((), options["accelerator"]).asked, groups, strict=True):
-        assert any(name in group["rayStartParams"]["resources"] for name in pin.types)
+    for gpu, group in zip(DeviceFilter((), options["accelerator"]).asked, groups, strict=True):
+        assert any(name in group["rayStartParams"]["resources"] for name in gpu.types)
 
 
 def test_the_image_copies_all_that_the_wheel_needs():

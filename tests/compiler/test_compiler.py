@@ -10,13 +10,13 @@ from pathlib import Path
 import psutil
 import pytest
 
-from sweep.compiler import offline
-from sweep.compiler.builds import CompileFailed
 from sweep.compiler.cache import cache_folder
+from sweep.compiler.code import CompileFailed
 from sweep.compiler.compiler import Compiler
-from sweep.compiler.gemms import require_fit
 from sweep.compiler.toolchains import Toolchain, find_clang, find_toolchain
-from sweep.errors import SweepError, Unsupported
+from sweep.core.errors import SweepError, Unsupported
+from sweep.kernels import offline
+from sweep.kernels.compiling import require_fit
 from sweep.kernels.launch import LaunchPlan, Step
 from sweep.kernels.targets import target_for
 from sweep.runtimes.gpu import kernel_source
@@ -75,28 +75,28 @@ def has_ended(pid):
 
 def test_one_niced_process_serves_until_a_text_crashes_it(fake):
     with closing(Compiler(fake, niceness=3)) as compiler:
-        a, refused, b, crashed, c = map(compiler.build, ["a", "refuse", "b", "crash", "c"])
+        a, refused, b, crashed, c = map(compiler.compile, ["a", "refuse", "b", "crash", "c"])
     assert refused.failure == "clang failed for gfx942: sweep.hip:1: error: no such type"
     assert "it crashed (Segmentation fault): LLVM ERROR: cannot select" in crashed.failure
-    texts, processes, nicenesses = zip(*(each.code.split() for each in (a, b, c)), strict=True)
-    assert texts == (b"a", b"b", b"c")
+    sources, processes, nicenesses = zip(*(each.code.split() for each in (a, b, c)), strict=True)
+    assert sources == (b"a", b"b", b"c")
     assert processes[0] == processes[1] != processes[2]
     assert set(map(int, nicenesses)) == {min(os.nice(0) + 3, 19)}
 
 
 def test_a_compiler_that_hangs_is_ended_and_costs_one_text(fake):
     with closing(Compiler(fake)) as compiler:
-        compiler.build("so that its process has started")
+        compiler.compile("so that its process has started")
         compiler.deadline_s = 1
-        assert "did not finish within 1 s" in compiler.build("hang").failure
+        assert "did not finish within 1 s" in compiler.compile("hang").failure
         wait_for(lambda: has_ended(hanging_process(fake)), "the end of the compiler")
         compiler.deadline_s = 100
-        assert compiler.build("next").code.startswith(b"next")
+        assert compiler.compile("next").code.startswith(b"next")
 
 
 def test_a_compiler_does_not_outlive_a_parent_that_is_killed(fake):
     script = "from sweep.compiler.compiler import Compiler, Toolchain\n"
-    script += f"Compiler({fake!r}).build('hang')"
+    script += f"Compiler({fake!r}).compile('hang')"
     with subprocess.Popen([sys.executable, "-c", script], env=environment()) as parent:
         try:
             compiler = hanging_process(fake)
@@ -108,7 +108,7 @@ def test_a_compiler_does_not_outlive_a_parent_that_is_killed(fake):
 def test_the_cache_serves_only_the_same_text_options_target_and_compiler(fake):
     def is_cached(text="a", **changes):
         with closing(Compiler(fake._replace(**changes))) as compiler:
-            return compiler.build(text).compile_s is None
+            return compiler.compile(text).compile_s is None
 
     assert [is_cached(), is_cached()] == [False, True]
     others = {"text": "b", "options": ("-O1",), "target": "gfx950", "version": "2"}
@@ -119,24 +119,24 @@ def test_the_cache_serves_only_the_same_text_options_target_and_compiler(fake):
 @pytest.mark.parametrize("damage", [lambda data: data[:-3], lambda data: data[:-3] + b"abc"])
 def test_a_damaged_entry_is_built_again(fake, cache, damage):
     with closing(Compiler(fake)) as compiler:
-        code = compiler.build("a").code
+        code = compiler.compile("a").code
         (entry,) = (path for path in cache.rglob("*") if path.is_file())
         entry.write_bytes(damage(entry.read_bytes()))
-        again, mended = compiler.build("a"), compiler.build("a")
+        again, mended = compiler.compile("a"), compiler.compile("a")
     assert again.compile_s and mended.compile_s is None and mended.code == code
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(fake, cache):
     cache.write_text("a file, where a folder should be")
     with closing(Compiler(fake)) as compiler:
-        assert compiler.build("a").code.startswith(b"a ")
+        assert compiler.compile("a").code.startswith(b"a ")
 
 
 def test_threads_get_their_own_answers(fake):
-    texts = ["a", "b", "crash", "a", "c", "d", "a", "e"]
+    sources = ["a", "b", "crash", "a", "c", "d", "a", "e"]
     with closing(Compiler(fake)) as compiler, ThreadPoolExecutor(3) as threads:
-        builds = list(threads.map(compiler.build, texts))
-    assert ["crash" if b.failure else b.code.split()[0].decode() for b in builds] == texts
+        codes = list(threads.map(compiler.compile, sources))
+    assert ["crash" if b.failure else b.code.split()[0].decode() for b in codes] == sources
 
 
 def test_the_cache_lies_where_xdg_says(monkeypatch):
@@ -157,21 +157,21 @@ def real_toolchain(arch):
 @pytest.mark.parametrize("arch", ["gfx942", "sm_90"])
 def test_what_spills_or_overflows_lds_is_refused(arch):
     with closing(Compiler(real_toolchain(arch))) as compiler:
-        fresh, build = (compiler.build(kernel_source() + SPILLER) for _ in range(2))
-        refused = compiler.build("no_such_type value;")
-    assert build.code.startswith(b"\x7fELF") and build.resources == fresh.resources
-    assert build.resources["shares"][1:] == (1024, 0, 0)
+        fresh, compiled = (compiler.compile(kernel_source() + SPILLER) for _ in range(2))
+        refused = compiler.compile("no_such_type value;")
+    assert compiled.code.startswith(b"\x7fELF") and compiled.resources == fresh.resources
+    assert compiled.resources["shares"][1:] == (1024, 0, 0)
     target = target_for(arch)
 
-    def fit(build, function, dynamic_lds_bytes=0):
+    def fit(compiled, function, dynamic_lds_bytes=0):
         step = Step(function, 1, 64, dynamic_lds_bytes)
-        require_fit(build, LaunchPlan((step,), None, 0, {}), target)
+        require_fit(compiled, LaunchPlan((step,), None, 0, {}), target)
 
-    fit(build, "shares", target.lds_bytes - 1024)
+    fit(compiled, "shares", target.lds_bytes - 1024)
     with pytest.raises(Unsupported, match=f"needs {target.lds_bytes + 1:,} bytes of LDS"):
-        fit(build, "shares", target.lds_bytes - 1023)
+        fit(compiled, "shares", target.lds_bytes - 1023)
     with pytest.raises(Unsupported, match=r"spills [\d,]+ bytes per thread beyond its (64|128) "):
-        fit(build, "spills")
+        fit(compiled, "spills")
     with pytest.raises(CompileFailed, match=rf"failed for {arch}: .*no_such_type"):
         fit(refused, "shares")
 

@@ -9,15 +9,16 @@ from itertools import product
 
 import pytest
 
+from sweep.app.inputs import draft_workload
 from sweep.compiler.compiler import Compiler
 from sweep.compiler.toolchains import find_toolchain
-from sweep.kernels.arithmetic import arithmetic_of
-from sweep.kernels.census import take_census
+from sweep.core.options import RunOptions
+from sweep.core.problem import Problem
+from sweep.kernels.arithmetic import kernel_types
 from sweep.kernels.program import source
 from sweep.kernels.resolve import Resolver
+from sweep.kernels.space_summary import summarize_space
 from sweep.kernels.targets import target_for
-from sweep.request import draft_workload
-from sweep.workload.problem import Problem
 from tests.support.command import shared
 
 FP8_PAIRS = [{"a_type": a, "b_type": b} for a, b in product(["f8", "bf8"], repeat=2)]
@@ -37,7 +38,7 @@ def compiler(request):
 
 
 def disassembled(compiler, problem, kernel, tmp_path):
-    build = compiler.build(source(kernel, problem, target_for(compiler.toolchain.target)))
+    build = compiler.compile(source(kernel, problem, target_for(compiler.toolchain.target)))
     assert not build.failure, kernel.name
     (tmp_path / "kernel.hsaco").write_bytes(build.code)
     command = ["llvm-objdump-22", "--disassemble-symbols=gemm", tmp_path / "kernel.hsaco"]
@@ -45,9 +46,9 @@ def disassembled(compiler, problem, kernel, tmp_path):
 
 
 def sampled(name, arch, sizes, count):
-    workload = draft_workload([shared(f"samples/{name}")], sizes)
+    workload = draft_workload([shared(f"samples/{name}")], RunOptions(sizes=tuple(sizes)))
     entry = list(workload.entries.values())[-1]
-    kernels = take_census(entry.spaces[0], entry.problem, target_for(arch)).kernels
+    kernels = summarize_space(entry.spaces[0], entry.problem, target_for(arch)).kernels
     return [(entry.problem, kernel) for kernel in random.Random(arch).sample(kernels, count)]
 
 
@@ -71,7 +72,7 @@ def test_every_instruction_exists(compiler, tmp_path):
     target, seen = target_for(compiler.toolchain.target), set()
     for kind in KINDS:
         problem = Problem.create(64, 64, 64, **kind).for_arch(target.arch)
-        known = arithmetic_of(problem, target.arch, on_matrix_cores=True).instructions
+        known = kernel_types(problem, target.arch, on_matrix_cores=True).instructions
         # The mixed pairs differ from the plain ones only in a name or an argument.
         for instruction in known if problem.a_type == problem.b_type else known[-1:]:
             settings = {"MatrixInstruction": (*instruction.shape, 1, 1, 1, 1, 1, 1)}

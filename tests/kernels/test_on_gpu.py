@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import pytest
 
-from sweep.errors import Unsupported
+from sweep.core.errors import Unsupported
 from sweep.kernels.program import source
 from sweep.kernels.targets import target_for
-from sweep.providers import load_providers
+from sweep.providers.loading import load_providers
 from tests.support.kernel_cases import TYPES, draw_cases, fault_of
 from tests.test_real_gpu import runtime  # noqa: F401 (a fixture)
 
@@ -22,7 +22,7 @@ def test_every_kernel_is_right(runtime, seed):  # noqa: F811
     target = target_for(runtime.device.arch, runtime.device.compute_units)
     cases = draw_cases(target, 3 * len(TYPES), seed, longest=200)
     with ThreadPoolExecutor(os.cpu_count()) as threads:
-        threads.map(runtime.compiler.build, [source(k, problem, target) for problem, k in cases])
+        threads.map(runtime.compiler.compile, [source(k, problem, target) for problem, k in cases])
     faults = {}
     for problem, kernel in cases:
         with suppress(Unsupported):  # it spills

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from sweep.core.problem import Problem
 from sweep.kernels import program
 from sweep.kernels.kernel import Kernel
 from sweep.kernels.launch import split_of
@@ -17,7 +18,6 @@ from sweep.providers.base import Solution
 from sweep.providers.kernel import HipKernels
 from sweep.runtimes.base import Matrix, Operands, Span
 from sweep.runtimes.cpu import CpuRuntime
-from sweep.workload.problem import Problem
 from tests.standin.child import hip_runtime, on_standin
 from tests.support.kernel_cases import TYPES, draw_cases, fault_of
 

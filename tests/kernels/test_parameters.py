@@ -2,19 +2,20 @@
 
 import pytest
 
-from sweep.errors import Unsupported
-from sweep.kernels import census
-from sweep.kernels.census import default_kernels, kernels_for, take_census
+from sweep.core.errors import Unsupported
+from sweep.core.kernel_spaces import Forks, Recipe
+from sweep.core.problem import Problem
+from sweep.core.units import MIB
+from sweep.kernels import space_summary
 from sweep.kernels.kernel import Kernel
 from sweep.kernels.launch import plan_launch
 from sweep.kernels.parameters import Rejected
 from sweep.kernels.program import defines
 from sweep.kernels.resolve import Resolver
+from sweep.kernels.space_summary import default_kernels, kernels_for, summarize_space
 from sweep.kernels.targets import target_for
-from sweep.search.parameters import SPLITS, TILE_ROWS, parameters
-from sweep.units import MIB
-from sweep.workload.problem import Problem
-from sweep.workload.spaces import Forks, Recipe
+from sweep.providers.names import parse_name
+from sweep.search.parameters import SPLITS, TILE_ROWS, as_numbers
 from tests.support.kernel_cases import draw_cases
 
 MI300, MI355, H100 = TARGETS = [target_for(arch) for arch in ("gfx942", "gfx950", "sm_90")]
@@ -169,7 +170,7 @@ def test_a_problem_is_refused_rather_than_simplified(fields):
 def test_names_read_back_and_tell_a_search_the_tile_and_the_split():
     for _, kernel in [each for target in TARGETS for each in draw_cases(target, 40, seed=0)]:
         assert Kernel.from_name(kernel.name) == kernel
-        read = parameters(kernel.name)
+        read = as_numbers(parse_name(kernel.name))
         assert (read[TILE_ROWS], read[SPLITS]) == (kernel.macro_tile[0], kernel.global_split)
 
 
@@ -183,17 +184,17 @@ def test_a_census_accounts_for_every_combination():
         DirectToLds=[0, 1],
         PrefetchGlobalReed=[2],
     )
-    counted = take_census(space, LARGE, MI300)
+    counted = summarize_space(space, LARGE, MI300)
     assert (counted.raw, counted.examined, counted.merged, len(counted.kernels)) == (48, 48, 13, 3)
     assert list(counted.rejected.values()) == [16, 16]
     assert list(counted.ignored) == ["SourceSwap", "DirectToLds", "PrefetchGlobalReed"]
     assert "did you mean PrefetchGlobalRead?" in counted.ignored["PrefetchGlobalReed"]
-    assert len(take_census(space, LARGE, H100).kernels) == 6
+    assert len(summarize_space(space, LARGE, H100).kernels) == 6
 
 
 def test_a_huge_space_is_sampled(monkeypatch):
-    monkeypatch.setattr(census, "MOST_EXAMINED", 50)
-    counted = take_census(
+    monkeypatch.setattr(space_summary, "MOST_EXAMINED", 50)
+    counted = summarize_space(
         forks(WorkGroupMapping=range(1, 10**3), StaggerU=range(2, 999)), LARGE, MI300
     )
     assert (counted.raw, counted.examined, len(counted.kernels)) == (999 * 997, 50, 50)
@@ -210,7 +211,7 @@ def test_splits_must_fit_the_workspace():
 def test_gekos_options_shape_its_space():
     def kernels(**options):
         problem = Problem.create(1024, 1024, 4096, "bf16")
-        return take_census(Recipe(**{"most_kernels": 300} | options), problem, MI355)
+        return summarize_space(Recipe(**{"most_kernels": 300} | options), problem, MI355)
 
     assert {kernel.stream_k for kernel in kernels(stream_k=True).kernels} == {3}
     split = kernels(stream_k=False).kernels

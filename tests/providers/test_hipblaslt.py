@@ -6,16 +6,16 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from sweep.errors import Unsupported
-from sweep.measure.buffers import Buffers, Footprint
-from sweep.providers import load_providers
-from sweep.settings import Settings
-from sweep.tasks import Advance, Fault, Probe, Setup
-from sweep.units import MIB
+from sweep.core.dtypes import limits
+from sweep.core.errors import Unsupported
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.core.units import MIB
+from sweep.core.workload import Entry, Timing
+from sweep.messages import AdvanceRace, Fault, RetryFault, Setup, StageTimed
+from sweep.providers.loading import load_providers
+from sweep.worker.operands.buffers import Buffers, Footprint
 from sweep.worker.supervisor import Supervisor
-from sweep.workload.dtypes import limits
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Entry, Timing
 from tests.standin import default_index, fastest_index, rocm_environment, solutions, time_us
 from tests.standin.catalog import fitting
 from tests.standin.child import hip_runtime, on_standin
@@ -102,7 +102,7 @@ def test_xf32_falls_back_as_the_heuristic_does():
 @on_standin()
 def test_what_the_library_lacks_is_unsupported(fields, reason):
     with pytest.raises(Unsupported, match=reason):
-        provider().solutions(Problem.create(*SIZE, **fields), MIB)
+        provider().solutions(Problem.fill(*SIZE, **fields), MIB)
 
 
 @on_standin()
@@ -142,25 +142,27 @@ def supervised(**options):
     return closing(Supervisor(Setup("hip", Settings(launch_timeout_s=60)), env))
 
 
-def verdict_of(supervisor):
+def result_of(supervisor):
     history = ()
-    while not (report := supervisor.perform(Advance(ENTRY, history=history), "")).outcome:
+    while isinstance(
+        report := supervisor.perform(AdvanceRace(ENTRY, history=history), ""), StageTimed
+    ):
         history += (report.trials,)
-    return report.outcome
+    return report.result
 
 
 def test_library_without_the_cpp_symbols_is_tuned_by_index():
     with supervised(extensions=False) as supervisor:
-        verdict = verdict_of(supervisor)
-    assert (verdict.winner, verdict.winner_index) == (f"hipblaslt:#{RIVAL}", RIVAL)
-    assert (verdict.default_index, verdict.solutions) == (default_index(), 36)
+        result = result_of(supervisor)
+    assert (result.winner, result.winner_index) == (f"hipblaslt:#{RIVAL}", RIVAL)
+    assert (result.default_index, result.solutions) == (default_index(), 36)
 
 
 def test_fastest_solution_loses_when_it_is_wrong():
     with supervised(wrong_index=RIVAL, slow_device=0, slow_factor=3) as supervisor:
-        verdict = verdict_of(supervisor)
-    assert verdict.winner_index == fitting(*SIZE)[1].index
-    assert verdict.time_us == pytest.approx(3 * time_us(verdict.winner_index, *SIZE))
+        result = result_of(supervisor)
+    assert result.winner_index == fitting(*SIZE)[1].index
+    assert result.time_us == pytest.approx(3 * time_us(result.winner_index, *SIZE))
 
 
 @pytest.mark.parametrize(
@@ -169,7 +171,7 @@ def test_fastest_solution_loses_when_it_is_wrong():
 )
 def test_fault_on_the_device_is_blamed_on_its_solution(option, reason):
     with supervised(**{option: RIVAL}) as supervisor:
-        fault = supervisor.perform(Probe(ENTRY, careful=True, suspect=RIVAL_KEY), "")
+        fault = supervisor.perform(RetryFault(ENTRY, one_at_a_time=True, suspect=RIVAL_KEY), "")
     assert isinstance(fault, Fault)
     assert (fault.status, fault.suspect) == ("crashed", RIVAL_KEY)
     assert reason in fault.reason

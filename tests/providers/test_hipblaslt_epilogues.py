@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from sweep.errors import Unsupported
-from sweep.measure.bench import Bench
-from sweep.measure.station import Station
-from sweep.providers import load_providers
-from sweep.settings import Settings
-from sweep.units import MIB
-from sweep.workload.workload import Timing
-from tests.measure.epilogues import COMPLEX, EVERY_SCALE, into, problem_of
+from sweep.core.errors import Unsupported
+from sweep.core.options import Settings
+from sweep.core.units import MIB
+from sweep.core.workload import Timing
+from sweep.providers.loading import load_providers
+from sweep.worker.context import DeviceContext
+from sweep.worker.runner import ProblemRunner
 from tests.standin.child import hip_runtime, on_standin
+from tests.worker.epilogues import COMPLEX, EVERY_SCALE, into, problem_of
 
 SCALARS = {"scale_a": "scalar", "scale_b": "scalar"}
 
@@ -40,20 +40,23 @@ def provider():
 )
 @on_standin()
 def test_solutions_pass_and_follow_the_rotating_operands(problem):
-    bench = Bench(Station(hip_runtime(), [provider()], Settings()), problem, Timing(), copies=2)
-    first, second = map(bench.buffers.operands, range(2))
-    bench.check([bench.lineup.default, list(bench.lineup.listed)[-1]])
-    assert bench.failures == {}
+    runner = ProblemRunner(
+        DeviceContext(hip_runtime(), [provider()], Settings()), problem, Timing(), copies=2
+    )
+    first, second = map(runner.buffers.operands, range(2))
+    runner.check([runner.candidates.default, list(runner.candidates.listed)[-1]])
+    assert runner.failures == {}
 
     def outputs_of(operands):
-        bench.launcher(bench.lineup.default)(operands)
+        provider, solution = runner.candidates.find(runner.candidates.default)
+        provider.prepare(runner.problem, solution)(operands)
         hip_runtime().synchronize()
         return [each.array().copy() for each in (operands.d, operands.e) if each]
 
     expected = outputs_of(first)
-    hip_runtime().set_bytes(bench.buffers.first_inputs, 0)
+    hip_runtime().set_bytes(runner.buffers.first_inputs, 0)
     assert all(map(np.array_equal, outputs_of(second), expected))
-    bench.close()
+    runner.close()
 
 
 @on_standin()

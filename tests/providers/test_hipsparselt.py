@@ -7,14 +7,14 @@ from unittest.mock import patch
 
 import pytest
 
-from sweep.errors import Unsupported
-from sweep.measure.bench import Bench
-from sweep.measure.station import Station
-from sweep.providers import load_providers
+from sweep.core.errors import Unsupported
+from sweep.core.options import Settings
+from sweep.core.workload import Timing
+from sweep.providers.loading import load_providers
 from sweep.readers import read_files
 from sweep.runtimes.base import Span
-from sweep.settings import Settings
-from sweep.workload.workload import Timing
+from sweep.worker.context import DeviceContext
+from sweep.worker.runner import ProblemRunner
 from tests.standin import fastest_index
 from tests.standin.child import hip_runtime, on_standin
 from tests.support.command import shared
@@ -30,8 +30,8 @@ def providers():
     return load_providers(["hipsparselt", "hipblaslt"], hip_runtime())
 
 
-def station(count=1):
-    return Station(hip_runtime(), providers()[:count], Settings())
+def context(count=1):
+    return DeviceContext(hip_runtime(), providers()[:count], Settings())
 
 
 @on_standin()
@@ -59,40 +59,40 @@ def test_the_device_prunes_in_strips(problem):
 )
 def test_every_configuration_gives_the_pruned_product(problem):
     free_bytes = hip_runtime().free_bytes()
-    with closing(Bench(station(), problem, ROTATING)) as bench:
-        bench.check(bench.lineup.listed)
-        assert (list(bench.lineup.listed), bench.failures) == (CONFIGS, {})
+    with closing(ProblemRunner(context(), problem, ROTATING)) as runner:
+        runner.check(runner.candidates.listed)
+        assert (list(runner.candidates.listed), runner.failures) == (CONFIGS, {})
     assert hip_runtime().free_bytes() == free_bytes
 
 
 @on_standin()
 def test_every_copy_is_compressed_before_the_clock_starts():
     problem = sparse(size=(64, 8, 64))
-    with closing(Bench(station(), problem, ROTATING)) as bench:
-        copies = map(bench.buffers.operands, range(bench.buffers.copies))
+    with closing(ProblemRunner(context(), problem, ROTATING)) as runner:
+        copies = map(runner.buffers.operands, range(runner.buffers.copies))
         forms = [(each.compressed.address, each.compressed.layout.span_bytes) for each in copies]
         assert len({bytes(hip_runtime().read(Span(*form))) for form in forms}) == 1
         # A launch reads 5,120 compressed bytes and 1,024 of B, and writes 1,024.
         assert len(set(forms)) == -(-(2**16) // 7168)
-        assert bench.time_us([(CONFIGS[0], 20)]) == pytest.approx([2.008], rel=1e-3)
+        assert runner.time_us([(CONFIGS[0], 20)]) == pytest.approx([2.008], rel=1e-3)
 
 
 @on_standin()
 def test_a_configuration_that_compresses_differently_gets_its_own_form():
     with (
         patch.dict(os.environ, STANDIN_REVERSED_CONFIG="2,4"),
-        closing(Bench(station(), sparse(), ROTATING)) as bench,
+        closing(ProblemRunner(context(), sparse(), ROTATING)) as runner,
     ):
-        bench.check(CONFIGS)
-        assert not bench.failures
-        assert bench.buffers.operands(0).compressed.layout.span_bytes == 2 * 2560
+        runner.check(CONFIGS)
+        assert not runner.failures
+        assert runner.buffers.operands(0).compressed.layout.span_bytes == 2 * 2560
 
 
 @on_standin()
 def test_a_wrong_configuration_and_one_beyond_the_workspace_lose():
     with patch.dict(os.environ, STANDIN_WRONG_CONFIG="2"):
-        swept = sweep_inline(station(), workload_of(sparse()))
-    assert swept.verdict.winner == CONFIGS[0]
+        swept = sweep_inline(context(), workload_of(sparse()))
+    assert swept.result.winner == CONFIGS[0]
     assert swept.of("config=2")[-1].status == "wrong" and not swept.of("config=3")
 
 
@@ -115,8 +115,8 @@ def test_a_wrong_configuration_and_one_beyond_the_workspace_lose():
     ids=str,
 )
 def test_a_refusal_names_its_rule_and_leaves_no_dense_winner(problem, reason):
-    verdict = sweep_inline(station(2), workload_of(problem)).verdict
-    assert verdict.winner is None and reason in verdict.reason
+    result = sweep_inline(context(2), workload_of(problem)).result
+    assert result.winner is None and reason in result.reason
 
 
 @on_standin()
@@ -139,15 +139,15 @@ def test_the_small_rows_of_the_spmm_sample_are_tuned_and_set_against_dense():
 
 @on_standin()
 def _tune(problems):
-    outcomes = sweep_inline(station(2), workload_of(*problems, timing=ROTATING)).outcomes
+    outcomes = sweep_inline(context(2), workload_of(*problems, timing=ROTATING)).outcomes
     for problem in problems:
-        verdict = outcomes[problem.id]
-        assert (verdict.winner, verdict.default, verdict.validated) == (
+        result = outcomes[problem.id]
+        assert (result.winner, result.default, result.validated) == (
             CONFIGS[3],
             CONFIGS[0],
             True,
         )
-        assert verdict.speedup == pytest.approx(1.25, rel=0.01)
+        assert result.speedup == pytest.approx(1.25, rel=0.01)
         sizes = problem.m, problem.n, problem.k
-        assert verdict.dense_index == fastest_index(*sizes, "f16", "NN", problem.batch, 2**16)
-        assert verdict.speedup_over_dense == verdict.dense_time_us / verdict.time_us
+        assert result.dense_index == fastest_index(*sizes, "f16", "NN", problem.batch, 2**16)
+        assert result.speedup_over_dense == result.dense_time_us / result.time_us

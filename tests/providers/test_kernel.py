@@ -2,26 +2,29 @@
 
 import gc
 import math
+import zlib
 from dataclasses import replace
 
 import pytest
 
-from sweep.compiler.builds import Build, Resources
-from sweep.errors import Unsupported
-from sweep.measure.bench import Bench
-from sweep.measure.lineup import Lineup
-from sweep.measure.station import Station
-from sweep.providers import load_providers, modules
+from sweep.app.inputs import load_workload
+from sweep.compiler.code import CompiledCode, Resources
+from sweep.compiler.store import CodeStore
+from sweep.core.errors import Unsupported
+from sweep.core.kernel_spaces import Forks
+from sweep.core.options import RunOptions, Settings
+from sweep.core.problem import Problem
+from sweep.core.units import MIB
+from sweep.core.workload import Layer, LayerSequence, Timing, Workload
+from sweep.messages import Setup
+from sweep.providers import modules
+from sweep.providers.loading import load_providers
 from sweep.providers.tile_blocks import blockings
-from sweep.request import load_workload
 from sweep.runtimes.cpu import CpuRuntime
-from sweep.settings import Settings
-from sweep.tasks import Setup
-from sweep.units import MIB
+from sweep.worker.candidates import CandidateSet
+from sweep.worker.context import DeviceContext
 from sweep.worker.process import _builds
-from sweep.workload.problem import Problem
-from sweep.workload.spaces import Forks
-from sweep.workload.workload import Layer, LayerSequence, Timing, Workload
+from sweep.worker.runner import ProblemRunner
 from tests.standin.child import hip_runtime, on_standin
 from tests.support.command import shared
 from tests.support.engine import sweep_inline
@@ -39,9 +42,9 @@ def forks(**changes):
 SPLITS = forks(GlobalSplitU=[1, 2, 4])  # of two texts
 
 
-def station_of(*names, runtime=None):
+def context_of(*names, runtime=None):
     runtime = runtime or hip_runtime()
-    return Station(runtime, load_providers(names, runtime), Settings(providers=names))
+    return DeviceContext(runtime, load_providers(names, runtime), Settings(providers=names))
 
 
 def workload_with(spaces):
@@ -54,31 +57,30 @@ def workload_with(spaces):
 @standin
 def test_a_worker_compiles_for_itself_beside_the_vendor():
     workload = workload_with(SPLITS)
-    swept = sweep_inline(station_of(), workload)
-    verdict, times = swept.outcomes[PROBLEM.id], swept.outcomes[workload.sequences[0].id]
-    assert verdict.default.startswith("hipblaslt:") and verdict.validated
-    assert verdict.winner.startswith("kernel:MT16x16x8") and "_GSU1_" in verdict.winner
+    swept = sweep_inline(context_of(), workload)
+    result, times = swept.outcomes[PROBLEM.id], swept.outcomes[workload.sequences[0].id]
+    assert result.default.startswith("hipblaslt:") and result.validated
+    assert result.winner.startswith("kernel:MT16x16x8") and "_GSU1_" in result.winner
     ours = [trial for trial in swept.trials if trial.key.startswith("kernel:")]
     assert {trial.status for trial in ours} == {"ok"}
     assert len({trial.key for trial in ours if trial.validated}) == 3
-    assert times.layers[0].tuned_solution == verdict.winner and times.tuned_time_us
+    assert times.layers[0].tuned_solution == result.winner and times.tuned_time_us
 
 
 @standin
 def test_what_failed_or_spills_is_never_launched():
-    station = station_of()
-    bench, kernels = Bench(station, PROBLEM, TIMING, spaces=SPLITS), station.providers[1]
-    orders = bench.lineup.space().orders
-    whole, split, _ = (hip_runtime().compiler.key(order.write()) for order in orders.values())
-    spilling = {"gemm": Resources(512, 0, 48, 40)}
+    runner = ProblemRunner(context_of(), PROBLEM, TIMING, spaces=SPLITS)
+    requests = runner.candidates.space().requests
+    whole, split, _ = requests.values()
+    spilling = CompiledCode("split", zlib.compress(b""), {"gemm": Resources(512, 0, 48, 40)})
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(hip_runtime().compiler.cache, "put", lambda build: None)  # others share it
-        kernels.receive([Build(whole, failure="it crashed"), Build(split, resources=spilling)])
-    bench.check([next(iter(orders))])
-    bench.load(orders)
-    bench.close()
+        patch.setattr(hip_runtime(), "codes", codes := CodeStore())  # others share the runtime
+        codes.add({whole: CompiledCode("whole", failure="it crashed"), split: spilling})
+        runner.check([next(iter(requests))])
+        runner.load(requests)
+    runner.close()
     spills = "unsupported", "it spills 40 bytes per thread beyond its 512 registers"
-    assert list(bench.failures.values()) == [("compile_failed", "it crashed"), spills, spills]
+    assert list(runner.failures.values()) == [("compile_failed", "it crashed"), spills, spills]
 
 
 @standin
@@ -89,7 +91,9 @@ def test_modules_are_shared_and_unloaded_only_once_unused():
         patch.setattr(modules, "_MOST_UNUSED", 0)
         patch.setattr(runtime, "load", lambda code: events.append("load") or load(code))
         patch.setattr(runtime, "unload", lambda module: events.append("unload") or unload(module))
-        launches = [kernels.prepare(PROBLEM, s) for s in kernels.generate(PROBLEM, SPLITS, MIB)]
+        launches = [
+            kernels.prepare(PROBLEM, s) for s in kernels.solutions_in_spaces(PROBLEM, SPLITS, MIB)
+        ]
         del launches[:2]
         gc.collect()
         kernels.release(PROBLEM)
@@ -100,10 +104,10 @@ def test_modules_are_shared_and_unloaded_only_once_unused():
 def test_a_gpu_that_the_kernel_does_not_know_leaves_the_vendor_alone():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(hip_runtime(), "device", replace(hip_runtime().device, arch="gfx90a"))
-        station = station_of()
-        assert list(_builds(station, Setup("hip", Settings()))) == ["hipblaslt"]
+        context = context_of()
+        assert list(_builds(context, Setup("hip", Settings()))) == ["hipblaslt"]
         plain, forked = (
-            Lineup(station.providers, PROBLEM, MIB, (), spaces=s) for s in ((), SPLITS)
+            CandidateSet(context.providers, PROBLEM, MIB, (), spaces=s) for s in ((), SPLITS)
         )
     assert plain.listed.keys() == forked.listed.keys() and not forked.needs_search
     assert not plain.notices and "do not race: the kernel is written for" in forked.notices[0]
@@ -112,15 +116,15 @@ def test_a_gpu_that_the_kernel_does_not_know_leaves_the_vendor_alone():
 @standin
 def test_neither_denied_solutions_nor_another_gpus_fp8_call_the_kernels_in():
     with pytest.raises(Unsupported, match=r"\(hipblaslt: no solution fits on gfx942\)"):
-        Lineup(station_of().providers, Problem.create(8, 8, 64, "f8_ocp"), MIB, ())
+        CandidateSet(context_of().providers, Problem.create(8, 8, 64, "f8_ocp"), MIB, ())
     with pytest.raises(Unsupported, match="hipblaslt: all are denied"):
-        Lineup(station_of().providers, PROBLEM, MIB, ["hipblaslt:*"])
+        CandidateSet(context_of().providers, PROBLEM, MIB, ["hipblaslt:*"])
 
 
 @pytest.mark.parametrize("names", [(), ("kernel",)])
 def test_on_the_cpu_macro_tiles_race_as_blockings(names):
     spaces = forks(ThreadTile=[(2, 2), (4, 2)], WorkGroupMapping=[1, 8])
-    swept = sweep_inline(station_of(*names, runtime=CpuRuntime()), workload_with(spaces))
+    swept = sweep_inline(context_of(*names, runtime=CpuRuntime()), workload_with(spaces))
     provider = names[0] if names else "numpy"
     assert {trial.key for trial in swept.trials if trial.validated} == {
         f"{provider}:{name}" for name in ("matmul", "blocked_16x16x8", "blocked_32x16x8")
@@ -134,8 +138,10 @@ def test_a_tile_keeps_its_shape_as_it_grows_and_equal_blockings_merge():
 
 def test_gekos_thousands_of_kernels_become_a_few_blockings():
     (numpy,), counts = load_providers([], CpuRuntime()), {}
-    for problem, entry in load_workload([shared("samples/geko.yaml")]).entries.items():
-        _, *blocked = numpy.generate(problem, entry.spaces, entry.timing.workspace_bytes)
+    for problem, entry in load_workload(
+        [shared("samples/geko.yaml")], RunOptions()
+    ).entries.items():
+        _, *blocked = numpy.solutions_in_spaces(problem, entry.spaces, entry.timing.workspace_bytes)
         counts[problem.m] = len(blocked)
         for solution in blocked:
             assert math.prod(-(-problem.m // extent) for extent in solution.handle) <= 1024

@@ -6,18 +6,19 @@ from dataclasses import replace
 
 import pytest
 
-from sweep.errors import Unsupported
-from sweep.measure.lineup import Lineup
-from sweep.measure.station import Station
-from sweep.providers import called_for, load_providers
+from sweep.core.errors import Unsupported
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.core.units import MIB
+from sweep.core.workload import Layer, LayerSequence, Timing, Workload
+from sweep.messages import Setup
+from sweep.providers import called_for
+from sweep.providers.loading import load_providers
 from sweep.readers import read_files
-from sweep.settings import Settings
-from sweep.tasks import Setup
-from sweep.units import MIB
+from sweep.worker.candidates import CandidateSet
+from sweep.worker.context import DeviceContext
 from sweep.worker.process import _builds
 from sweep.worker.supervisor import Supervisor
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Layer, LayerSequence, Timing, Workload
 from tests.standin import default_index, fastest_index, rocm_environment, time_us
 from tests.standin.catalog import fitting
 from tests.standin.child import hip_runtime, on_standin
@@ -35,23 +36,25 @@ def tensile(index):
     return -index - 11
 
 
-def station_of(*names):
+def context_of(*names):
     providers = load_providers(names, hip_runtime(), optional=["rocblas"])
-    return Station(hip_runtime(), providers, Settings(providers=names, validate="all"))
+    return DeviceContext(hip_runtime(), providers, Settings(providers=names, validate="all"))
 
 
 def tune(problem, timing=TIMING):
     workload = Workload()
     workload.add(problem, timing, from_rocblas=True)
-    return sweep_inline(station_of(), workload)
+    return sweep_inline(context_of(), workload)
 
 
-def lineup_of(problem, *names, from_rocblas=True, **more):
-    return Lineup(station_of(*names).providers, problem, MIB, (), from_rocblas=from_rocblas, **more)
+def candidates_of(problem, *names, rocblas_share=1, **more):
+    return CandidateSet(
+        context_of(*names).providers, problem, MIB, (), rocblas_share=rocblas_share, **more
+    )
 
 
-def providers_in(lineup):
-    return {key.partition(":")[0] for key in lineup.listed}
+def providers_in(candidates):
+    return {key.partition(":")[0] for key in candidates.listed}
 
 
 @pytest.mark.parametrize(
@@ -78,10 +81,10 @@ def test_every_solution_is_right_and_the_fastest_wins(kind, fields):
     assert {(t.solution_index, t.status) for t in swept.trials if t.validated} == {
         (index, "ok") for index in (0, *map(tensile, field))
     }
-    verdict, default_us = swept.verdict, time_us(default_index(kind, trans), *SIZE, problem.batch)
-    assert verdict.winner == f"rocblas:tensile#{tensile(field[0])}"
-    assert (verdict.default, verdict.default_index) == ("rocblas:default", 0)
-    assert verdict.default_time_us == pytest.approx(TENSILE_COST * default_us, rel=1e-4)
+    result, default_us = swept.result, time_us(default_index(kind, trans), *SIZE, problem.batch)
+    assert result.winner == f"rocblas:tensile#{tensile(field[0])}"
+    assert (result.default, result.default_index) == ("rocblas:default", 0)
+    assert result.default_time_us == pytest.approx(TENSILE_COST * default_us, rel=1e-4)
 
 
 @standin
@@ -89,15 +92,15 @@ def test_xf32_holds_for_its_own_problem_and_not_for_the_next():
     workload, fast = Workload(), replace(PLAIN, compute_type="xf32")
     for problem in fast, PLAIN:
         workload.add(problem, TIMING, from_rocblas=True)
-    verdicts = sweep_inline(station_of(), workload).outcomes
-    assert verdicts[PLAIN.id].time_us == pytest.approx(2 * verdicts[fast.id].time_us, rel=1e-4)
+    results = sweep_inline(context_of(), workload).outcomes
+    assert results[PLAIN.id].time_us == pytest.approx(2 * results[fast.id].time_us, rel=1e-4)
 
 
 @standin
 def test_without_a_workspace_only_solutions_that_need_none_race():
     swept = tune(PLAIN, replace(TIMING, workspace_bytes=0))
     assert {trial.status for trial in swept.trials} == {"ok"}
-    assert swept.verdict.solutions == 1 + len(fitting(*SIZE, workspace_bytes=0)) == 25
+    assert swept.result.solutions == 1 + len(fitting(*SIZE, workspace_bytes=0)) == 25
 
 
 @standin
@@ -105,14 +108,14 @@ def test_a_sequence_finds_a_winner_that_rocblas_gave():
     workload = Workload()
     workload.add(PLAIN, TIMING, from_rocblas=True)
     workload.sequences.append(sequence := LayerSequence("model", (Layer("only", PLAIN),), TIMING))
-    outcomes = sweep_inline(station_of(), workload).outcomes
+    outcomes = sweep_inline(context_of(), workload).outcomes
     (layer,) = outcomes[sequence.id].layers
     assert (layer.solution, layer.tuned_solution) == ("rocblas:default", outcomes[PLAIN.id].winner)
 
 
 @standin
 def test_the_gemv_kernel_is_named():
-    assert tune(Problem.create(20, 1, 64)).verdict.winner == "rocblas:gemv#-9"
+    assert tune(Problem.create(20, 1, 64)).result.winner == "rocblas:gemv#-9"
 
 
 @pytest.fixture
@@ -131,11 +134,11 @@ def test_the_small_rows_of_the_sample_run(sample):
     ]
     workload.entries = {entry.problem: entry for entry in small}
     assert len(small) == 3 and called_for(small) == {"rocblas"}
-    verdicts = sweep_inline(station_of(), workload).outcomes
+    results = sweep_inline(context_of(), workload).outcomes
     for each in workload.entries:
         trans = each.trans_a + each.trans_b
         best = fastest_index(each.m, each.n, each.k, "f32", trans, each.batch, MIB)
-        assert verdicts[each.id].winner == f"rocblas:tensile#{tensile(best)}"
+        assert results[each.id].winner == f"rocblas:tensile#{tensile(best)}"
 
 
 @pytest.mark.parametrize(
@@ -156,25 +159,25 @@ def test_the_small_rows_of_the_sample_run(sample):
 @standin
 def test_refusals_say_why(fields, reason):
     with pytest.raises(Unsupported, match=reason):
-        lineup_of(Problem.create(*SIZE, **fields), "rocblas")
+        candidates_of(Problem.fill(*SIZE, **fields), "rocblas")
 
 
 @standin
 def test_who_races_follows_the_file_and_the_names():
-    assert providers_in(lineup_of(PLAIN)) == {"rocblas"}
-    assert list(lineup_of(PLAIN, default_only=True).listed) == ["rocblas:default"]
-    assert providers_in(lineup_of(PLAIN, from_rocblas=False)) == {"hipblaslt"}
-    assert providers_in(lineup_of(PLAIN, "hipblaslt")) == {"hipblaslt"}
-    assert providers_in(lineup_of(PLAIN, "rocblas", from_rocblas=False)) == {"rocblas"}
-    both = lineup_of(PLAIN, "hipblaslt", "rocblas")
+    assert providers_in(candidates_of(PLAIN)) == {"rocblas"}
+    assert list(candidates_of(PLAIN, default_only=True).listed) == ["rocblas:default"]
+    assert providers_in(candidates_of(PLAIN, rocblas_share=0)) == {"hipblaslt"}
+    assert providers_in(candidates_of(PLAIN, "hipblaslt")) == {"hipblaslt"}
+    assert providers_in(candidates_of(PLAIN, "rocblas", rocblas_share=0)) == {"rocblas"}
+    both = candidates_of(PLAIN, "hipblaslt", "rocblas")
     assert providers_in(both) == {"hipblaslt", "rocblas"} and both.default == "rocblas:default"
 
 
 @standin
 def test_hipblaslt_takes_what_rocblas_refuses():
-    lineup = lineup_of(problem := replace(PLAIN, bias_type="f32"))
-    assert providers_in(lineup) == {"hipblaslt"} and lineup.default in lineup.listed
-    assert lineup.notices == [f"{problem}: hipblaslt steps in (rocblas: it has no bias)"]
+    candidates = candidates_of(problem := replace(PLAIN, bias_type="f32"))
+    assert providers_in(candidates) == {"hipblaslt"} and candidates.default in candidates.listed
+    assert candidates.notices == [f"{problem}: hipblaslt steps in (rocblas: it has no bias)"]
 
 
 @standin
@@ -183,32 +186,32 @@ def test_a_users_override_file_and_log_are_left_alone(tmp_path):
     os.environ.update(ROCBLAS_LAYER="2", ROCBLAS_LOG_BENCH_PATH=str(log))
     os.environ["ROCBLAS_TENSILE_GEMM_OVERRIDE_PATH"] = "tuned.csv"
     untuned_us = TENSILE_COST * time_us(default_index(), *SIZE)
-    assert tune(PLAIN).verdict.default_time_us == pytest.approx(untuned_us, rel=1e-4)
+    assert tune(PLAIN).result.default_time_us == pytest.approx(untuned_us, rel=1e-4)
     assert log.read_text() == "captured"
 
 
 @on_standin(arch="gfx950")
 def test_what_gfx950_hands_to_hipblaslt_has_positive_indexes():
     best = fastest_index(*SIZE, "bf16")
-    assert tune(Problem.create(*SIZE, "bf16")).verdict.winner == f"rocblas:index#{best + 1}"
+    assert tune(Problem.create(*SIZE, "bf16")).result.winner == f"rocblas:index#{best + 1}"
 
 
 @on_standin(rocblas_signed=0, rocblas_xf32=0, wrong_index=fastest_index(*SIZE) + 1)
 def test_an_old_build_without_xf32_and_with_a_wrong_solution():
     swept, (wrong, second, *_) = tune(PLAIN), fitting(*SIZE)
-    assert swept.verdict.winner == f"rocblas:index#{second.index + 1}"
+    assert swept.result.winner == f"rocblas:index#{second.index + 1}"
     assert {t.solution_index for t in swept.trials if t.status == "wrong"} == {wrong.index + 1}
-    (notice,) = lineup_of(replace(PLAIN, compute_type="xf32")).notices
+    (notice,) = candidates_of(replace(PLAIN, compute_type="xf32")).notices
     assert "it has no xf32 on gfx942" in notice
 
 
 @on_standin(extensions=False)
 def test_without_the_library_hipblaslt_steps_in_and_the_remedy_is_given():
-    (notice,) = (lineup := lineup_of(PLAIN)).notices
-    assert providers_in(lineup) == {"hipblaslt"}
+    (notice,) = (candidates := candidates_of(PLAIN)).notices
+    assert providers_in(candidates) == {"hipblaslt"}
     assert "librocblas.so cannot be loaded" in notice and "set ROCM_PATH" in notice
-    assert not lineup_of(PLAIN, from_rocblas=False).notices
-    assert list(_builds(station_of(), Setup("hip", Settings()))) == ["hipblaslt"]
+    assert not candidates_of(PLAIN, rocblas_share=0).notices
+    assert list(_builds(context_of(), Setup("hip", Settings()))) == ["hipblaslt"]
 
 
 def test_a_worker_loads_and_names_the_library_only_when_it_is_called_for():

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from sweep.errors import InputError
+from sweep.core.errors import InputError
 from sweep.readers import read_files
-from sweep.readers.given import Given
+from sweep.readers.defaults import InputDefaults
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def read(tmp_path, monkeypatch):
 
     def read(content, name="in", **given):
         Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_files([name], given=Given(**given))
+        return read_files([name], defaults=InputDefaults(**given))
 
     return read
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sweep.workload.problem import Problem
+from sweep.core.problem import Problem
 
 COMMAND = "rocblas-bench -f gemm -m 256 -n 384 -k 512"
 PROBLEM = Problem.create(256, 384, 512)

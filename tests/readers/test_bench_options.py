@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sweep.errors import InputError
+from sweep.core.errors import InputError
+from sweep.core.problem import Problem, stored_shapes
+from sweep.core.units import MIB
+from sweep.core.workload import Timing, Workload
 from sweep.readers.rocm.bench import read_bench_commands
-from sweep.units import MIB
-from sweep.workload.problem import Problem, stored_shapes
-from sweep.workload.workload import Timing, Workload
 
 ROCBLAS = "rocblas-bench -m 200 -n 300 -k 400"
 HIPBLASLT = "hipblaslt-bench -m 200 -n 300 -k 400"

@@ -38,6 +38,6 @@ def test_no_folder_is_passed_over():
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_plan_agrees_with_every_row(folder, monkeypatch):
     # Counting kernels is slow, and has no part in these figures.
-    monkeypatch.setattr("sweep.display.spaces._MOST_COUNTED", 0)
+    monkeypatch.setattr("sweep.report.spaces._MOST_COUNTED", 0)
     wanted = {file: row for file, row in expected().items() if file.startswith(f"{folder}/")}
     assert {file: planned(file) for file in wanted} == wanted

@@ -6,10 +6,10 @@ import json
 import pytest
 import yaml
 
-from sweep.errors import InputError
+from sweep.core.errors import InputError
+from sweep.core.problem import Problem
+from sweep.core.workload import Timing
 from sweep.readers import read_files
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Timing
 from tests.support.command import ROOT, shared
 
 YAML_EXAMPLES = ["quickstart.yaml", "sequence.yaml", "tensile.yaml", "geko.yaml"]

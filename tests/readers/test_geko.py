@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from sweep.core.kernel_spaces import Recipe
+from sweep.core.problem import Problem
+from sweep.core.units import MIB
+from sweep.core.workload import Hardware, Timing
 from sweep.readers import read_files
 from sweep.readers.tensile.geko_grid import grid_sizes
-from sweep.units import MIB
-from sweep.workload.problem import Problem
-from sweep.workload.spaces import Recipe
-from sweep.workload.workload import Hardware, Timing
 from tests.support.command import shared
 
 USUAL = Recipe(compute_units=256, chiplets=8, stream_k=True)
@@ -37,8 +37,8 @@ def test_the_sample_reads_the_same_with_its_defaults_spelled_out(read):
         )
         for size in (1024, 4096)
     ]
-    assert workload.wishes.hardware == [Hardware("gfx950", 256, "in:17")]
-    assert (workload.wishes.search, workload.notes.lines()) == ("genetic", [])
+    assert workload.file_settings.hardware == [Hardware("gfx950", 256, "in:17")]
+    assert (workload.file_settings.search, workload.notes.lines()) == ("genetic", [])
     assert [line.split(": ")[2] for line in spelled_out.notes.lines()] == [
         "ONE_SIZE_PER_CONFIG, CLUSTER (they arrange GEKO's own files)",
         "CMS, CMS_PRIORITY (they pick hand-scheduled assembly)",
@@ -97,7 +97,10 @@ def test_without_epilogues_and_with_block_scales(problems):
 )
 def test_options_shape_the_recipe_and_the_search(read, options, changes, search):
     workload = read(config(**options))
-    assert (workload.spaces[0].space, workload.wishes.search) == (replace(USUAL, **changes), search)
+    assert (workload.spaces[0].space, workload.file_settings.search) == (
+        replace(USUAL, **changes),
+        search,
+    )
 
 
 @pytest.mark.parametrize(
@@ -147,7 +150,7 @@ def test_two_files_that_disagree_on_the_search_are_noted(tmp_path):
     (tmp_path / "a").write_text(config(GA=False))
     (tmp_path / "b").write_text(config())
     workload = read_files(sorted(tmp_path.iterdir()))
-    assert workload.wishes.search == "exhaustive"
+    assert workload.file_settings.search == "exhaustive"
     assert "an earlier file chose exhaustive" in workload.notes.lines()[0]
 
 

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from sweep.core.problem import Problem
 from sweep.readers.rocm.gtest import is_gtest
 from sweep.readers.rocm.profile import mentions_profile_rows
 from sweep.readers.rocm.spmm_sizes import is_spmm_sizes
-from sweep.workload.problem import Problem
 from tests.support.command import ROOT
 
 

@@ -1,11 +1,13 @@
 import pytest
 
-from sweep.errors import InputError
-from sweep.options import read_given
+from sweep.app.inputs import load_workload
+from sweep.core.errors import InputError
+from sweep.core.options import RunOptions
+from sweep.core.problem import Problem
+from sweep.core.units import MIB
+from sweep.core.workload import Timing, Workload
 from sweep.readers import native, read_files
-from sweep.units import MIB
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Timing, Workload
+from sweep.readers.defaults import InputDefaults
 from tests.support.command import ROOT
 
 
@@ -162,7 +164,7 @@ def test_the_limit_counts_earlier_problems_but_not_their_calls(monkeypatch, tmp_
 
 def test_the_size_option():
     workload = Workload()
-    native.add_sizes(["1x2x3", "4x5x6x7"], read_given("bf16", "tn", None, None), workload)
+    native.add_sizes(["1x2x3", "4x5x6x7"], InputDefaults("bf16", "TN"), workload)
     assert list(map(str, workload.entries)) == ["1x2x3 TN bf16", "4x5x6x7 TN bf16"]
 
 
@@ -176,4 +178,4 @@ def test_the_size_option():
 )
 def test_the_size_options_errors(size, dtype, trans, message):
     with pytest.raises(InputError, match=message):
-        native.add_sizes([size], read_given(dtype, trans, None, None), Workload())
+        load_workload([], RunOptions.parse({"sizes": size, "dtype": dtype, "trans": trans}))

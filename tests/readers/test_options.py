@@ -1,20 +1,23 @@
 """Options that complete or filter the inputs, standard input, and the limits on size."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from threading import Thread
 
 import pytest
 
-from sweep.errors import InputError
+from sweep.app.inputs import draft_workload
+from sweep.app.lifecycle import output_location
+from sweep.core.errors import InputError
+from sweep.core.options import RunOptions, Settings
+from sweep.core.problem import Problem
+from sweep.core.workload import Workload
 from sweep.readers import read_files
-from sweep.readers.given import Given
+from sweep.readers.defaults import InputDefaults
 from sweep.readers.text import source
-from sweep.request import draft_workload, output_location
-from sweep.settings import Settings
 from sweep.store.manifest import describe_sweep, fingerprint
-from sweep.workload.problem import Problem
 from tests.support.command import ROOT
 
 ALL_GIVEN = {"dtype": "f16", "trans": "TN", "batch": 5}
@@ -27,7 +30,7 @@ LISTS = "a: &small\n- {M: 16, N: 16, K: 16}\nb: &large\n- {M: 64, N: 64, K: 64}\
 def only(tmp_path):
     def only(text, *conditions):
         (tmp_path / "in").write_text(text)
-        return draft_workload([str(tmp_path / "in")], only=conditions)
+        return draft_workload([str(tmp_path / "in")], RunOptions.parse({"only": conditions}))
 
     return only
 
@@ -35,7 +38,7 @@ def only(tmp_path):
 @pytest.fixture
 def pipe(monkeypatch):
     """Makes standard input a pipe into which a text is written, once or without end."""
-    reading, writing = os.pipe()
+    state, writing = os.pipe()
 
     def write(text, endless):
         try:
@@ -45,7 +48,7 @@ def pipe(monkeypatch):
             pass
         os.close(writing)
 
-    with os.fdopen(reading) as stream:
+    with os.fdopen(state) as stream:
         monkeypatch.setattr(sys, "stdin", stream)
         yield lambda text, endless=False: Thread(target=write, args=(text, endless)).start()
 
@@ -81,7 +84,7 @@ def test_options_never_override_and_say_so(read, text):
 
 def test_a_config_takes_the_batch_but_keeps_its_types(tmp_path):
     (tmp_path / "in").write_text("ProblemType: {OperationType: GEMM, DataType: s, Batched: true}")
-    workload = read_files([tmp_path / "in"], ["1x2x3"], Given(dtype="f16", batch=5))
+    workload = read_files([tmp_path / "in"], ["1x2x3"], InputDefaults(dtype="f16", batch=5))
     assert [(each.a_type, each.batch) for each in workload.entries] == [("f32", 5)]
     assert workload.notes.lines()[-1].startswith("--dtype: --dtype has no effect")
 
@@ -129,10 +132,10 @@ def test_a_filter_that_cannot_be_meant_is_refused(only, text, condition, message
 
 def test_sequences_spaces_and_gpus_follow_the_filter():
     paths = [str(ROOT / "configs" / f"{name}.yaml") for name in ("sequence", "geko", "tensile")]
-    assert len(draft_workload(paths, only=["m=1.."]).sequences) == 1
-    workload = draft_workload(paths, only=["size=200x96x320"])
+    assert len(draft_workload(paths, RunOptions.parse({"only": ["m=1.."]})).sequences) == 1
+    workload = draft_workload(paths, RunOptions.parse({"only": ["size=200x96x320"]}))
     assert [each.problems for each in workload.spaces] == [tuple(workload.entries)]
-    assert workload.sequences == workload.wishes.hardware == []
+    assert workload.sequences == workload.file_settings.hardware == []
     assert len(workload.skipped.lines()) == 3
 
 
@@ -150,7 +153,10 @@ def test_standard_input_joins_other_inputs(pipe):
     pipe(COMMAND + "rocblas-bench -f axpy -n 5\n")
     workload = read_files(["-", ROOT / "configs/table.csv"])
     assert (workload.listed, workload.skipped.lines()) == (4, ["<stdin>:2: axpy is not a GEMM"])
-    assert output_location("", ["-"], "0" * 16, print) == "sweep-runs/stdin-00000000"
+    assert re.fullmatch(
+        "sweep-runs/stdin-[0-9a-f]{8}",
+        output_location("", describe_sweep(["-"], Workload(), Settings(), "cpu"), print),
+    )
     with pytest.raises(InputError, match="only once"):
         read_files(["-", "-"])
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from sweep.errors import InputError
+from sweep.core.errors import InputError
+from sweep.core.problem import Problem
 from sweep.readers import read_files
-from sweep.workload.problem import Problem
 
 ROCBLAS = """transA,transB,M,N,batch_count,K,alpha,beta,lda,ldb,ldc,input_type,output_type,\
 compute_type,solution_index
@@ -56,4 +56,4 @@ def test_rocblas_rows_need_no_header_and_may_have_either_length(tmp_path):
 def test_a_named_solution_is_an_old_winner(tmp_path):
     text = HIPBLASLT.replace("_index", "_index,solution_name").replace(",7\n", ",7,Cijk_MT64\n")
     (entry,) = read(tmp_path, text).entries.values()
-    assert [each[:2] for each in entry.favourites] == [("Cijk_MT64", "hipblaslt")]
+    assert [each[:2] for each in entry.warm_starts] == [("Cijk_MT64", "hipblaslt")]

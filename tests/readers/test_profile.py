@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from sweep.workload.problem import Problem
+from sweep.core.problem import Problem
 
 ROW = (
     """- { rocblas_function: "rocblas_sgemm", transA: 'N', transB: 'T', M: 16, N: 24, K: 32, """

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 import yaml
 
+from sweep.core.problem import Problem, stored_shapes
 from sweep.readers import read_files
-from sweep.workload.problem import Problem, stored_shapes
 from tests.support.command import ROOT
 
 ROCBLAS_TYPES = ["f16", "f32", "f64", "f32_c", "f64_c"]

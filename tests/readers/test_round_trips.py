@@ -6,7 +6,7 @@ from random import Random
 import pytest
 import yaml
 
-from sweep.workload.problem import Problem
+from sweep.core.problem import Problem
 
 LETTERS = {"f16": "H", "bf16": "B", "f32": "S", "f64": "D"}
 TORCH = {"f16": "Half", "bf16": "BFloat16", "f32": "float", "f64": "double"}

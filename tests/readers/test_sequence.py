@@ -1,9 +1,9 @@
 import pytest
 
+from sweep.core.problem import Problem
+from sweep.core.units import MIB
+from sweep.core.workload import Layer, Timing
 from sweep.readers import read_files
-from sweep.units import MIB
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Layer, Timing
 from tests.support.command import ROOT
 
 EXAMPLE = ROOT / "configs/sequence.yaml"

@@ -2,8 +2,8 @@
 
 import pytest
 
+from sweep.core.problem import Problem
 from sweep.readers import read_files
-from sweep.workload.problem import Problem
 from tests.support.command import shared
 
 LISTS = """Spmm sizes:

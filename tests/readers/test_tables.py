@@ -2,7 +2,7 @@
 
 import pytest
 
-from sweep.workload.problem import Problem
+from sweep.core.problem import Problem
 
 TABLE = "M,N,K,batch\n128,64,1024,1\n32,16,8,4\n"
 PLAIN = [Problem.create(128, 64, 1024), Problem.create(32, 16, 8, batch=4)]

@@ -2,14 +2,15 @@ import csv
 
 import pytest
 
-from sweep.errors import InputError
+from sweep.app.inputs import load_workload
+from sweep.core.errors import InputError
+from sweep.core.kernel_spaces import Forks
+from sweep.core.options import RunOptions
+from sweep.core.problem import Problem
+from sweep.core.units import MIB
+from sweep.core.workload import Timing
 from sweep.readers import read_files
-from sweep.readers.given import Given
-from sweep.request import load_workload
-from sweep.units import MIB
-from sweep.workload.problem import Problem
-from sweep.workload.spaces import Forks
-from sweep.workload.workload import Timing
+from sweep.readers.defaults import InputDefaults
 from tests.support.command import ROOT, shared
 
 PLAIN = "DataInitTypeAlpha: 1, DataInitTypeBeta: 0"
@@ -39,20 +40,26 @@ def shapes(problems):
 def test_the_example():
     workload = read_files([ROOT / "configs/tensile.yaml"])
     assert list(workload.entries) == [
-        Problem.create(200, 96, 320, batch=4),
-        Problem.create(128, 128, 256),
-        Problem.create(256, 256, 256),
+        Problem.fill(200, 96, 320, batch=4),
+        Problem.fill(128, 128, 256),
+        Problem.fill(256, 256, 256),
     ]
     [listed] = workload.spaces
     assert {entry.spaces for entry in workload.entries.values()} == {(listed.space,)}
-    assert (workload.fork_combinations, listed.stand_in) == (48, Problem.create(4096, 4096, 4096))
-    assert (workload.wishes.tensile_csv, workload.wishes.winner_columns) == (True, True)
+    assert (workload.fork_combinations, listed.sample_problem) == (
+        48,
+        Problem.fill(4096, 4096, 4096),
+    )
+    assert (workload.file_settings.tensile_csv, workload.file_settings.winner_columns) == (
+        True,
+        True,
+    )
 
 
 def test_tensiles_defaults(read):
     workload = read("BenchmarkProblems: [[{DataType: d}, {ForkParameters: null}]]")
     assert list(workload.entries) == [
-        Problem.create(size, size, size, "f64", trans_b="T", alpha=2, beta=2)
+        Problem.fill(size, size, size, "f64", trans_b="T", alpha=2, beta=2)
         for size in (64, 128, 256, 448)
     ]
     assert {entry.timing for entry in workload.entries.values()} == {Timing(0, 1, 0)}
@@ -96,7 +103,7 @@ def test_tensiles_defaults(read):
     ],
 )
 def test_problem_types(problems, problem, expected):
-    assert problems(config(problem)) == [Problem.create(2, 3, 5, **expected)]
+    assert problems(config(problem)) == [Problem.fill(2, 3, 5, **expected)]
 
 
 def test_run_time_axes_multiply_problems_but_not_entries(read):
@@ -110,7 +117,7 @@ def test_run_time_axes_multiply_problems_but_not_entries(read):
         for activation in ("none", "gelu")
         for extras in ((), ("bias_along=n",))
     }
-    assert list(read(config(final=axes)).entries) == [Problem.create(2, 3, 5)]
+    assert list(read(config(final=axes)).entries) == [Problem.fill(2, 3, 5)]
 
 
 @pytest.mark.parametrize(
@@ -130,8 +137,8 @@ def test_leading_dimensions_and_strides(read):
     strided = "{sizes: [2, 3, 4, 5], stridesA: [-1, 8, 0], stridesB: [1, -1], count: 6}"
     workload = read(config(sizes=f"Exact: [2, 3, 1, 5, 10, 11, 12, 4], Exact: {strided}"))
     assert [(entry.problem, entry.calls) for entry in workload.entries.values()] == [
-        (Problem.create(2, 3, 5, ldd=10, ldc=11, lda=12), 1),
-        (Problem.create(2, 3, 5, batch=4, lda=8, stride_a=0), 6),
+        (Problem.fill(2, 3, 5, ldd=10, ldc=11, lda=12), 1),
+        (Problem.fill(2, 3, 5, batch=4, lda=8, stride_a=0), 6),
     ]
     assert workload.notes.lines() == ["in:6: ldb is too small for the matrix, and is raised"]
 
@@ -210,7 +217,7 @@ def test_a_clamp_takes_its_bounds_from_the_globals(problems):
 
 def test_alpha_and_beta_are_codes(problems):
     codes = "DataInitTypeAlpha: 17, DataInitTypeBeta: 1"
-    assert problems(config(globals=codes)) == [Problem.create(2, 3, 5, alpha=-1, beta=1)]
+    assert problems(config(globals=codes)) == [Problem.fill(2, 3, 5, alpha=-1, beta=1)]
     assert problems(config("DataType: s, UseBeta: false", globals=codes))[0].beta == 0
 
 
@@ -244,9 +251,13 @@ def test_what_a_config_says_about_the_run(read):
         globals="NumElementsToValidate: -1, CSVMergeSameProblemID: 1", final="ICacheFlush: [true]"
     )
     workload = read(text + "Backend: {Name: Ductile}\nLibraryLogic: {ArchitectureName: gfx950}")
-    wishes = workload.wishes
-    assert (wishes.validate, wishes.search, wishes.hardware) == ("all", "genetic", [])
-    assert (wishes.tensile_csv, wishes.winner_columns) == (True, False)
+    file_settings = workload.file_settings
+    assert (file_settings.validate, file_settings.search, file_settings.hardware) == (
+        "all",
+        "genetic",
+        [],
+    )
+    assert (file_settings.tensile_csv, file_settings.winner_columns) == (True, False)
     assert [entry.timing.flush for entry in workload.entries.values()] == [True]
 
 
@@ -254,9 +265,9 @@ def test_what_a_config_says_about_the_run(read):
 def test_sizes_come_from_beside_a_config(tmp_path, order):
     (tmp_path / "config").write_text(UNSIZED)
     (tmp_path / "sizes").write_text("- Exact: [2, 3, 4, 5]\n")
-    workload = load_workload([str(tmp_path / name) for name in order], ["6x7x8"])
+    workload = load_workload([str(tmp_path / name) for name in order], RunOptions(sizes=("6x7x8",)))
     kind = {"dtype": "f16", "trans_a": "T", "trans_b": "T", "alpha": 2, "beta": 2}
-    expected = (Problem.create(2, 3, 5, batch=4, **kind), Problem.create(6, 7, 8, **kind))
+    expected = (Problem.fill(2, 3, 5, batch=4, **kind), Problem.fill(6, 7, 8, **kind))
     assert tuple(workload.entries) == workload.spaces[0].problems == expected
     assert workload.notes.lines() == []
 
@@ -264,18 +275,18 @@ def test_sizes_come_from_beside_a_config(tmp_path, order):
 def test_a_run_needs_sizes(tmp_path):
     (tmp_path / "config").write_text(UNSIZED)
     with pytest.raises(InputError, match=r"config:2: this config has no sizes; add --size"):
-        load_workload([str(tmp_path / "config")])
+        load_workload([str(tmp_path / "config")], RunOptions())
 
 
 def test_sizes_that_no_config_takes_are_plain_problems(tmp_path):
     (tmp_path / "config").write_text(config(forks="DepthU: [8]"))
     (tmp_path / "sizes").write_text("- Exact: [2, 3, 4, 5]\n- Exact: [2, 3, 4]\n")
-    workload = read_files(sorted(tmp_path.iterdir()), ["6x7x8"], Given("bf16", "TN"))
+    workload = read_files(sorted(tmp_path.iterdir()), ["6x7x8"], InputDefaults("bf16", "TN"))
     kind = {"dtype": "bf16", "trans_a": "T"}
     assert [problem for problem, entry in workload.entries.items() if not entry.spaces] == [
-        Problem.create(2, 3, 5, batch=4, **kind),
-        Problem.create(2, 3, 4, **kind),
-        Problem.create(6, 7, 8, **kind),
+        Problem.fill(2, 3, 5, batch=4, **kind),
+        Problem.fill(2, 3, 4, **kind),
+        Problem.fill(6, 7, 8, **kind),
     ]
     assert "every config has sizes of its own" in workload.notes.lines()[0]
 
@@ -329,7 +340,7 @@ def test_the_sample():
     assert read_files([sample]).fork_combinations == 1536
     workload = read_files([sample, shared("corpus/tensile_sizes/sizeList-example.yaml")])
     assert [(entry.problem, entry.timing) for entry in workload.entries.values()] == [
-        (Problem.create(*size), Timing(0, 1, 0, 8 * MIB))
+        (Problem.fill(*size), Timing(0, 1, 0, 8 * MIB))
         for size in [(136, 12, 512), (62, 32, 512), (55, 12, 1728)]
     ]
 

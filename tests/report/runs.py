@@ -6,15 +6,15 @@ import json
 import re
 from contextlib import closing, contextmanager
 
+from sweep.core.options import Settings
+from sweep.core.tables import trial_batch
+from sweep.core.trials import ProblemResult, Trial
+from sweep.core.workload import Timing, Workload
+from sweep.messages import Ready
 from sweep.runtimes.base import Device
-from sweep.settings import Settings
 from sweep.store.folder import open_folder
 from sweep.store.journal import JournalWriter
 from sweep.store.manifest import describe_sweep
-from sweep.store.tables import trial_batch
-from sweep.tasks import Ready
-from sweep.trials import Trial, Verdict
-from sweep.workload.workload import Timing, Workload
 
 MI300X = Device("hip", "AMD Instinct MI300X", "gfx942", 304, 1)
 CPU = Device("cpu", "x86_64 CPU", "x86_64", 1, 1)
@@ -31,7 +31,9 @@ def won(default_us, time_us, name="tile=64x64,stages=1", noise=0.0, **more):
     gain = default_us / time_us
     interval = gain * (1 - noise), gain * (1 + noise)
     more = {"solutions": 24, "tried": 24, "validated": True} | more
-    return Verdict(f"p:{name}", None, time_us, "p:d", None, default_us, gain, *interval, **more)
+    return ProblemResult(
+        f"p:{name}", None, time_us, "p:d", None, default_us, gain, *interval, **more
+    )
 
 
 def screened(default_us, best_us):
@@ -41,7 +43,7 @@ def screened(default_us, best_us):
             f"p:tile={rows}x64,stages={stages}",
             "screen",
             samples_us=(1.01 * best_us * rows / 64,),
-            yardstick_us=default_us,
+            baseline_us=default_us,
         )
         for rows in (64, 128, 256)
         for stages in range(8)

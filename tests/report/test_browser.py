@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from sweep.store.merge import merge
-from sweep.trials import LayerTimes, PassTimes, Trial, Verdict
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Layer, LayerSequence, Timing
+from sweep.app.lifecycle import write_results
+from sweep.core.problem import Problem
+from sweep.core.trials import LayerTimes, ProblemResult, SequenceTimes, Trial
+from sweep.core.workload import Layer, LayerSequence, Timing
+from sweep.report.console import make_console
+from sweep.report.progress import Progress
 from tests.report.runs import CPU, MI300X, recording, screened, won, workload_with
 from tests.support.browser import CHROMIUM, chromium, opened_report
 
@@ -39,12 +41,16 @@ def report(tmp_path_factory):
         for n, problem in enumerate(PROBLEMS, 1):
             store(problem, screened(7 * n, 5 * n), won(7 * n, 5 * n))
         store(SPARSE, screened(900, 100), won(900, 100, BREAKOUT, **dense), worker=HOSTILE)
-        store(LOST, [Trial(f"p:{HOSTILE}", "screen", "crashed", BREAKOUT)], Verdict(reason=HOSTILE))
+        store(
+            LOST,
+            [Trial(f"p:{HOSTILE}", "screen", "crashed", BREAKOUT)],
+            ProblemResult(reason=HOSTILE),
+        )
         layers = (LayerTimes(HOSTILE, PROBLEMS[0].id, "p:d", 7.0, "p:a", 5.0),)
-        store(sequence, [], PassTimes(layers, 8.0, 6.4, "events"))
+        store(sequence, [], SequenceTimes(layers, 8.0, 6.4, "events"))
         store(PROBLEMS[0], screened(30, 10), won(30, 10), CPU)
-        store(LOST, [], Verdict(reason="no"), replace(MI300X, name=f"x{BREAKOUT}"))
-        merge(folder.contents, workload)
+        store(LOST, [], ProblemResult(reason="no"), replace(MI300X, name=f"x{BREAKOUT}"))
+        write_results(folder, workload, Progress(make_console()))
     return path / "report.html"
 
 
@@ -98,13 +104,13 @@ def test_tables_sort_and_filter_and_choices_take_effect(browser, report):
 def test_blocks_are_shown_with_their_clock_and_power(browser, tmp_path):
     steady, burst = PROBLEMS[:2]
     readings = {"clock_mhz": 1410, "power_w": 690, "default_clock_mhz": 1305}
-    verdict = won(12, 10, load="steady", tied_with=(f"p:{HOSTILE}",), **readings)
+    result = won(12, 10, load="steady", tied_with=(f"p:{HOSTILE}",), **readings)
     blocks = Trial("p:d", "steady", "ok", "", (12.5, 11.5), 8)
     blocks = blocks._replace(clocks_mhz=(1290, 1320), powers_w=(701, None))
     with recording(tmp_path, workload := workload_with({steady: 9, burst: 1})) as (folder, store):
-        store(steady, [*screened(12, 10), blocks], verdict)
+        store(steady, [*screened(12, 10), blocks], result)
         store(burst, screened(3, 2), won(3, 2))
-        merge(folder.contents, workload)
+        write_results(folder, workload, Progress(make_console()))
     with opened_report(browser, tmp_path / "report.html") as page:
         assert [column(page, "load", number) for number in (3, 6, 7)] == [
             ["1,305"],
@@ -119,6 +125,6 @@ def test_blocks_are_shown_with_their_clock_and_power(browser, tmp_path):
 
 def test_a_run_that_no_device_joined_has_a_page(browser, tmp_path):
     with recording(tmp_path, workload := workload_with({LOST: 1})) as (folder, _):
-        merge(folder.contents, workload)
+        write_results(folder, workload, Progress(make_console()))
     with opened_report(browser, tmp_path / "report.html") as page:
         assert "nothing is measured" in page.inner_text("body")

@@ -1,17 +1,20 @@
 import re
+import signal
 from dataclasses import replace
 
 import pyarrow as pa
 import pytest
 
-from sweep.replay import replay
-from sweep.report.failures import Failures
-from sweep.report.timeline import Timeline
-from sweep.settings import Settings
-from sweep.store import merge
-from sweep.store.tables import trial_batch
-from sweep.trials import Trial, Verdict
-from sweep.workload.problem import Problem
+from sweep.analysis.failures import Failures
+from sweep.analysis.timeline import Timeline
+from sweep.app.lifecycle import write_results
+from sweep.app.replay import replay
+from sweep.core.options import RunOptions
+from sweep.core.problem import Problem
+from sweep.core.tables import trial_batch
+from sweep.core.trials import ProblemResult, Trial
+from sweep.report.console import make_console
+from sweep.report.progress import Progress
 from tests.report.runs import CPU, MI300X, read_report, recording, screened, won, workload_with
 from tests.support.command import rows, sweep
 
@@ -22,13 +25,20 @@ def reported(path, calls, jobs):
     with recording(path, workload := workload_with(calls)) as (folder, store):
         for job in jobs:
             store(*job)
-        merge.merge(folder.contents, workload)
+        write_results(folder, workload, Progress(make_console()))
     return read_report(path / "report.html")
 
 
 def test_the_gain_is_weighted_by_calls_and_counts_what_was_left_out(tmp_path):
-    left_out = Verdict(default="p:d", default_time_us=200.0, left_out=True, reason="not tuned")
-    outcomes = {A: won(60, 30, noise=0.25), B: won(200, 200), C: left_out, D: Verdict(reason="no")}
+    left_out = ProblemResult(
+        default="p:d", default_time_us=200.0, left_out=True, reason="not tuned"
+    )
+    outcomes = {
+        A: won(60, 30, noise=0.25),
+        B: won(200, 200),
+        C: left_out,
+        D: ProblemResult(reason="no"),
+    }
     jobs = [(problem, [], outcome) for problem, outcome in outcomes.items()]
     words, data = reported(tmp_path, {A: 10, B: 1, C: 1, D: 1000}, jobs)
     # A's 600 us become 300, or 400 and 240 at the ends of its interval. 400 us stay.
@@ -52,8 +62,8 @@ def test_device_models_never_mix(tmp_path):
     assert found == [(24, True), (10, False), (5, False)]
 
 
-def test_the_spread_is_on_the_yardsticks_scale_and_names_what_mattered(tmp_path):
-    dense = Trial("dense:tile=1x1", "screen", samples_us=(1.0,), yardstick_us=16.0)
+def test_the_spread_is_on_the_baselines_scale_and_names_what_mattered(tmp_path):
+    dense = Trial("dense:tile=1x1", "screen", samples_us=(1.0,), baseline_us=16.0)
     # Screening ran at half the final's clock.
     job = A, [*screened(16, 4), dense], won(8, 2, dense="dense:tile=1x1")
     _, data = reported(tmp_path, {A: 1}, [job])
@@ -93,10 +103,10 @@ def test_a_long_timeline_stays_small_and_keeps_its_pauses():
 def test_a_report_that_fails_loses_nothing_and_leaves_no_older_one(tmp_path, monkeypatch, capsys):
     with recording(tmp_path, workload := workload_with({A: 1, B: 1})) as (folder, store):
         store(A, screened(8, 2), won(8, 2))
-        merge.merge(folder.contents, workload)
+        write_results(folder, workload, Progress(make_console()))
         store(B, screened(8, 2), won(8, 2))
-        monkeypatch.setattr(merge, "render_report", lambda source: 1 / 0)
-        merge.merge(folder.contents, workload)
+        monkeypatch.setattr("sweep.app.lifecycle.render_report", lambda source: 1 / 0)
+        write_results(folder, workload, Progress(make_console()))
     assert len(rows(tmp_path, "winners")) == 2 and not (tmp_path / "report.html").exists()
     assert "report.html was not written (ZeroDivisionError" in capsys.readouterr().err
 
@@ -116,15 +126,15 @@ def test_the_command_reports_on_a_run_that_is_being_written(tmp_path):
 def test_an_interrupted_replay_has_a_report(tmp_path, monkeypatch):
     def interrupted(*arguments, play=replay.play):
         for update in play(*arguments):
+            if update.effects.outcome:
+                signal.raise_signal(signal.SIGINT)
             yield update
-            if update[2].outcome:
-                raise KeyboardInterrupt
 
     (table := tmp_path / "times.csv").write_text(
         "m,n,k,batch,solution,time_us\n1,1,1,1,a,2\n1,1,1,1,b,3\n2,2,2,1,a,4\n"
     )
     monkeypatch.setattr(replay, "play", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        replay.replay(str(table), str(tmp_path / "run"), Settings(validate="off"))
+        replay.replay(str(table), RunOptions(output=str(tmp_path / "run")))
     words, _ = read_report(tmp_path / "run/report.html")
     assert "replayed from a recording" in words and "no verdict yet on 1 problem" in words

@@ -14,11 +14,11 @@ from unittest import mock
 import pytest
 from rich.console import Console
 
-from sweep.doctor import _check_providers
-from sweep.errors import DeviceError, OutOfMemory, SweepError
+from sweep.app.doctor import _check_providers
+from sweep.core.errors import DeviceError, OutOfMemory, SweepError
+from sweep.core.units import MIB
 from sweep.runtimes.base import Burst, Device, Span
 from sweep.runtimes.discovery import VISIBILITY_VARIABLES, has_hardware
-from sweep.units import MIB
 from tests.standin import rocm_environment
 from tests.standin.child import hip_runtime, on_standin
 from tests.support.command import environment, sweep

@@ -7,13 +7,14 @@ import subprocess
 import numpy as np
 import pytest
 
+from sweep.core.dtypes import DTYPES, is_complex, is_integer, is_measurable, limits, numpy_type
+from sweep.core.problem import Layout, Problem
 from sweep.runtimes.base import GUARD_BYTE, Matrix, Operands, Span, Tolerance, host_bytes
 from sweep.runtimes.gpu import kernel_source
-from sweep.workload.dtypes import MEASURABLE_TYPES, is_complex, is_integer, limits, numpy_type
-from sweep.workload.problem import Layout, Problem
 from tests.standin.child import hip_runtime, on_standin
 
 # tests/measure/test_epilogues.py has the others.
+MEASURABLE_TYPES = list(filter(is_measurable, DTYPES))
 REAL_FLOATS = [dtype for dtype in MEASURABLE_TYPES if not (is_integer(dtype) or is_complex(dtype))]
 every_type = pytest.mark.parametrize("dtype", REAL_FLOATS)
 EXACT = Tolerance(absolute=1e-300, relative=0)
@@ -122,9 +123,11 @@ def test_compare_decodes_bit_patterns_as_numpy_does(dtype):
     some_patterns = np.random.default_rng(0).integers(256, size=size * 2**16)
     host_bytes(output.address, size * 2**16)[:] = every_pattern if size <= 2 else some_patterns
     values = as_f64(output)
-    findings = hip_runtime().arithmetic.compare(output, packed(values).address, EXACT, [span])
-    assert findings.unwritten + findings.not_finite == np.count_nonzero(~np.isfinite(values)) > 0
-    assert (findings.inaccurate, findings.worst_error, findings.stray_bytes) == (0, 0, 0)
+    mismatches = hip_runtime().arithmetic.compare(output, packed(values).address, EXACT, [span])
+    assert (
+        mismatches.unwritten + mismatches.not_finite == np.count_nonzero(~np.isfinite(values)) > 0
+    )
+    assert (mismatches.inaccurate, mismatches.worst_error, mismatches.stray_bytes) == (0, 0, 0)
 
 
 @every_type
@@ -134,8 +137,12 @@ def test_poison_covers_the_output_and_spares_its_padding(dtype):
     arithmetic = hip_runtime().arithmetic
     arithmetic.poison(output, reference=0)
     assert np.isnan(as_f64(output)).all()
-    findings = arithmetic.compare(output, packed(np.zeros((3, 70, 50))).address, EXACT, [span])
-    assert (findings.unwritten, findings.first_bad, findings.stray_bytes) == (3 * 70 * 50, 0, 0)
+    mismatches = arithmetic.compare(output, packed(np.zeros((3, 70, 50))).address, EXACT, [span])
+    assert (mismatches.unwritten, mismatches.first_bad, mismatches.stray_bytes) == (
+        3 * 70 * 50,
+        0,
+        0,
+    )
 
 
 @every_type
@@ -149,10 +156,10 @@ def test_compare_counts_errors_and_strays_and_places_the_first(dtype):
     expected[2, 69, 49] = -1  # six times
     padding = 256 + 70 * output.layout.element_bytes
     host_bytes(*span)[[0, padding, -2, -1]] = 0
-    findings = hip_runtime().arithmetic.compare(
+    mismatches = hip_runtime().arithmetic.compare(
         output, packed(expected).address, Tolerance(absolute=0.25, relative=0.25), [span]
     )
-    assert findings._asdict() == {
+    assert mismatches._asdict() == {
         "unwritten": 0,
         "not_finite": 0,
         "inaccurate": 2,

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.core.weights import default_times_us
+from sweep.core.workload import Entry, Layer, LayerSequence, Workload
 from sweep.schedule.budget import share_out
-from sweep.schedule.weights import default_times_us
-from sweep.settings import Settings
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Entry, Layer, LayerSequence, Workload
 from tests.support.engine import LEAN, workload_of
 from tests.support.scripted import rivals_of
 from tests.support.simulation import Simulation
@@ -17,7 +17,7 @@ def problem(m):
     return Problem.create(m, 2, 2)
 
 
-def simulate(monkeypatch, calls_by_m, gpus=1, solutions=400, pasts=None, **chosen):
+def simulate(monkeypatch, calls_by_m, gpus=1, solutions=400, resume_states=None, **chosen):
     """A default takes m milliseconds, and its rivals 0.8 to 5 times that."""
     workload = Workload()
     for m, calls in calls_by_m.items():
@@ -25,7 +25,7 @@ def simulate(monkeypatch, calls_by_m, gpus=1, solutions=400, pasts=None, **chose
     rivals = rivals_of(solutions, 800, step_us=4200 / solutions) | {"default": 1000}
     chosen = Settings(**{"validate": "off", "search": "random"} | chosen)
     script = {"solutions": rivals, "per_row": True, "computes": False}
-    return Simulation(monkeypatch, workload, chosen, pasts, fit_s=0.05, **script).run(gpus)
+    return Simulation(monkeypatch, workload, chosen, resume_states, fit_s=0.05, **script).run(gpus)
 
 
 def tuned(simulation):
@@ -83,8 +83,8 @@ def test_what_the_quick_pass_does_not_reach_is_left_out(monkeypatch):
 @pytest.mark.parametrize(("budget_s", "search"), [(100, "exhaustive"), (6, "model")])
 def test_the_default_search_is_exhaustive_where_that_fits(monkeypatch, budget_s, search):
     simulation = simulate(monkeypatch, {4: 1, 5: 1000}, search="auto", budget_s=budget_s)
-    verdict = simulation.outcomes[problem(5).id]
-    assert (verdict.search, verdict.tried == 401) == (search, search == "exhaustive")
+    result = simulation.outcomes[problem(5).id]
+    assert (result.search, result.tried == 401) == (search, search == "exhaustive")
     assert simulation.outcomes[problem(4).id].search == search
 
 
@@ -100,7 +100,7 @@ def test_a_problem_too_slow_for_the_budget_makes_way_for_the_rest(monkeypatch):
 def test_a_later_run_searches_what_had_only_a_quick_pass(monkeypatch):
     calls = dict.fromkeys(range(10, 30), 1)
     first = simulate(monkeypatch, calls, budget_s=10)
-    second = simulate(monkeypatch, calls, pasts=first.pasts(), budget_s=200)
+    second = simulate(monkeypatch, calls, resume_states=first.resume_states(), budget_s=200)
     assert searched(second) == calls.keys() - searched(first)
     assert not [t for trials in second.trials.values() for t in trials if t.stage == "quick"]
     assert not [t for trials in second.trials.values() for t in trials if t.stage == "weigh"]

@@ -2,14 +2,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweep.schedule.demand import Need, needs, within_room
-from sweep.schedule.pins import Pins
+from sweep.schedule.device_filter import DeviceFilter
 
 MI300X, MI350X, MI355X = (f"AMD-Instinct-{name}-OAM" for name in ("MI300X", "MI350X", "MI355X"))
 JOBS = 10
 
 
-def asked(pins=None, serving=None, archs=(), present=(), cap=None):
-    found = needs(pins or Pins(), serving or {}, archs, present, JOBS, cap)
+def asked(device_filter=None, serving=None, archs=(), present=(), cap=None):
+    found = needs(device_filter or DeviceFilter(), serving or {}, archs, present, JOBS, cap)
     return {need.kinds: (need.gpus, need.standing) for need in found}
 
 
@@ -18,20 +18,24 @@ def test_an_empty_cluster_is_asked_for_any_gpu_per_job():
 
 
 def test_an_empty_cluster_is_asked_for_every_type_of_a_pinned_arch():
-    assert asked(Pins(["gfx950"])) == {(MI350X, MI355X): (JOBS, "required")}
+    assert asked(DeviceFilter(["gfx950"])) == {(MI350X, MI355X): (JOBS, "required")}
 
 
 def test_a_type_that_is_up_settles_the_choice():
-    assert asked(Pins(["gfx950"]), present=[MI300X, MI355X]) == {(MI355X,): (JOBS, "required")}
+    assert asked(DeviceFilter(["gfx950"]), present=[MI300X, MI355X]) == {
+        (MI355X,): (JOBS, "required")
+    }
 
 
 def test_an_arch_whose_types_are_unknown_takes_any_gpu():
-    assert asked(Pins(["sm_90"])) == {(None,): (JOBS, "required")}
+    assert asked(DeviceFilter(["sm_90"])) == {(None,): (JOBS, "required")}
 
 
 def test_an_untyped_node_is_tried_for_a_pinned_arch():
-    assert (None,) in asked(Pins(["gfx950"]), present=[None])
-    assert asked(Pins(["gfx950"]), {None: 3}, ["gfx950"], [None]) == {(None,): (3, "serving")}
+    assert (None,) in asked(DeviceFilter(["gfx950"]), present=[None])
+    assert asked(DeviceFilter(["gfx950"]), {None: 3}, ["gfx950"], [None]) == {
+        (None,): (3, "serving")
+    }
 
 
 def test_demand_follows_the_remaining_work_down_to_none():
@@ -46,7 +50,7 @@ def test_a_kind_whose_nodes_are_gone_is_still_asked_for():
 def test_a_second_model_gets_all_the_jobs_and_is_required_only_if_pinned():
     state = {"serving": {MI300X: 1}, "archs": ["gfx942"]}
     assert asked(**state, present=[MI355X])[MI355X,] == (JOBS, "present")
-    both = Pins(accelerators=["MI300X", "MI355X"])
+    both = DeviceFilter(accelerators=["MI300X", "MI355X"])
     assert asked(both, **state, present=[MI355X])[MI355X,] == (JOBS, "required")
     assert asked(both, **state)[MI355X,] == (JOBS, "required")
 
@@ -79,5 +83,5 @@ def test_the_cap_is_used_up_and_never_exceeded(serving, cap):
 @given(per_kind, per_kind, st.integers(0, 10))
 def test_growth_stays_under_the_cap_even_if_no_worker_leaves(serving, held, spare):
     cap = sum(held.values()) + spare
-    granted = within_room(needs(Pins(), serving, (), (), JOBS, cap), held, cap)
+    granted = within_room(needs(DeviceFilter(), serving, (), (), JOBS, cap), held, cap)
     assert sum(max(need.gpus - held.get(need.kinds[0], 0), 0) for need in granted) <= spare

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sweep.settings import Settings
-from sweep.tasks import Broken, Fault
-from sweep.workload.problem import Problem
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.messages import Broken, Fault
 from tests.support.engine import SMALL, workload_of
 from tests.support.scripted import rivals_of
 from tests.support.simulation import Simulation
@@ -20,26 +20,26 @@ PROBLEMS = [Problem.create(m, 4, 4) for m in (1, 2, 3)]
 class Stormy(Simulation):
     """Workers come and go, and results come late, twice or never."""
 
-    def __init__(self, chance, *arguments, **options):
+    def __init__(self, rng, *arguments, **options):
         super().__init__(*arguments, **options)
-        self.chance, self.mishaps_left = chance, 6
+        self.rng, self.mishaps_left = rng, 6
 
     def join_another(self):
-        self.join(f"gpu{len(self.workers)}", model=self.chance.choice(["cpu", "cpu", "other"]))
+        self.join(f"gpu{len(self.workers)}", model=self.rng.choice(["cpu", "cpu", "other"]))
 
-    def deliver(self, delay_s, assignment, result):
-        mishap = self.mishaps_left and self.chance.choice(["dies", "killed", "broken", *[""] * 5])
+    def deliver(self, delay_s, assignment, reply):
+        mishap = self.mishaps_left and self.rng.choice(["dies", "killed", "broken", *[""] * 5])
         self.mishaps_left -= bool(mishap)
         if mishap == "dies":
-            model = self.scheduler.seats[assignment.worker].lane.model
+            model = self.scheduler.workers[assignment.worker].queue.model
             self.later(delay_s / 2, lambda: self.apply(self.scheduler.leave(assignment.worker)))
             self.later(delay_s + 1, lambda: self.join(f"gpu{len(self.workers)}", model=model))
         elif mishap == "killed" and self.mishaps_left % 2:
-            result = Fault("crashed", "killed", "scripted:rival_0", True, from_outside=True)
+            reply = Fault("crashed", "killed", "scripted:rival_0", True, from_outside=True)
         elif mishap == "broken" and self.mishaps_left % 3 == 0:
-            result = Broken("it does not start")
-        for _ in range(self.chance.choice([1, 1, 2])):
-            super().deliver(delay_s := delay_s + self.chance.random(), assignment, result)
+            reply = Broken("it does not start")
+        for _ in range(self.rng.choice([1, 1, 2])):
+            super().deliver(delay_s := delay_s + self.rng.random(), assignment, reply)
 
 
 @settings(max_examples=60)
@@ -49,25 +49,25 @@ class Stormy(Simulation):
     budget_s=st.sampled_from([None, None, 20, 400]),
 )
 def test_every_problem_ends_exactly_once(seed, search, budget_s):
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     solutions = rivals_of(12, 20_000, step_us=5000) | {"aborts": 10, "default": 50_000}
     chosen = Settings(search=search, budget_s=budget_s, **QUICK)
     with pytest.MonkeyPatch.context() as patch:
         storm = Stormy(
-            chance, patch, workload_of(*PROBLEMS), chosen, fit_s=0.3, solutions=solutions,
+            rng, patch, workload_of(*PROBLEMS), chosen, fit_s=0.3, solutions=solutions,
             computes=False, per_row=True,
         )  # fmt: skip
         storm.join_another()
-        for _ in range(chance.randrange(4)):
-            storm.later(5 * chance.random(), storm.join_another)
+        for _ in range(rng.randrange(4)):
+            storm.later(5 * rng.random(), storm.join_another)
         storm.run()
-    assert storm.answered == {(lane, p.id) for lane in storm.scheduler.lanes for p in PROBLEMS}
+    assert storm.answered == {(queue, p.id) for queue in storm.scheduler.queues for p in PROBLEMS}
     assert storm.endings == dict.fromkeys(storm.endings if budget_s else storm.answered, 1)
     for trials in storm.trials.values():
         assert max(Counter((trial.key, trial.stage) for trial in trials).values()) == 1
         assert {trial.key for trial in trials if trial.status != "ok"} <= {"scripted:aborts"}
     if not budget_s:
-        assert {verdict.winner for verdict in storm.outcomes.values()} == {"scripted:rival_0"}
+        assert {result.winner for result in storm.outcomes.values()} == {"scripted:rival_0"}
 
 
 def huge_problem(monkeypatch, **script):
@@ -89,9 +89,9 @@ def test_a_gpu_that_is_a_tenth_slower_changes_no_winner(monkeypatch, slow):
     simulation = huge_problem(monkeypatch, noise=0.005)
     for number in range(3):
         simulation.join(f"gpu{number}", slowdown=1.1 if number == slow else 1)
-    verdict = simulation.run().outcomes[SMALL.id]
-    assert verdict.winner == "scripted:best"
-    assert verdict.speedup == pytest.approx(25 / 19, rel=0.01)
+    result = simulation.run().outcomes[SMALL.id]
+    assert result.winner == "scripted:best"
+    assert result.speedup == pytest.approx(25 / 19, rel=0.01)
 
 
 def test_the_first_estimate_does_not_charge_every_problem_for_loading_code(monkeypatch):

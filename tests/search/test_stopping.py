@@ -1,8 +1,8 @@
 import pytest
 
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
 from sweep.search.stopping import more_trials_pay, rest_is_cheap
-from sweep.settings import Settings
-from sweep.workload.problem import Problem
 from tests.support.engine import workload_of
 from tests.support.scripted import rivals_of
 from tests.support.simulation import Simulation
@@ -36,13 +36,13 @@ def searched(monkeypatch, solutions, default_us, **chosen):
     script = {"solutions": rivals | {"default": default_us}, "computes": False}
     settings = Settings(validate="off", load="burst", **chosen)
     workload = workload_of(Problem.create(2, 2, 2))
-    (verdict,) = Simulation(monkeypatch, workload, settings, **script).run(1).outcomes.values()
-    return verdict
+    (result,) = Simulation(monkeypatch, workload, settings, **script).run(1).outcomes.values()
+    return result
 
 
 def test_the_default_search_stops_early_on_slow_launches(monkeypatch):
-    verdict = searched(monkeypatch, 2000, 10_000)
-    assert verdict.search == "model" and 100 <= verdict.tried < 400 and verdict.speedup > 1.09
+    result = searched(monkeypatch, 2000, 10_000)
+    assert result.search == "model" and 100 <= result.tried < 400 and result.speedup > 1.09
 
 
 @pytest.mark.parametrize(
@@ -56,5 +56,5 @@ def test_the_default_search_stops_early_on_slow_launches(monkeypatch):
     ids=["few", "cheap", "asked for", "a folder of release 0.1"],
 )
 def test_everything_is_tried(monkeypatch, solutions, default_us, chosen):
-    verdict = searched(monkeypatch, solutions, default_us, **chosen)
-    assert (verdict.search, verdict.tried) == ("exhaustive", solutions + 1)
+    result = searched(monkeypatch, solutions, default_us, **chosen)
+    assert (result.search, result.tried) == ("exhaustive", solutions + 1)

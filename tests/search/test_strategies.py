@@ -3,8 +3,8 @@ from statistics import mean
 import pytest
 
 from sweep import Grid
-from sweep.settings import Settings
-from sweep.workload.problem import Problem
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
 from tests.support.engine import SMALL, workload_of
 from tests.support.scripted import Bowl
 from tests.support.simulation import Simulation
@@ -19,10 +19,12 @@ class SmallBowl(Bowl):
         return self.grid[-1]
 
 
-def search(monkeypatch, name, provider=SmallBowl, problems=(), pasts=None, fit_s=0, **chosen):
+def search(
+    monkeypatch, name, provider=SmallBowl, problems=(), resume_states=None, fit_s=0, **chosen
+):
     chosen = Settings(**{"search": name, "validate": "off", "max_trials": 100} | chosen)
     script = {"provider": provider, "computes": False}
-    return Simulation(monkeypatch, workload_of(*problems), chosen, pasts, fit_s, **script)
+    return Simulation(monkeypatch, workload_of(*problems), chosen, resume_states, fit_s, **script)
 
 
 @pytest.mark.parametrize("name", ["exhaustive", "random", "genetic", "model"])
@@ -48,9 +50,9 @@ def test_adaptive_searches_beat_random(monkeypatch, provider, trials, seeds):
 
 
 def test_a_space_too_large_to_list_is_searched_by_the_model_unasked(monkeypatch):
-    verdict = search(monkeypatch, "auto", Bowl, max_trials=None).run(gpus=1).outcomes[SMALL.id]
-    assert (verdict.search, verdict.solutions) == ("model", 10**8)
-    assert verdict.time_us <= 102 and verdict.default_time_us == 172
+    result = search(monkeypatch, "auto", Bowl, max_trials=None).run(gpus=1).outcomes[SMALL.id]
+    assert (result.search, result.solutions) == ("model", 10**8)
+    assert result.time_us <= 102 and result.default_time_us == 172
 
 
 def test_the_model_carries_what_it_learned_to_similar_problems(monkeypatch):
@@ -64,7 +66,7 @@ def test_the_model_carries_what_it_learned_to_similar_problems(monkeypatch):
 def test_a_search_resumes_without_repeating_a_trial(monkeypatch, name):
     first = search(monkeypatch, name, SlowBowl)
     first.run(gpus=1, until=lambda: len(first.screened(SMALL)) >= 30)
-    second = search(monkeypatch, name, SlowBowl, pasts=first.pasts()).run(gpus=1)
+    second = search(monkeypatch, name, SlowBowl, resume_states=first.resume_states()).run(gpus=1)
     both = first.screened(SMALL) + second.screened(SMALL)
     assert second.screened(SMALL) and len(both) == len(set(both)) == 100
     assert second.outcomes[SMALL.id].tried == 100
@@ -86,7 +88,7 @@ def test_under_a_cap_a_gpu_turns_to_other_problems_during_a_fit(monkeypatch):
     problems = [Problem.create(m, 8, 8) for m in range(1, 7)]
     run = search(monkeypatch, "genetic", SlowBowl, problems, fit_s=0.4).run(gpus=1)
     assert run.workers["gpu0"].busy_s > 0.95 * run.now_s
-    assert {verdict.tried for verdict in run.outcomes.values()} == {100}
+    assert {result.tried for result in run.outcomes.values()} == {100}
 
 
 def test_one_search_feeds_many_gpus(monkeypatch):

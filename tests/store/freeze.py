@@ -8,8 +8,8 @@ Run it for each release. A released folder is never edited, and neither are the 
 import shutil
 from pathlib import Path
 
-from sweep.version import VERSION
-from sweep.workload.problem import Problem
+from sweep.core.problem import Problem
+from sweep.core.version import VERSION
 from tests.support.replayed import recording, replayed
 
 FROZEN = Path(__file__).parent / "frozen"
@@ -40,7 +40,8 @@ def main():
     shutil.rmtree(folder, ignore_errors=True)
     replay_into(folder)
     (folder / ".lock").unlink()  # it names the host
-    (folder / "report.html").unlink(missing_ok=True)  # large, and nothing reads it
+    for name in "report.html", "debug.log":  # nothing reads them
+        (folder / name).unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

@@ -4,16 +4,16 @@ from contextlib import closing
 import pytest
 
 from sweep import SweepError
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.core.tables import read_trials, trial_batch
+from sweep.core.trials import ProblemResult, Trial
+from sweep.messages import Ready
 from sweep.runtimes.base import Device
-from sweep.settings import Settings
 from sweep.store.folder import open_folder
 from sweep.store.journal import JournalWriter
 from sweep.store.manifest import describe_sweep
 from sweep.store.merge import merge
-from sweep.store.tables import read_trials, trial_batch
-from sweep.tasks import Ready
-from sweep.trials import Trial, Verdict
-from sweep.workload.problem import Problem
 from tests.support.command import rows
 from tests.support.engine import SMALL, workload_of
 
@@ -34,24 +34,35 @@ def append(path, problem, trials, outcome=None):
         merge(folder.contents, WORKLOAD)
 
 
-def test_trials_and_verdicts_come_back_as_they_went_in(tmp_path):
-    verdict = Verdict("p:a:b", -7, 2.0, convicted=("p:c",))
-    append(tmp_path, SMALL, [SCREENED], verdict)
-    append(tmp_path, OTHER, [SCREENED], Verdict(reason="no memory"))
+def test_trials_and_results_come_back_as_they_went_in(tmp_path):
+    result = ProblemResult("p:a:b", -7, 2.0, quarantined=("p:c",))
+    append(tmp_path, SMALL, [SCREENED], result)
+    append(tmp_path, OTHER, [SCREENED], ProblemResult(reason="no memory"))
     with opened(tmp_path) as folder:
-        outcomes, histories = folder.pasts()["cpu"]
-    assert outcomes == {SMALL.id: verdict}  # the failure gets another try
-    assert list(read_trials(*histories[OTHER.id])) == [SCREENED]
+        outcomes, histories = folder.resume_states()["cpu"]
+    assert outcomes == {SMALL.id: result}  # the failure gets another try
+    assert list(read_trials(*histories[SMALL.id])) == [SCREENED]
+    assert OTHER.id not in histories
+
+
+def test_an_attempt_after_a_failure_is_judged_afresh(tmp_path):
+    wrong = Trial("p:a:b", "heat", "wrong", "off by one")
+    append(tmp_path, SMALL, [SCREENED])
+    append(tmp_path, SMALL, [wrong], ProblemResult(reason="every solution failed"))
+    append(tmp_path, SMALL, [second := SCREENED._replace(launches=9)])
+    with opened(tmp_path) as folder:
+        assert list(read_trials(*folder.resume_states()["cpu"].histories[SMALL.id])) == [second]
+    assert [row["status"] for row in rows(tmp_path, "results")] == ["wrong", "wrong", "ok"]
 
 
 def test_a_file_torn_anywhere_loses_only_itself(tmp_path):
     append(tmp_path, SMALL, [SCREENED])
-    append(tmp_path, OTHER, [SCREENED], Verdict("p:a:b", 1, 2.0))
+    append(tmp_path, OTHER, [SCREENED], ProblemResult("p:a:b", 1, 2.0))
     whole = (last := tmp_path / "trials/00000002.arrow").read_bytes()
     for length in range(0, len(whole), 97):
         last.write_bytes(whole[:length])
         with opened(tmp_path) as folder:
-            outcomes, histories = folder.pasts()["cpu"]
+            outcomes, histories = folder.resume_states()["cpu"]
             assert (folder.contents.torn, outcomes, [*histories]) == ([last.name], {}, [SMALL.id])
 
 

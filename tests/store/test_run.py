@@ -3,7 +3,7 @@ import re
 import pytest
 
 import sweep
-from sweep.workload.problem import Problem
+from sweep.core.problem import Problem
 from tests.support.command import ROOT
 from tests.support.replayed import recording, replayed
 

@@ -16,7 +16,7 @@ import pytest
 from moto.server import ThreadedMotoServer
 from pyarrow import parquet
 
-from sweep.errors import SweepError
+from sweep.core.errors import SweepError
 from sweep.store import lock
 from sweep.store.files import Files
 from sweep.store.journal import read_journal
@@ -84,8 +84,8 @@ def test_a_killed_sweep_resumes_and_a_second_driver_is_refused(uri, tmp_path):
     killed = finish(first, -signal.SIGKILL)
     assert f"{files.location} is in use by another sweep (process {first.pid} " in second.stderr
     assert ".lock" in files.names()
-    (verdicts,) = stored.values()
-    (finished_id,) = verdicts
+    (results,) = stored.values()
+    (finished_id,) = results
     rows_before = sum(
         each["problem_id"].to_pylist().count(finished_id) for each in read_journal(files).tables()
     )

@@ -3,16 +3,16 @@ from contextlib import closing
 
 import pytest
 
-from sweep.errors import SweepError
-from sweep.settings import Settings
+from sweep.core.errors import SweepError
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.core.tables import trial_batch
+from sweep.core.trials import ProblemResult, Trial
 from sweep.store.folder import open_folder
 from sweep.store.journal import JournalWriter
 from sweep.store.manifest import describe_sweep
 from sweep.store.merge import merge
 from sweep.store.stored import StoredRun
-from sweep.store.tables import trial_batch
-from sweep.trials import Trial, Verdict
-from sweep.workload.problem import Problem
 from tests.support.engine import workload_of
 
 
@@ -30,9 +30,9 @@ def test_a_problem_from_an_older_folder_keeps_its_id(tmp_path):
 
 
 def _tune(folder, problem, *trials):
-    verdict = Verdict("p:a", 1, 2.0, "p:b", 2, 4.0, 2.0, 1.9, 2.1)
+    result = ProblemResult("p:a", 1, 2.0, "p:b", 2, 4.0, 2.0, 1.9, 2.1)
     with closing(JournalWriter(folder.contents, folder.guard)) as journal:
-        journal.append("cpu", problem.id, trial_batch(problem, "cpu", "w", trials), verdict)
+        journal.append("cpu", problem.id, trial_batch(problem, "cpu", "w", trials), result)
 
 
 def _tables(path):

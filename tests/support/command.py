@@ -10,6 +10,8 @@ import pytest
 from pyarrow import parquet
 
 ROOT = Path(__file__).parents[2]
+SHARED = Path(os.environ.get("SWEEP_SHARED", ROOT.parent / "shared"))
+NO_SHARED_FOLDER = "there is no folder of other people's files"
 SWEEP = [sys.executable, "-m", "sweep"]
 
 
@@ -61,7 +63,8 @@ def wait_for(condition, what, limit_s=120):
 
 def shared(name):
     """Other people's files lie beside the checkout, and are never copied into it."""
-    path = Path(os.environ.get("SWEEP_SHARED", ROOT.parent / "shared"), name)
-    if not path.exists():
-        pytest.skip(f"{path} is absent")
-    return path
+    if not SHARED.is_dir():
+        pytest.skip(f"{NO_SHARED_FOLDER}: {SHARED}")
+    if not (SHARED / name).exists():
+        pytest.skip(f"{SHARED / name} is absent")
+    return SHARED / name

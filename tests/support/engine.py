@@ -3,15 +3,15 @@
 import time
 from typing import NamedTuple
 
-from sweep.inline import run_inline
-from sweep.measure.station import Station
-from sweep.measure.tuner import Tuner
+from sweep.app.inline import run_inline
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.core.tables import read_trials
+from sweep.core.workload import Timing, Workload
 from sweep.runtimes.cpu import CpuRuntime
 from sweep.schedule.scheduler import Scheduler
-from sweep.settings import Settings
-from sweep.store.tables import read_trials
-from sweep.workload.problem import Problem
-from sweep.workload.workload import Timing, Workload
+from sweep.worker.context import DeviceContext
+from sweep.worker.executor import TaskExecutor
 from tests.support.scripted import Scripted
 
 SMALL = Problem.create(12, 10, 24)
@@ -24,7 +24,7 @@ class Swept(NamedTuple):
     notices: list
 
     @property
-    def verdict(self):
+    def result(self):
         (only,) = self.outcomes.values()
         return only
 
@@ -39,17 +39,19 @@ def workload_of(*problems, timing=LEAN):
     return workload
 
 
-def scripted_station(settings=None, provider=Scripted, **script):
+def scripted_context(settings=None, provider=Scripted, **script):
     runtime = CpuRuntime()
-    return Station(runtime, [provider(runtime, **{"seed": 0} | script)], settings or Settings())
+    return DeviceContext(
+        runtime, [provider(runtime, **{"seed": 0} | script)], settings or Settings()
+    )
 
 
-def sweep_inline(station, workload=None, pasts=None, clock_s=time.monotonic):
+def sweep_inline(context, workload=None, resume_states=None, clock_s=time.monotonic):
     swept = Swept({}, [], [])
-    scheduler = Scheduler(workload or workload_of(), station.settings, pasts, clock_s)
-    device = station.runtime.device
+    scheduler = Scheduler(workload or workload_of(), context.settings, resume_states, clock_s)
+    device = context.runtime.device
     scheduler.join("here", device.model, "here", device.compute_units)
-    for _, job_id, effects in run_inline(scheduler, Tuner(station), "here"):
+    for _, job_id, effects in run_inline(scheduler, TaskExecutor(context), "here"):
         swept.trials.extend(read_trials(effects.trials) if effects.trials else ())
         swept.notices.extend(effects.notices)
         if effects.outcome:

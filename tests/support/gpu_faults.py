@@ -4,7 +4,7 @@ from ctypes import c_uint64, c_void_p
 from dataclasses import replace
 
 from sweep import Provider, Solution
-from sweep.providers import load_providers
+from sweep.providers.loading import load_providers
 from sweep.runtimes.base import Span
 from sweep.runtimes.gpu import kernel_source
 

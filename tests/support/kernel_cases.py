@@ -3,15 +3,15 @@
 import random
 from contextlib import ExitStack, closing, suppress
 
+from sweep.core.dtypes import is_complex
+from sweep.core.problem import Problem, stored_shapes
 from sweep.kernels.launch import split_of
 from sweep.kernels.parameters import Rejected
 from sweep.kernels.resolve import Resolver
-from sweep.measure.buffers import Buffers, Footprint
-from sweep.measure.validator import Validator
 from sweep.providers.base import Solution
 from sweep.runtimes.base import Span
-from sweep.workload.dtypes import is_complex
-from sweep.workload.problem import Problem, stored_shapes
+from sweep.worker.operands.buffers import Buffers, Footprint
+from sweep.worker.operands.validator import Validator
 
 # A, B, the output and the compute type.
 TYPES = [
@@ -62,59 +62,59 @@ _CHOICES = {
 }
 
 
-def _settings(chance, on_matrix_cores):
-    settings = {name: chance.choice(values) for name, values in _CHOICES.items()}
-    teams = chance.choice([1, 1, 1, 2, 4])
+def _settings(rng, on_matrix_cores):
+    settings = {name: rng.choice(values) for name, values in _CHOICES.items()}
+    teams = rng.choice([1, 1, 1, 2, 4])
     if not on_matrix_cores:
-        threads = chance.choice([(8, 8), (16, 8), (4, 16), (5, 7), (16, 16)])
+        threads = rng.choice([(8, 8), (16, 8), (4, 16), (5, 7), (16, 16)])
         return settings | {
             "WorkGroup": (*threads, teams),
-            "ThreadTile": tuple(chance.choices([1, 2, 3, 4, 8], k=2)),
-            "DepthU": chance.choice([4, 8, 12, 16, 32]),
+            "ThreadTile": tuple(rng.choices([1, 2, 3, 4, 8], k=2)),
+            "DepthU": rng.choice([4, 8, 12, 16, 32]),
         }
-    size, depth = chance.choice([(16, 16), (16, 32), (16, 128), (32, 8), (32, 16), (32, 64)])
-    repeats = chance.choices([1, 2, 3, 4] if size == 16 else [1, 2], k=2)
+    size, depth = rng.choice([(16, 16), (16, 32), (16, 128), (32, 8), (32, 16), (32, 64)])
+    repeats = rng.choices([1, 2, 3, 4] if size == 16 else [1, 2], k=2)
     return settings | {
-        "MatrixInstruction": (size, size, depth, 1, 1, *repeats, *chance.choices([1, 2], k=2)),
+        "MatrixInstruction": (size, size, depth, 1, 1, *repeats, *rng.choices([1, 2], k=2)),
         "WorkGroup": (1, 1, teams),
-        "DepthU": chance.choice([16, 32, 48, 64, 128, 256]),
+        "DepthU": rng.choice([16, 32, 48, 64, 128, 256]),
     }
 
 
-def _problem(chance, types, longest):
+def _problem(rng, types, longest):
     a_type, b_type, output, compute = types
     # An odd size forces scalar loads, so most are ragged only against the tile.
-    unit = chance.choice([1, 2, 4, 16, 16])
-    m, n, k = (unit * chance.randint(-(-longest // 3 // unit), longest // unit) for _ in "mnk")
+    unit = rng.choice([1, 2, 4, 16, 16])
+    m, n, k = (unit * rng.randint(-(-longest // 3 // unit), longest // unit) for _ in "mnk")
     k *= 2
-    trans_a, trans_b = chance.choices("NTC" if is_complex(a_type) else "NT", k=2)
-    fields = {"batch": chance.choice([1, 1, 2]), "alpha": chance.choice([1, -2])}
-    fields["beta"] = chance.choice([0, 1, 2])
+    trans_a, trans_b = rng.choices("NTC" if is_complex(a_type) else "NT", k=2)
+    fields = {"batch": rng.choice([1, 1, 2]), "alpha": rng.choice([1, -2])}
+    fields["beta"] = rng.choice([0, 1, 2])
     for name, (rows, columns) in stored_shapes(m, n, k, trans_a, trans_b).items():
-        fields[f"ld{name}"] = ld = rows + unit * chance.randint(0, 2)
-        broadcast = name != "d" and chance.random() < 0.2
-        fields[f"stride_{name}"] = 0 if broadcast else ld * columns + unit * chance.randint(0, 3)
+        fields[f"ld{name}"] = ld = rows + unit * rng.randint(0, 2)
+        broadcast = name != "d" and rng.random() < 0.2
+        fields[f"stride_{name}"] = 0 if broadcast else ld * columns + unit * rng.randint(0, 3)
     if is_complex(a_type):
-        fields |= {"alpha_imag": chance.choice([0, 0.5]), "beta_imag": chance.choice([0, -1])}
+        fields |= {"alpha_imag": rng.choice([0, 0.5]), "beta_imag": rng.choice([0, -1])}
     elif output != "i32":
-        fields["bias_type"] = chance.choice([None, "f64" if output == "f64" else "f32"])
-        fields["activation"] = chance.choice(["none", "relu", "gelu"])
-        fields["alpha_vector"] = chance.random() < 0.3
+        fields["bias_type"] = rng.choice([None, "f64" if output == "f64" else "f32"])
+        fields["activation"] = rng.choice(["none", "relu", "gelu"])
+        fields["alpha_vector"] = rng.random() < 0.3
         if "8" in a_type:
-            fields |= {f"scale_{x}": chance.choice(["none", "scalar", "vector"]) for x in "ab"}
-            fields |= {f"scale_{x}": chance.choice(["none", "scalar"]) for x in "cd"}
+            fields |= {f"scale_{x}": rng.choice(["none", "scalar", "vector"]) for x in "ab"}
+            fields |= {f"scale_{x}": rng.choice(["none", "scalar"]) for x in "cd"}
     fields |= {"a_type": a_type, "b_type": b_type, "compute_type": compute}
     return Problem.create(m, n, k, output, trans_a=trans_a, trans_b=trans_b, **fields)
 
 
 def draw_cases(target, count, seed, longest=100):
     """The types take turns, and two cases in three ask for matrix cores."""
-    chance, cases = random.Random(f"{seed} {target.arch}"), []
+    rng, cases = random.Random(f"{seed} {target.arch}"), []
     while len(cases) < count:
         types = TYPES[len(cases) % len(TYPES)]
-        problem = _problem(chance, types, longest).for_arch(target.arch)
+        problem = _problem(rng, types, longest).for_arch(target.arch)
         with suppress(Rejected):
-            settings = _settings(chance, on_matrix_cores=(len(cases) + seed) % 3 > 0)
+            settings = _settings(rng, on_matrix_cores=(len(cases) + seed) % 3 > 0)
             cases.append((problem, Resolver(problem, target).resolve(settings)))
     return cases
 

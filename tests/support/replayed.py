@@ -6,10 +6,10 @@ import subprocess
 import sys
 from unittest import mock
 
+from sweep.app.replay import replay
+from sweep.app.replay.recording import Recording
 from sweep.cli import main
-from sweep.replay import replay
-from sweep.replay.recording import Recording
-from sweep.settings import Settings
+from sweep.core.options import RunOptions
 
 
 def recording(times, model="gpu", calls=None):
@@ -25,7 +25,7 @@ def recording(times, model="gpu", calls=None):
 
 def replayed(folder, *recordings, **settings):
     with mock.patch.object(replay, "read_recordings", return_value=recordings):
-        replay.replay("made-up times", str(folder), Settings(validate="off", **settings))
+        replay.replay("made-up times", RunOptions(output=str(folder), **settings))
     return folder
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from sweep import Grid, Provider, Solution, Unsupported
-from sweep.errors import DeviceError
+from sweep.core.errors import DeviceError
 from sweep.providers.numpy_blocks import NumpyBlocks
 
 NAME = "tests.support.scripted:Scripted"

@@ -5,13 +5,13 @@ import time
 from collections import Counter, defaultdict
 from itertools import count
 
-from sweep.measure.station import Station
-from sweep.measure.tuner import Tuner
+from sweep.core.tables import read_trials
+from sweep.core.trials import ResumeState
+from sweep.messages import Fault
 from sweep.runtimes.cpu import CpuRuntime
-from sweep.schedule.lane import Past
 from sweep.schedule.scheduler import Scheduler
-from sweep.store.tables import read_trials
-from sweep.tasks import Fault
+from sweep.worker.context import DeviceContext
+from sweep.worker.executor import TaskExecutor
 from tests.support.scripted import Scripted
 
 ROUND_TRIP_S = 0.005
@@ -25,8 +25,8 @@ class Worker:
     def __init__(self, simulation, slowdown, provider, script):
         runtime = CpuRuntime()
         self.provider = provider(runtime, **{"seed": 0} | script)
-        self.station = Station(runtime, [self.provider], simulation.settings)
-        self.tuner, self.busy_s = Tuner(self.station), 0.0
+        self.context = DeviceContext(runtime, [self.provider], simulation.settings)
+        self.executor, self.busy_s = TaskExecutor(self.context), 0.0
         time_us, prepare = self.provider.time_us, self.provider.prepare
         self.provider.time_us = lambda *arguments: slowdown * time_us(*arguments)
         self.provider.prepare = lambda problem, solution: (
@@ -38,21 +38,28 @@ class Worker:
 
     def perform(self, task, name):
         try:
-            return self.tuner.perform(task, name)
+            return self.executor.perform(task, name)
         except Died:
-            self.tuner, seen = Tuner(self.station), self.station.watch.read()
+            self.executor, seen = TaskExecutor(self.context), self.context.watchdog.read()
             return Fault("crashed", "aborted", seen.key, seen.alone)
 
 
 class Simulation:
     def __init__(
-        self, monkeypatch, workload, settings, pasts=None, fit_s=0.0, backlog=None, **script
+        self,
+        monkeypatch,
+        workload,
+        settings,
+        resume_states=None,
+        fit_s=0.0,
+        compile_queue=None,
+        **script,
     ):
         self.settings, self._fit_s = settings, fit_s
         self._provider, self._script = script.pop("provider", Scripted), script
         self.now_s, self._running = 0.0, None
         monkeypatch.setattr(time, "monotonic", self._clock_s)
-        self.scheduler = Scheduler(workload, settings, pasts, self._clock_s, backlog)
+        self.scheduler = Scheduler(workload, settings, resume_states, self._clock_s, compile_queue)
         self.workers, self.events, self._order = {}, [], count()
         self.trials, self.batches = defaultdict(list), defaultdict(list)
         self.outcomes, self.notices = {}, []
@@ -88,22 +95,22 @@ class Simulation:
                     self.endings[model, job_id] += 1
                 self.answered.add((model, job_id))
 
-    def deliver(self, delay_s, assignment, result):
-        self.later(delay_s, lambda: self.apply(self.scheduler.receive(assignment, result)))
+    def deliver(self, delay_s, assignment, reply):
+        self.later(delay_s, lambda: self.apply(self.scheduler.receive(assignment, reply)))
 
     def assign(self):
         return self.scheduler.assign()
 
     def step(self):
-        for search, homework in self.scheduler.homework():
-            self.later(self._fit_s, lambda s=search, ranking=homework(): s.learn(ranking))  # noqa: B008
+        for search, fit_job in self.scheduler.fit_job():
+            self.later(self._fit_s, lambda s=search, ranking=fit_job(): s.learn(ranking))  # noqa: B008
         for assignment in self.assign():
             worker = self.workers[assignment.worker]
             self._running = worker.provider, worker.provider.clock_us
-            result = worker.perform(assignment.task, assignment.worker)
+            reply = worker.perform(assignment.task, assignment.worker)
             took_s, self._running = self._clock_s() - self.now_s + ROUND_TRIP_S, None
             worker.busy_s += took_s
-            self.deliver(took_s, assignment, result)
+            self.deliver(took_s, assignment, reply)
         for update in self.scheduler.left_out():
             self.apply(update)
         if self.scheduler.done:
@@ -122,10 +129,10 @@ class Simulation:
             self.step()
         return self
 
-    def pasts(self):
+    def resume_states(self):
         """What a resume would find."""
         settled = {id: each for id, each in self.outcomes.items() if each.time_us}
-        return {"cpu": Past(settled, self.batches)}
+        return {"cpu": ResumeState(settled, self.batches)}
 
     def screened(self, problem):
         return [trial.key for trial in self.trials["cpu", problem.id] if trial.stage == "screen"]

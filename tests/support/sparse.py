@@ -4,9 +4,9 @@ from contextlib import closing
 
 import numpy as np
 
-from sweep.measure.buffers import Buffers, Footprint
+from sweep.core.problem import Problem
 from sweep.runtimes.base import Matrix, Span
-from sweep.workload.problem import Problem
+from sweep.worker.operands.buffers import Buffers, Footprint
 
 TN = {"trans_a": "T"}
 

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from sweep.errors import InputError
+from sweep.core.errors import InputError
+from sweep.core.workload import Entry, Workload
 from sweep.readers.native import MOST_PROBLEMS
-from sweep.readers.rocm.bench_calls import Call, LeftOut
+from sweep.readers.rocm.bench_calls import BenchCall, LeftOut
 from sweep.readers.rocm.bench_options import is_option, read_call
 from sweep.readers.rocm.shell import Command, find_commands, plain_lines
-from sweep.workload.workload import Entry, Workload
 
 # A logger prints these late in its line, on every line of a function or on none.
 _LATE_OPTIONS = {"--ldc", "--batch_count", "--compute_type", "--activation_type"}
@@ -142,7 +142,7 @@ def _cut_off(
     return LeftOut(f"this logged command breaks off; if it is whole, add {max(missing)}")
 
 
-def _read_command(command: Command, place: str) -> Call | LeftOut:
+def _read_command(command: Command, place: str) -> BenchCall | LeftOut:
     library, arguments = command.library, command.arguments
     if not library:
         return LeftOut("it has a GEMM's options, but no bench program's name before them")

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from sweep.workload.problem import LARGEST_EXTENT, LARGEST_STRIDE, Problem, stored_shapes
-from sweep.workload.workload import Timing, Workload
+from sweep.core.fields import LARGEST_STRIDE
+from sweep.core.problem import Problem, stored_shapes
+from sweep.core.values import LARGEST_EXTENT
+from sweep.core.workload import Timing, Workload
 
 # What varies from one call of a kind to the next, with the largest value of each.
 NUMBERS = {
@@ -16,7 +18,7 @@ _STORAGE_KEYS = {name: (f"ld{name}", f"stride_{name}") for name in "abcde"}
 _ROCBLAS_DEFAULT_LD, _ROCBLAS_DEFAULT_STRIDE, _DEFAULT_SIZES = 128, 16384, (128,) * 3
 
 
-class Call(NamedTuple):
+class BenchCall(NamedTuple):
     problem: Problem
     timing: Timing
     notes: list[str]
@@ -32,7 +34,7 @@ class LeftOut(NamedTuple):
     reason: str
 
 
-class Kind(NamedTuple):
+class CallKind(NamedTuple):
     """All but a call's NUMBERS. A long file has few kinds, so each is read only once."""
 
     library: str
@@ -50,7 +52,7 @@ class Kind(NamedTuple):
     def is_batched(self) -> bool:
         return self.library == "hipblaslt" or "batched" in self.function
 
-    def sized(self, numbers: Mapping[str, int]) -> Call | LeftOut:
+    def sized(self, numbers: Mapping[str, int]) -> BenchCall | LeftOut:
         notes = list(self.notes)
         m, n, k = map(numbers.get, "mnk", _DEFAULT_SIZES)
         batch = numbers.get("batch_count", 1)
@@ -83,7 +85,7 @@ class Kind(NamedTuple):
             stride = self.bias_stride if kept else max(self.bias_stride, m)
             fields["extras"] = tuple(sorted([*fields["extras"], f"bias_stride={stride}"]))
         # By position, since Problem.create would take a third of a long log's time.
-        return Call(Problem(*fields.values()), self.timing, notes, self.library == "rocblas")
+        return BenchCall(Problem(*fields.values()), self.timing, notes, self.library == "rocblas")
 
     def _add_storage(
         self, fields: dict[str, Any], numbers: Mapping[str, int], notes: list[str]

@@ -3,12 +3,13 @@
 import re
 from typing import Any
 
-from sweep.readers.rocm.bench_calls import Kind
-from sweep.readers.text.values import Value
-from sweep.units import MIB
-from sweep.workload.dtypes import is_complex
-from sweep.workload.problem import ACTIVATIONS, LARGEST_STRIDE, SCALES, TRANSPOSES, Problem
-from sweep.workload.workload import Timing
+from sweep.core.dtypes import is_complex
+from sweep.core.fields import ACTIVATIONS, LARGEST_STRIDE, SCALES, TRANSPOSES
+from sweep.core.problem import Problem
+from sweep.core.units import MIB
+from sweep.core.values import Value
+from sweep.core.workload import Timing
+from sweep.readers.rocm.bench_calls import CallKind
 
 _GEMM_FUNCTIONS = {
     "rocblas": re.compile(r"gemm(_batched|_strided_batched)?(_ex3?)?"),
@@ -61,7 +62,7 @@ def library_of(function: str) -> str | None:
     return next((name for name, gemm in _GEMM_FUNCTIONS.items() if gemm.fullmatch(function)), None)
 
 
-def read_kind(library: str, function: str, options: Options) -> Kind:
+def read_kind(library: str, function: str, options: Options) -> CallKind:
     notes: list[str] = []
     fields: dict[str, Any] = {
         name: options[name].number() for name in ("alpha", "beta") if name in options
@@ -82,10 +83,10 @@ def read_kind(library: str, function: str, options: Options) -> Kind:
     if in_place:
         fields["d_type"] = fields["c_type"]
     has_bias_stride = library == "hipsparselt" and "strided" in function and "bias_type" in fields
-    return Kind(
+    return CallKind(
         library,
         function,
-        vars(Problem.create(1, 1, 1, **fields)),
+        vars(Problem.fill(1, 1, 1, **fields)),
         _timing(options),
         tuple(notes),
         options.dashes,

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from sweep.errors import InputError, suggest
-from sweep.readers.rocm.bench_calls import NUMBERS, Call, Kind, LeftOut
+from sweep.core.errors import InputError, suggest
+from sweep.core.values import Value
+from sweep.readers.rocm.bench_calls import NUMBERS, BenchCall, CallKind, LeftOut
 from sweep.readers.rocm.bench_kinds import Options, library_of, read_kind
-from sweep.readers.text.values import Value
 
 _ALIASES = {
     "-m": "--sizem",
@@ -93,7 +93,7 @@ def is_option(library: str, word: str) -> bool:
     return any(_ALIASES.get(word, word) in options for options in _OPTIONS[library])
 
 
-def read_call(library: str, words: Sequence[str], place: str) -> Call | LeftOut:
+def read_call(library: str, words: Sequence[str], place: str) -> BenchCall | LeftOut:
     # Values carry no place, so that the commands of one kind have equal options.
     try:
         return _read_call(library, words)
@@ -102,11 +102,11 @@ def read_call(library: str, words: Sequence[str], place: str) -> Call | LeftOut:
 
 
 @lru_cache(1024)
-def _kind(library: str, function: str, options: tuple[tuple[str, Value], ...]) -> Kind:
+def _kind(library: str, function: str, options: tuple[tuple[str, Value], ...]) -> CallKind:
     return read_kind(library, function, _Options(options))
 
 
-def _read_call(library: str, words: Sequence[str]) -> Call | LeftOut:
+def _read_call(library: str, words: Sequence[str]) -> BenchCall | LeftOut:
     if {"-h", "--help", "--version"} & set(words):
         return LeftOut("it only prints help")
     if "--yaml" in words:

@@ -3,11 +3,15 @@
 import re
 from dataclasses import dataclass
 
-from sweep.errors import InputError, suggest
-from sweep.readers.given import Given
-from sweep.readers.rocm.bench_calls import NUMBERS, Kind, LeftOut
+from sweep.core.errors import InputError, suggest
+from sweep.core.fields import LARGEST_STRIDE
+from sweep.core.problem import stored_shapes
+from sweep.core.units import MIB
+from sweep.core.workload import Workload
+from sweep.readers.defaults import InputDefaults
+from sweep.readers.rocm.bench_calls import NUMBERS, CallKind, LeftOut
 from sweep.readers.rocm.gtest_cases import MOST_CASES, Case, Expander, section
-from sweep.readers.rocm.gtest_yaml import Document, Table, items, load, scalar
+from sweep.readers.rocm.gtest_yaml import Document, YamlMapping, items, load, scalar
 from sweep.readers.rocm.includes import Spliced
 from sweep.readers.rocm.yaml_calls import (
     KIND_KEYS,
@@ -15,11 +19,8 @@ from sweep.readers.rocm.yaml_calls import (
     read_case_kind,
     read_numbers,
     single,
-    with_given_batch,
+    with_default_batch,
 )
-from sweep.units import MIB
-from sweep.workload.problem import LARGEST_STRIDE, stored_shapes
-from sweep.workload.workload import Workload
 
 HEAD_CHARACTERS = 2 * MIB  # a format shows early, and the rest may be a very long log
 _BLANKS = r"(?:[ \t]*(?:#.*)?\r?\n)*+"
@@ -44,7 +45,7 @@ def is_gtest(text: str) -> bool:
     return bool(_FUNCTION.search(head) and (_BLOCK_LIST.match(head) or _TESTS.search(head)))
 
 
-def read_gtest(text: str, path: str, given: Given, workload: Workload) -> None:
+def read_gtest(text: str, path: str, defaults: InputDefaults, workload: Workload) -> None:
     suites = [_Suite(document) for document in load(Spliced(text, path))]
     if not any(suite.tests for suite in suites):
         raise InputError(
@@ -55,7 +56,7 @@ def read_gtest(text: str, path: str, given: Given, workload: Workload) -> None:
         for test in suite.tests:
             names = suite.names(test)
             workload.names |= dict.fromkeys(filter(None, names))
-            if not any(map(given.wants, names)):
+            if not any(map(defaults.wants, names)):
                 workload.skipped.add(test.place, "this test's name is not among those asked for")
                 continue
             wanted.append((suite, test))
@@ -65,7 +66,7 @@ def read_gtest(text: str, path: str, given: Given, workload: Workload) -> None:
                     f"with this test, the lists multiply to over {MOST_CASES:,} cases; "
                     "shorten them, or choose tests by name",
                 )
-    tally = _Tally(given, workload)
+    tally = _Tally(defaults, workload)
     for suite, test in wanted:
         tally.count(suite, test)
     tally.add_problems()
@@ -80,16 +81,16 @@ class _Suite:
         self.expander = Expander(document)
         self._defaults = section(document, "Defaults")
         self.tests = _tests(document)
-        arguments = items(root.get("arguments", [])) if isinstance(root, Table) else []
+        arguments = items(root.get("arguments", [])) if isinstance(root, YamlMapping) else []
         written = {key for table in document.tables for key in table}
-        declared = {key for each in arguments if isinstance(each, Table) for key in each}
+        declared = {key for each in arguments if isinstance(each, YamlMapping) for key in each}
         self.known_keys = {*KNOWN_KEYS, *declared, *self._defaults, *self.expander.order}
         self.kind_keys = [key for key in KIND_KEYS if key in written or key == "precision"]
         labels = declared or written & self.known_keys
         # These have no effect here, but upstream keeps cases apart by them.
         self.label_keys = list(labels - {*KIND_KEYS, *_NUMBER_KEYS})
 
-    def names(self, test: Table) -> list[str]:
+    def names(self, test: YamlMapping) -> list[str]:
         name = test.get("name", self._defaults.get("name", []))
         return [str(each) for each in items(name) if isinstance(each, str)] or [""]
 
@@ -105,9 +106,9 @@ def _resolve_default_type(document: Document) -> None:
                 ]
 
 
-def _tests(document: Document) -> list[Table]:
+def _tests(document: Document) -> list[YamlMapping]:
     root = document.root
-    if isinstance(root, Table):
+    if isinstance(root, YamlMapping):
         # A test whose keys lost their indentation would run at the default sizes.
         for key in ("function", "matrix_size", "precision", "m", "n", "k", "transa", "category"):
             if "tests" in root and (stray := root.get(key)) is not None:
@@ -118,7 +119,7 @@ def _tests(document: Document) -> list[Table]:
         root = root.get("tests", [])
     tests = []
     for each in items(root):
-        if isinstance(each, Table):
+        if isinstance(each, YamlMapping):
             tests.append(each)
         elif each:
             raise InputError(
@@ -129,7 +130,7 @@ def _tests(document: Document) -> list[Table]:
 
 @dataclass(slots=True)
 class _Count:
-    kind: Kind
+    kind: CallKind
     numbers: dict[str, int]
     place: str
     cases: int = 0
@@ -139,14 +140,14 @@ class _Count:
 class _Tally:
     """Counts cases by kind and sizes, so that the many which share both are read once."""
 
-    def __init__(self, given: Given, workload: Workload) -> None:
-        self._given, self._workload = given, workload
-        self._kinds: dict[_Key, Kind | LeftOut] = {}
+    def __init__(self, defaults: InputDefaults, workload: Workload) -> None:
+        self._defaults, self._workload = defaults, workload
+        self._kinds: dict[_Key, CallKind | LeftOut] = {}
         self._numbers: dict[_Key, tuple[dict[str, int], str]] = {}
         self._counts: dict[tuple[int, int], _Count] = {}
         self._seen: set[int] = set()  # hashes, since whole cases would take gigabytes
 
-    def count(self, suite: _Suite, test: Table) -> None:
+    def count(self, suite: _Suite, test: YamlMapping) -> None:
         cases = repeats = 0
         for case in suite.expander.cases(test):
             cases += 1
@@ -174,7 +175,7 @@ class _Tally:
         kind_key = (suite, is_logged, *map(case.get, suite.kind_keys))
         if (kind := self._kinds.get(kind_key)) is None:
             kind = self._kinds[kind_key] = read_case_kind(
-                case, place, self._given, self._workload, is_logged
+                case, place, self._defaults, self._workload, is_logged
             )
         numbers: dict[str, int] = {}
         if isinstance(kind, LeftOut):
@@ -194,7 +195,7 @@ class _Tally:
         count.calls += single(case, "call_count").integer(1, LARGEST_STRIDE) if is_logged else 1
         return True
 
-    def _read_numbers(self, case: Case, kind: Kind) -> tuple[dict[str, int], str]:
+    def _read_numbers(self, case: Case, kind: CallKind) -> tuple[dict[str, int], str]:
         """Also as upstream compares them, which is with the absent ones filled in."""
         transposes = kind.fields["trans_a"], kind.fields["trans_b"]
         key = (transposes, kind.row_major, *map(case.get, _NUMBER_KEYS))
@@ -210,7 +211,7 @@ class _Tally:
 
     def add_problems(self) -> None:
         for count in self._counts.values():
-            numbers = with_given_batch(count.numbers, count.kind, self._given, self._workload)
+            numbers = with_default_batch(count.numbers, count.kind, self._defaults, self._workload)
             call = count.kind.sized(numbers)
             if isinstance(call, LeftOut):
                 self._workload.skipped.add(count.place, call.reason, count.cases)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any, TypeAlias
 
-from sweep.errors import InputError
-from sweep.readers.rocm.gtest_yaml import Document, Scalar, Table, Tree, items, scalar
+from sweep.core.errors import InputError
+from sweep.readers.rocm.gtest_yaml import Document, Scalar, Tree, YamlMapping, items, scalar
 
 MOST_CASES = 5_000_000  # the whole of rocBLAS's suite has 1.6 million
 FUNCTION_KEYS = ("rocblas_function", "hipblaslt_function", "hipsparselt_function")
@@ -19,11 +19,11 @@ _MOST_GROUP_MEMBERS = 1024
 Case: TypeAlias = dict[str, Any]
 
 
-def section(document: Document, name: str) -> Table:
+def section(document: Document, name: str) -> YamlMapping:
     """A top-level mapping, which may be absent or null."""
-    tree = document.root.get(name.lower()) if isinstance(document.root, Table) else None
-    if isinstance(tree, Table) or not tree:
-        return tree if isinstance(tree, Table) else Table()
+    tree = document.root.get(name.lower()) if isinstance(document.root, YamlMapping) else None
+    if isinstance(tree, YamlMapping) or not tree:
+        return tree if isinstance(tree, YamlMapping) else YamlMapping()
     raise InputError(items(tree)[0].place, f"{name} must hold `key: value` lines; indent them")
 
 
@@ -35,10 +35,10 @@ class Expander:
         self.order: dict[str, str | None] = dict.fromkeys(_USUAL_ORDER.split())
         self.order["function"] = "precision"
         root = document.root
-        if isinstance(root, Table) and (listed := root.get("dictionary lists to expand")):
+        if isinstance(root, YamlMapping) and (listed := root.get("dictionary lists to expand")):
             self.order = {}
             for each in items(listed):
-                pairs = each if isinstance(each, Table) else {each: None}
+                pairs = each if isinstance(each, YamlMapping) else {each: None}
                 self.order |= {
                     key.lower(): target.lower() if isinstance(target, str) else None
                     for key, target in pairs.items()
@@ -49,7 +49,7 @@ class Expander:
         self._bounds: dict[int, int] = {}
         self._pair_bounds: dict[int, int] = {}
 
-    def most_cases(self, test: Table) -> int:
+    def most_cases(self, test: YamlMapping) -> int:
         """Without expanding. A list that a later mapping overrides makes it too large."""
         return self._product_bound(self._defaults | test)
 
@@ -76,13 +76,13 @@ class Expander:
             self._pair_bounds[id(tree)] = max(
                 1,
                 sum(
-                    sum(map(self._bound, each.values())) if isinstance(each, Table) else 1
+                    sum(map(self._bound, each.values())) if isinstance(each, YamlMapping) else 1
                     for each in items(tree)
                 ),
             )
         return self._pair_bounds[id(tree)]
 
-    def cases(self, test: Table) -> Iterator[Case]:
+    def cases(self, test: YamlMapping) -> Iterator[Case]:
         """A case is valid only until the next is asked for."""
         return self._expand(self._defaults | test)
 
@@ -115,7 +115,7 @@ class Expander:
 
     def _look_up(self, case: Case, entry: Tree) -> Case:
         # Anything but single values could lead to another look-up, and so go round for ever.
-        if not isinstance(entry, Table) or any(
+        if not isinstance(entry, YamlMapping) or any(
             key in FUNCTION_KEYS or not isinstance(value, Scalar) for key, value in entry.items()
         ):
             raise InputError(
@@ -125,12 +125,12 @@ class Expander:
         return {key: value for key, value in case.items() if key not in FUNCTION_KEYS} | entry
 
 
-def _overlays(key: str, target: str | None, item: Scalar | Table) -> list[Case]:
-    if target and isinstance(item, Table):
+def _overlays(key: str, target: str | None, item: Scalar | YamlMapping) -> list[Case]:
+    if target and isinstance(item, YamlMapping):
         return [{key: scalar(name, item.place), target: tree} for name, tree in item.items()]
     if target:
         return [{key: item}]
-    if isinstance(item, Table):
+    if isinstance(item, YamlMapping):
         return [item]
     raise InputError(
         item.place,

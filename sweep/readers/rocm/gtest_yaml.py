@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import yaml
 
-from sweep.errors import InputError
+from sweep.core.errors import InputError
 from sweep.readers.rocm.includes import Spliced
 from sweep.readers.text.yaml_nodes import syntax_complaint, syntax_line
 
@@ -26,7 +26,7 @@ class Scalar(str):
     place: str
 
 
-class Table(dict[str, "Item | list[Item]"]):
+class YamlMapping(dict[str, "Item | list[Item]"]):
     """A mapping, with its keys in lower case."""
 
     __slots__ = ("anchor", "place")
@@ -34,19 +34,19 @@ class Table(dict[str, "Item | list[Item]"]):
     place: str
 
 
-Item: TypeAlias = Scalar | Table
+Item: TypeAlias = Scalar | YamlMapping
 Tree: TypeAlias = Item | list[Item]
 
 
 @dataclass
 class Document:
     root: Tree = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)  # as written, so an alias repeats none
+    tables: list[YamlMapping] = field(default_factory=list)  # as written, so an alias repeats none
 
 
 @dataclass
 class _Open:
-    tree: Table | list[Item]
+    tree: YamlMapping | list[Item]
     anchor: str | None
     key: str | None = None
     depth: int = 0
@@ -118,8 +118,8 @@ class _Builder:
                 place, f"this is nested over {DEEPEST} deep; check its brackets and aliases"
             )
 
-    def _table(self, place: str) -> Table:
-        table = Table()
+    def _table(self, place: str) -> YamlMapping:
+        table = YamlMapping()
         table.place, table.anchor = place, self._last_anchor
         self.documents[-1].tables.append(table)
         return table
@@ -170,9 +170,9 @@ class _Builder:
                 parent.tree[parent.key] = tree
             parent.key = None
 
-    def _merge(self, table: Table, merged: Tree, place: str) -> None:
+    def _merge(self, table: YamlMapping, merged: Tree, place: str) -> None:
         for each in items(merged):
-            if not isinstance(each, Table):
+            if not isinstance(each, YamlMapping):
                 raise InputError(place, "<< merges only mappings; check the anchor's indentation")
             self._count(len(each) + 1, place)
             for key, value in each.items():

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 
-from sweep.errors import InputError
-from sweep.readers.rocm.bench_calls import NUMBERS, Call, LeftOut
+from sweep.core.errors import InputError
+from sweep.core.values import Value
+from sweep.core.workload import Workload
+from sweep.readers.rocm.bench_calls import NUMBERS, BenchCall, LeftOut
 from sweep.readers.rocm.bench_kinds import Options, read_kind
 from sweep.readers.text.table import column_key, header_keys, is_table, table_rows, whole
-from sweep.readers.text.values import Value
-from sweep.workload.workload import Workload
 
 # The only layout that the positional reader of 2024 takes. Later files have more columns.
 COLUMNS = (
@@ -32,7 +32,7 @@ def is_hipblaslt_override(text: str) -> bool:
     return bool(_STAMPED.match(text)) or _TELLING_KEYS.issubset(header_keys(text))
 
 
-def read_entry(cells: Mapping[str, str], place: str) -> Call | LeftOut:
+def read_entry(cells: Mapping[str, str], place: str) -> BenchCall | LeftOut:
     options = Options(any_stride=Value("1", "", place))  # the strides are those that were timed
     for title, text in cells.items():
         if (name := _OPTIONS.get(column_key(title))) and text:
@@ -62,5 +62,5 @@ def read_hipblaslt_override(text: str, file: str, workload: Workload) -> None:
             continue
         call.add_to(workload, row.place, calls=1, listed=1)
         if name := row.cells.get("solutionname"):
-            workload.favour(call.problem, name.text, "hipblaslt")
+            workload.add_warm_start(call.problem, name.text, "hipblaslt")
     workload.notes.add(file, "an override file records no calls, so each entry counts once")

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from sweep.errors import InputError
-from sweep.units import MIB
+from sweep.core.errors import InputError
+from sweep.core.units import MIB
 
 MOST_TEXT_BYTES, MOST_INCLUDES, DEEPEST_INCLUDE = 32 * MIB, 2_000, 16
 _INCLUDE = re.compile(r"[ \t]*include[ \t]*:(.*)", re.I)

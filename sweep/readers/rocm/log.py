@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from sweep.readers.given import Given
+from sweep.core.workload import Workload
+from sweep.readers.defaults import InputDefaults
 from sweep.readers.rocm.bench import mentions_bench_command, read_bench_commands
 from sweep.readers.rocm.profile import ProfileRows, mentions_profile_rows
 from sweep.readers.rocm.shell import plain_lines
-from sweep.readers.text.source import Source
-from sweep.workload.workload import Workload
+from sweep.readers.text.source import InputText
 
 
 def is_log(text: str) -> bool:
@@ -17,8 +17,8 @@ def is_log(text: str) -> bool:
     )
 
 
-def read_log(source: Source, given: Given, workload: Workload) -> None:
-    rows = ProfileRows(source.name, given)
+def read_log(source: InputText, defaults: InputDefaults, workload: Workload) -> None:
+    rows = ProfileRows(source.name, defaults)
 
     def other_lines() -> Iterator[str]:
         is_row = False

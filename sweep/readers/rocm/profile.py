@@ -9,10 +9,13 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from sweep.errors import InputError
-from sweep.readers.given import NOTHING_GIVEN, Given
+from sweep.core.errors import InputError
+from sweep.core.fields import LARGEST_STRIDE
+from sweep.core.problem import Problem
+from sweep.core.workload import Entry, Workload
+from sweep.readers.defaults import NO_DEFAULTS, InputDefaults
 from sweep.readers.native import MOST_PROBLEMS
-from sweep.readers.rocm.bench_calls import Call, Kind, LeftOut
+from sweep.readers.rocm.bench_calls import BenchCall, CallKind, LeftOut
 from sweep.readers.rocm.gtest import is_gtest
 from sweep.readers.rocm.gtest_cases import Case, Expander
 from sweep.readers.rocm.gtest_yaml import load, scalar
@@ -22,10 +25,8 @@ from sweep.readers.rocm.yaml_calls import (
     read_case_kind,
     read_numbers,
     single,
-    with_given_batch,
+    with_default_batch,
 )
-from sweep.workload.problem import LARGEST_STRIDE, Problem
-from sweep.workload.workload import Entry, Workload
 
 _NAMED = r"""["']? *:\s*["']?(?:rocblas_|hipblaslt_|matmul|gemm|spmm)"""
 # Two patterns that begin with a literal search many times faster than one that ignores case.
@@ -65,7 +66,7 @@ def _is_comment(line: str) -> bool:
 class _Template(NamedTuple):
     """What rows that differ only in their sizes share."""
 
-    kind: Kind | LeftOut
+    kind: CallKind | LeftOut
     numbers: dict[str, int]
     calls: int
 
@@ -73,8 +74,8 @@ class _Template(NamedTuple):
 class ProfileRows:
     """Give `take` each of a log's `plain_lines` in turn, then call `add_to` once."""
 
-    def __init__(self, path: str, given: Given = NOTHING_GIVEN) -> None:
-        self._path, self._given = path, given
+    def __init__(self, path: str, defaults: InputDefaults = NO_DEFAULTS) -> None:
+        self._path, self._defaults = path, defaults
         # By a row's text up to its count: its first line, its repeats and its calls.
         self._logged: dict[str, list[int]] = {}
         self._others: dict[str, list[int]] = {}  # those that do not end with a count
@@ -167,7 +168,7 @@ class ProfileRows:
             if calls:
                 call.add_to(workload, place, calls, repeats)
 
-    def _calls(self, workload: Workload) -> Iterator[tuple[str, Call | LeftOut, int, int]]:
+    def _calls(self, workload: Workload) -> Iterator[tuple[str, BenchCall | LeftOut, int, int]]:
         """Each with its place, its repeats and its calls, in the file's order."""
         rows = [
             (tally, row, table is self._logged)
@@ -188,7 +189,7 @@ class ProfileRows:
                         kind
                         if isinstance(kind, LeftOut)
                         else kind.sized(
-                            with_given_batch(fixed | numbers, kind, self._given, workload)
+                            with_default_batch(fixed | numbers, kind, self._defaults, workload)
                         )
                     )
                     yield place, call, repeats, calls * own_calls
@@ -210,11 +211,11 @@ class ProfileRows:
             yield template, numbers
         elif _EXPANDS.search(rest) and not is_logged:
             for case in self._expand(row, place):
-                yield _template(case, place, is_logged, self._given, workload), {}
+                yield _template(case, place, is_logged, self._defaults, workload), {}
         else:
             pairs = _pairs(rest, place)
             template = (
-                _template(pairs, place, is_logged, self._given, workload)
+                _template(pairs, place, is_logged, self._defaults, workload)
                 if pairs
                 else _Template(LeftOut(_BROKEN_INTO), {}, 1)
             )
@@ -252,13 +253,13 @@ def _pairs(row: str, place: str) -> Case | None:
 
 
 def _template(
-    case: Case, place: str, is_logged: bool, given: Given, workload: Workload
+    case: Case, place: str, is_logged: bool, defaults: InputDefaults, workload: Workload
 ) -> _Template:
     if not any(key.endswith("function") for key in case):
         return _Template(
             LeftOut("this row names no function; add one, such as `function: matmul`"), {}, 1
         )
-    kind = read_case_kind(case, place, given, workload, is_logged or "call_count" in case)
+    kind = read_case_kind(case, place, defaults, workload, is_logged or "call_count" in case)
     if isinstance(kind, LeftOut):
         return _Template(kind, {}, 1)
     unknown = [

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from sweep.errors import InputError
-from sweep.readers.fields import READ_FIELD, Fields, build_problem
+from sweep.core.errors import InputError
+from sweep.core.fields import READ_FIELD, TRANSPOSES
+from sweep.core.problem import Problem
+from sweep.core.values import Value
+from sweep.core.workload import Timing, Workload
+from sweep.readers.fields import Fields, build_problem
 from sweep.readers.text.table import column_key, header_keys, table_rows, whole
-from sweep.readers.text.values import Value
-from sweep.workload.problem import TRANSPOSES, Problem
-from sweep.workload.workload import Timing, Workload
 
 STRIDES = ("stride_a", "stride_b", "stride_c")
 _HEAD = ("transA", "transB", "M", "N", "batch_count", "K", "alpha", "beta", "lda", "ldb", "ldc")

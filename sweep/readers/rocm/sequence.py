@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from sweep.errors import InputError
+from sweep.core.errors import InputError
+from sweep.core.fields import LARGEST_STRIDE
+from sweep.core.problem import Problem
+from sweep.core.units import MIB
+from sweep.core.values import LARGEST_EXTENT
+from sweep.core.workload import Layer, LayerSequence, Timing, Workload
 from sweep.readers.text.yaml_nodes import Node
-from sweep.units import MIB
-from sweep.workload.problem import LARGEST_EXTENT, LARGEST_STRIDE, Problem
-from sweep.workload.workload import Layer, LayerSequence, Timing, Workload
 
 _DEFAULT_COLD_PASSES = 1000
 _SETTINGS = ("PrintKernelInfo", "Rotating", "ColdIter", "Iter", "MaxWorkspaceSize", "UseGraphMode")
@@ -92,7 +94,7 @@ def _read_layer(node: Node) -> Layer:
     fields: dict[str, Any] = dict(zip(("m", "n", "k", "batch"), sizes, strict=False))
     fields |= {field: nodes[key].value().element_type() for key, field in _TYPE_KEYS.items()}
     compute = nodes["ComputeType"].value()
-    problem = Problem.create(
+    problem = Problem.fill(
         **fields,
         **_read_epilogue(node, nodes),
         trans_a="T" if nodes["TransposeA"].value().boolean() else "N",

@@ -2,13 +2,15 @@
 
 import re
 
-from sweep.errors import InputError, suggest
-from sweep.readers.given import Given
+from sweep.core.errors import InputError, suggest
+from sweep.core.problem import stored_shapes
+from sweep.core.workload import Workload
+from sweep.readers.defaults import InputDefaults
 from sweep.readers.native import MOST_PROBLEMS
-from sweep.readers.rocm.bench_calls import Call, Kind, LeftOut
+from sweep.readers.rocm.bench_calls import BenchCall, CallKind, LeftOut
 from sweep.readers.rocm.gtest import HEAD_CHARACTERS
 from sweep.readers.rocm.gtest_cases import Case, Expander
-from sweep.readers.rocm.gtest_yaml import Document, Table, load, scalar
+from sweep.readers.rocm.gtest_yaml import Document, YamlMapping, load, scalar
 from sweep.readers.rocm.includes import Spliced
 from sweep.readers.rocm.yaml_calls import (
     KIND_KEYS,
@@ -16,10 +18,8 @@ from sweep.readers.rocm.yaml_calls import (
     read_case_kind,
     read_numbers,
     single,
-    with_given_batch,
+    with_default_batch,
 )
-from sweep.workload.problem import stored_shapes
-from sweep.workload.workload import Workload
 
 _ANCHORED_ROW = re.compile(
     r"""&[\w.-]+(?:\s|#.*)++[-\[]\s*\{?"""
@@ -36,20 +36,27 @@ def is_spmm_sizes(text: str) -> bool:
     return bool(_ANCHORED_ROW.search(head)) and not _OTHER_FORMAT.search(head)
 
 
-def read_spmm_sizes(text: str, path: str, given: Given, workload: Workload) -> None:
+def read_spmm_sizes(text: str, path: str, defaults: InputDefaults, workload: Workload) -> None:
     # rocBLAS and hipBLASLt keep their lists under Definitions, and hipSPARSELt does not.
     is_dense = re.search(r"^Definitions *:", text, re.M | re.I) and not re.search(
         "spmm|sparse", text, re.I
     )
-    reader = _Reader("matmul" if is_dense else "spmm_strided_batched", path, given, workload)
+    reader = _Reader("matmul" if is_dense else "spmm_strided_batched", path, defaults, workload)
     for document in load(Spliced(text, path)):
         reader.read(document)
 
 
 class _Reader:
-    def __init__(self, function: str, path: str, given: Given, workload: Workload) -> None:
-        self._function, self._path, self._given, self._workload = function, path, given, workload
-        self._kinds: dict[tuple[object, ...], Kind | LeftOut] = {}
+    def __init__(
+        self, function: str, path: str, defaults: InputDefaults, workload: Workload
+    ) -> None:
+        self._function, self._path, self._defaults, self._workload = (
+            function,
+            path,
+            defaults,
+            workload,
+        )
+        self._kinds: dict[tuple[object, ...], CallKind | LeftOut] = {}
         self._most_cases = 0
 
     def read(self, document: Document) -> None:
@@ -63,7 +70,7 @@ class _Reader:
             self._check(row, expander)
             if row.anchor:
                 self._workload.names[row.anchor] = None
-            if self._given.wants(row.anchor):
+            if self._defaults.wants(row.anchor):
                 rows.append(row)
             else:
                 self._workload.skipped.add(
@@ -73,7 +80,7 @@ class _Reader:
             for case in expander.cases(row):
                 self._read_case(case, row)
 
-    def _check(self, row: Table, expander: Expander) -> None:
+    def _check(self, row: YamlMapping, expander: Expander) -> None:
         if missing := [name.upper() for name in "mnk" if name not in row]:
             raise InputError(
                 row.place, f"this row lacks {', '.join(missing)}; add it, or check the indentation"
@@ -86,16 +93,16 @@ class _Reader:
                 row.place, f"this makes over {MOST_PROBLEMS:,} problems; shorten its lists"
             )
 
-    def _read_case(self, case: Case, row: Table) -> None:
+    def _read_case(self, case: Case, row: YamlMapping) -> None:
         numbers = read_numbers(case)
         key = tuple(single(case, key)[:2] for key in KIND_KEYS if key in case)
         if key not in self._kinds:
             named = {"function": scalar(self._function, row.place)} | case
-            self._kinds[key] = read_case_kind(named, row.place, self._given, self._workload)
+            self._kinds[key] = read_case_kind(named, row.place, self._defaults, self._workload)
         if isinstance(kind := self._kinds[key], LeftOut):
             self._workload.skipped.add(row.place, kind.reason)
             return
-        batched = with_given_batch(numbers, kind, self._given, self._workload)
+        batched = with_default_batch(numbers, kind, self._defaults, self._workload)
         if isinstance(call := kind._replace(notes=()).sized(batched), LeftOut):
             self._workload.skipped.add(row.place, call.reason)
             return
@@ -104,7 +111,7 @@ class _Reader:
         _explain_transposes(call, numbers, kind, row.anchor)
         call.add_to(self._workload, row.place, calls=1, listed=1)
 
-    def _assumptions(self, call: Call, numbers: dict[str, int]) -> list[str]:
+    def _assumptions(self, call: BenchCall, numbers: dict[str, int]) -> list[str]:
         problem = call.problem
         notes = [
             "a list of sizes under Definitions is taken for dense GEMMs"
@@ -112,7 +119,7 @@ class _Reader:
             else "a size list names no operation, so hipSPARSELt's product is assumed, "
             f"with {problem.sparse.upper()} 2:4 sparse"
         ]
-        if "batch_count" not in numbers and not self._given.batch:
+        if "batch_count" not in numbers and not self._defaults.batch:
             notes.append(
                 "no batch count is given, so 1 is assumed, and strides have no effect; "
                 "--batch chooses another"
@@ -122,7 +129,9 @@ class _Reader:
         return notes
 
 
-def _explain_transposes(call: Call, numbers: dict[str, int], kind: Kind, name: str) -> None:
+def _explain_transposes(
+    call: BenchCall, numbers: dict[str, int], kind: CallKind, name: str
+) -> None:
     """Upstream runs each list in its own transposes, so a short ld is often a sign of others."""
     problem = call.problem
     m, n, k, trans = problem.m, problem.n, problem.k, problem.trans_a + problem.trans_b

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Mapping
 
-from sweep.errors import InputError
-from sweep.readers.given import Given
-from sweep.readers.rocm.bench_calls import NUMBERS, Kind, LeftOut
+from sweep.core.dtypes import is_fp8
+from sweep.core.errors import InputError
+from sweep.core.values import Value
+from sweep.core.workload import Workload
+from sweep.readers.defaults import InputDefaults
+from sweep.readers.rocm.bench_calls import NUMBERS, CallKind, LeftOut
 from sweep.readers.rocm.bench_kinds import Options, library_of, read_kind
 from sweep.readers.rocm.gtest_cases import FUNCTION_KEYS, Case
 from sweep.readers.rocm.gtest_yaml import Scalar, items
-from sweep.readers.text.values import Value
-from sweep.workload.dtypes import is_fp8
-from sweep.workload.workload import Workload
 
 _VALUES = """alpha beta alphai betai precision a_type b_type c_type d_type compute_type iters
     cold_iters math_mode composite_compute_type activation_type activation_arg1 activation_arg2
@@ -55,13 +55,13 @@ def single(case: Case, key: str) -> Value:
     return Value(str(tree), name, tree.place)
 
 
-def with_given_batch(
-    numbers: dict[str, int], kind: Kind, given: Given, workload: Workload
+def with_default_batch(
+    numbers: dict[str, int], kind: CallKind, defaults: InputDefaults, workload: Workload
 ) -> dict[str, int]:
-    if not given.batch or "batch_count" in numbers or not kind.is_batched:
+    if not defaults.batch or "batch_count" in numbers or not kind.is_batched:
         return numbers
     workload.options_used.add("batch")
-    return numbers | {"batch_count": given.batch}
+    return numbers | {"batch_count": defaults.batch}
 
 
 def read_numbers(case: Case) -> dict[str, int]:
@@ -74,8 +74,8 @@ def read_numbers(case: Case) -> dict[str, int]:
 
 
 def read_case_kind(
-    case: Case, place: str, given: Given, workload: Workload, is_logged: bool = False
-) -> Kind | LeftOut:
+    case: Case, place: str, defaults: InputDefaults, workload: Workload, is_logged: bool = False
+) -> CallKind | LeftOut:
     """`is_logged` says that an application made the call."""
     key = next((key for key in (*FUNCTION_KEYS, "function") if key in case), None)
     if not key or not (written := single(case, key).text):
@@ -93,12 +93,12 @@ def read_case_kind(
             return LeftOut(f"no GEMM can be tuned in {options[name].text}")
     if typed:
         options["a_type"] = Value(typed[1], key, place)
-    if given.dtype and options.keys().isdisjoint(("a_type", "precision")):
+    if defaults.dtype and options.keys().isdisjoint(("a_type", "precision")):
         workload.options_used.add("dtype")
-    if given.trans and not options.keys() >= {"transA", "transB"}:
+    if defaults.trans and not options.keys() >= {"transA", "transB"}:
         workload.options_used.add("trans")
-    notes += _settle_types(options, library, function, given, place)
-    notes += _settle_transposes(options, given, place)
+    notes += _settle_types(options, library, function, defaults, place)
+    notes += _settle_transposes(options, defaults, place)
     for name in ("alpha", "beta", "alphai", "betai"):
         if name in options and options[name].text.lower() == "nan":
             options[name] = options[name]._replace(text="0")
@@ -126,17 +126,17 @@ def _options(case: Case) -> Options:
 
 
 def _settle_types(
-    options: Options, library: str, function: str, given: Given, place: str
+    options: Options, library: str, function: str, defaults: InputDefaults, place: str
 ) -> list[str]:
     notes = []
     if "a_type" in options:
         options["precision"] = options["a_type"]
     elif "precision" not in options:
-        dtype = given.dtype or ("f32" if library == "rocblas" else "f16")
+        dtype = defaults.dtype or ("f32" if library == "rocblas" else "f16")
         options["precision"] = Value(dtype, "--dtype", place)
         for name, value in _wider_types(dtype, library).items():
             options.setdefault(name, Value(value, "--dtype", place))
-        if not given.dtype:
+        if not defaults.dtype:
             notes.append(f"no type is given, so {dtype} is assumed; --dtype chooses another")
     elif not options["precision"].text:
         raise options["precision"].error("so there are no types; check its list's indentation")
@@ -162,14 +162,14 @@ def _wider_types(dtype: str, library: str) -> Mapping[str, str]:
     return {"c_type": output, "d_type": output, "compute_type": compute}
 
 
-def _settle_transposes(options: Options, given: Given, place: str) -> list[str]:
+def _settle_transposes(options: Options, defaults: InputDefaults, place: str) -> list[str]:
     is_whole = "transA" in options and "transB" in options
-    for name, letter in zip("AB", given.trans or "NN", strict=True):
+    for name, letter in zip("AB", defaults.trans or "NN", strict=True):
         # The three programs spell it in two ways.
         options[f"transpose{name}"] = options.setdefault(
             f"trans{name}", Value(letter, "--trans", place)
         )
-    if is_whole or given.trans:
+    if is_whole or defaults.trans:
         return []
     assumed = options["transA"].text + options["transB"].text
     return [f"the transposes are not given, so {assumed} is assumed; --trans chooses others"]

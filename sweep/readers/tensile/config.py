@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import islice
 
-from sweep.errors import InputError, suggest
+from sweep.core.errors import InputError, suggest
+from sweep.core.kernel_spaces import Forks
+from sweep.core.workload import Hardware, Workload
 from sweep.readers.tensile.forks import ForkReader
 from sweep.readers.tensile.global_parameters import Globals
 from sweep.readers.tensile.problem_type import ProblemType
 from sweep.readers.tensile.size_groups import SizeGroup
 from sweep.readers.tensile.sizes import Sizes, read_sizes
 from sweep.readers.text.yaml_nodes import Node
-from sweep.workload.spaces import Forks
-from sweep.workload.workload import Hardware, Workload
 
 _FORKS = ("BenchmarkCommonParameters", "ForkParameters")
 _RETIRED = (

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 from itertools import product
 
-from sweep.errors import InputError
+from sweep.core.errors import InputError
+from sweep.core.kernel_spaces import Alternative, Forks, Setting
+from sweep.core.workload import Workload
 from sweep.readers.text.yaml_nodes import Node
-from sweep.workload.spaces import Alternative, Forks, Setting
-from sweep.workload.workload import Workload
 
 MOST_GROUPED_SETTINGS = 2_000_000
 MOST_COMBINATIONS = 10**60

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from sweep.errors import InputError, suggest
+from sweep.core.dtypes import is_complex, is_fp8
+from sweep.core.errors import InputError, suggest
+from sweep.core.fields import LARGEST_STRIDE, TRANSPOSES
+from sweep.core.kernel_spaces import Recipe
+from sweep.core.units import MIB
+from sweep.core.workload import Hardware, ListedSpace, Timing, Workload
 from sweep.readers.fields import Fields
 from sweep.readers.tensile.geko_grid import grid_sizes
 from sweep.readers.tensile.size_groups import SizeGroup
 from sweep.readers.tensile.sizes import Sizes
 from sweep.readers.tensile.type_names import read_pair, read_type, stored_type, type_fields
 from sweep.readers.text.yaml_nodes import Node
-from sweep.units import MIB
-from sweep.workload.dtypes import is_complex, is_fp8
-from sweep.workload.problem import LARGEST_STRIDE, TRANSPOSES
-from sweep.workload.spaces import Recipe
-from sweep.workload.workload import Hardware, ListedSpace, Timing, Workload
 
 # Compute units and chiplets.
 _ARCHS = {
@@ -88,7 +88,7 @@ class _Config:
         self.hardware = Hardware(
             arch.partition("_")[0], self._compute_units, self._nodes["ARCH"].place
         )
-        workload.wishes.hardware.append(self.hardware)
+        workload.file_settings.hardware.append(self.hardware)
         self.recipe = self._read_recipe(chiplets=self.number("XCC", _ARCHS[arch][1], 1, 64))
 
     def number(self, key: str, default: int, least: int, most: int) -> int:

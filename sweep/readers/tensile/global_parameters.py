@@ -3,11 +3,13 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from sweep.errors import InputError, suggest
+from sweep.core.errors import InputError, suggest
+from sweep.core.fields import LARGEST_STRIDE
+from sweep.core.problem import Problem
+from sweep.core.units import MIB
+from sweep.core.values import LARGEST_EXTENT
+from sweep.core.workload import Timing, Workload
 from sweep.readers.text.yaml_nodes import Node
-from sweep.units import MIB
-from sweep.workload.problem import LARGEST_EXTENT, LARGEST_STRIDE, Problem
-from sweep.workload.workload import Timing, Workload
 
 # A workspace is allocated whole, and configs write a huge one to mean "no limit".
 _MOST_WORKSPACE_BYTES = 1024 * MIB
@@ -89,7 +91,7 @@ class Globals:
             ),
             workspace_bytes=self._workspace_bytes(),
         )
-        self._read_wishes()
+        self._read_file_settings()
 
     def timing(self, problem: Problem, flush: bool) -> Timing:
         burst = max(self._burst, -(-self._least_burst_flops // problem.flops))
@@ -143,16 +145,18 @@ class Globals:
             )
         return min(asked, _MOST_WORKSPACE_BYTES)
 
-    def _read_wishes(self) -> None:
-        wishes, key = self._workload.wishes, "NumElementsToValidate"
+    def _read_file_settings(self) -> None:
+        file_settings, key = self._workload.file_settings, "NumElementsToValidate"
         if key in self._nodes:
             if (elements := self._number(key, 0, least=-1)) == -1:
-                wishes.validate = "all"
+                file_settings.validate = "all"
             else:
                 self._note(
                     key,
                     f"{key} is {elements}, but winners are still checked in full; "
                     "--validate off skips that",
                 )
-        wishes.winner_columns |= self._switch("CSVExportWinner")
-        wishes.tensile_csv |= wishes.winner_columns | self._switch("CSVMergeSameProblemID")
+        file_settings.winner_columns |= self._switch("CSVExportWinner")
+        file_settings.tensile_csv |= file_settings.winner_columns | self._switch(
+            "CSVMergeSameProblemID"
+        )

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from itertools import product
 
-from sweep.errors import InputError, suggest
+from sweep.core.dtypes import is_complex
+from sweep.core.errors import InputError, suggest
+from sweep.core.workload import Workload
 from sweep.readers.fields import Fields
 from sweep.readers.tensile.type_names import read_pair, read_type, type_fields
 from sweep.readers.text.yaml_nodes import Node
-from sweep.workload.dtypes import is_complex
-from sweep.workload.workload import Workload
 
 _READ = """
     OperationType DataType DataTypeA DataTypeB MacDataTypeA MacDataTypeB DestDataType

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
-from sweep.errors import InputError
-from sweep.readers.fields import Fields, build_problem, with_given
-from sweep.readers.given import Given
+from sweep.core.errors import InputError
+from sweep.core.kernel_spaces import KernelSpace
+from sweep.core.problem import Problem, stored_shapes
+from sweep.core.values import Value
+from sweep.core.workload import Hardware, ListedSpace, Timing, Workload
+from sweep.readers.defaults import InputDefaults
+from sweep.readers.fields import Fields, build_problem, with_defaults
 from sweep.readers.native import MOST_PROBLEMS, add_sizes
 from sweep.readers.tensile.sizes import Sizes, read_sizes
-from sweep.readers.text.values import Value
 from sweep.readers.text.yaml_nodes import Node
-from sweep.workload.problem import Problem, stored_shapes
-from sweep.workload.spaces import KernelSpace
-from sweep.workload.workload import Hardware, ListedSpace, Timing, Workload
 
-_STAND_IN_EXTENT = 4096
+_SAMPLE_EXTENT = 4096
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class LooseSizes(NamedTuple):
 
     files: Sequence[Node]
     options: Sequence[str]
-    given: Given
+    defaults: InputDefaults
 
     def read(self, batched: bool | None, workload: Workload) -> Iterator[Sizes]:
         for root in self.files:
@@ -54,7 +54,9 @@ class LooseSizes(NamedTuple):
         self, size: dict[str, int], batched: bool | None, workload: Workload
     ) -> dict[str, int]:
         return (
-            size if batched is False else with_given(size, Given(batch=self.given.batch), workload)
+            size
+            if batched is False
+            else with_defaults(size, InputDefaults(batch=self.defaults.batch), workload)
         )
 
 
@@ -86,18 +88,20 @@ def add_groups(groups: Sequence[SizeGroup], loose: LooseSizes, workload: Workloa
     for group, found in zip(groups, counted, strict=True):
         problems = dict.fromkeys(chain.from_iterable(_add(group, each, workload) for each in found))
         if group.space:
-            extents: Fields = dict.fromkeys("mnk", _STAND_IN_EXTENT)
-            stand_in = Problem.create(**extents | group.kinds[0])
+            extents: Fields = dict.fromkeys("mnk", _SAMPLE_EXTENT)
+            sample_problem = Problem.fill(**extents | group.kinds[0])
             workload.spaces.append(
-                ListedSpace(group.place, group.space, stand_in, tuple(problems), group.hardware)
+                ListedSpace(
+                    group.place, group.space, sample_problem, tuple(problems), group.hardware
+                )
             )
     if not claimed:
-        add_sizes(loose.options, loose.given, workload)
+        add_sizes(loose.options, loose.defaults, workload)
 
 
 def _lone_group(root: Node, loose: LooseSizes, workload: Workload) -> SizeGroup:
     """A size list that no config takes is a list of `--size`s."""
-    example = with_given({"m": 1, "n": 1, "k": 1, "batch": 1}, loose.given, workload)
+    example = with_defaults({"m": 1, "n": 1, "k": 1, "batch": 1}, loose.defaults, workload)
     problem = build_problem(example, lambda _: root.place)
     names = ("trans_a", "trans_b", "a_type", "b_type", "c_type", "d_type")
     workload.notes.add(
@@ -130,7 +134,7 @@ def _add(group: SizeGroup, sizes: Sizes, workload: Workload) -> Iterator[Problem
             continue
         fitted = _with_room(size, group.kinds[0], sizes.place, workload)
         for position, kind in enumerate(group.kinds):
-            problem = Problem.create(**kind | fitted)
+            problem = Problem.fill(**kind | fitted)
             if sizes.extras:
                 problem = replace(problem, extras=tuple(sorted(problem.extras + sizes.extras)))
             workload.add(problem, group.timing(problem), sizes.calls, int(position == 0), spaces)

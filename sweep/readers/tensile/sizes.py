@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from sweep.errors import InputError
+from sweep.core.errors import InputError
+from sweep.core.fields import LARGEST_STRIDE
+from sweep.core.workload import Workload
 from sweep.readers.fields import MOST_CALLS
 from sweep.readers.text.yaml_nodes import Node
-from sweep.workload.problem import LARGEST_STRIDE
-from sweep.workload.workload import Workload
 
 _LEADING = ("ldd", "ldc", "lda", "ldb")
 _STRIDES = {f"strides{name.upper()}": name for name in "abcd"}

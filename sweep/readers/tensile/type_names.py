@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from sweep.errors import suggest
-from sweep.readers.text.values import Value
+from sweep.core.errors import suggest
+from sweep.core.values import Value
 
 # Each type's letter, its other names, and ours. Later numbers differ between Tensile's versions.
 _TYPES = {

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from sweep.errors import InputError
-from sweep.units import MIB, format_bytes
+from sweep.core.errors import InputError
+from sweep.core.units import MIB, format_bytes
 
 STANDARD_INPUT = "-"
 # A stream's size is counted in characters, which are bytes in all but a log's stray text.
@@ -16,7 +16,7 @@ MOST_TEXT_BYTES, MOST_LOG_BYTES = 32 * MIB, 2048 * MIB
 _BLOCK_BYTES = MIB
 
 
-class Source:
+class InputText:
     def __init__(self, name: str, stream: TextIO) -> None:
         self.name, self._stream = name, stream
         self.head = self._read(MOST_TEXT_BYTES)  # all of it, unless it is a long log
@@ -60,7 +60,7 @@ def _too_large(name: str) -> InputError:
 
 
 @contextmanager
-def open_source(path: str) -> Iterator[Source]:
+def open_source(path: str) -> Iterator[InputText]:
     piped = path == STANDARD_INPUT
     name = "<stdin>" if piped else path
     if piped and (sys.stdin is None or sys.stdin.isatty()):
@@ -75,7 +75,7 @@ def open_source(path: str) -> Iterator[Source]:
         ) as stream:
             if os.fstat(stream.fileno()).st_size > MOST_LOG_BYTES:
                 raise _too_large(name)
-            yield Source(name, stream)
+            yield InputText(name, stream)
     except IsADirectoryError as error:
         raise InputError(name, f"is a folder; name its files, as in {Path(path, '*')}") from error
     except OSError as error:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sweep.errors import InputError
-from sweep.readers.text.values import Value
+from sweep.core.errors import InputError
+from sweep.core.values import Value
 
 _DELIMITERS = ",;\t| "
 _MOST_LINES_ABOVE, _LONGEST_HEADER = 100, 10_000
@@ -19,7 +19,7 @@ _WHOLE_WITH_POINT = re.compile(r"([0-9]+)[.,]00?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[.,'\u2019\s][0-9]{3})+")
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     place: str
     header: dict[str, str]  # each column's title as written, by its key
@@ -79,7 +79,7 @@ def header_keys(text: str) -> list[str]:
     return list(map(column_key, found[2])) if found else []
 
 
-def table_rows(text: str, file: str) -> Iterator[Row]:
+def table_rows(text: str, file: str) -> Iterator[TableRow]:
     """A later header begins another table, as where files were joined."""
     if not (found := _find_header(text)):
         raise InputError(file, "has no header that names M, N and K; add one")
@@ -100,7 +100,7 @@ def table_rows(text: str, file: str) -> Iterator[Row]:
                     for key, title, cell in zip(keys, titles, cells, strict=False)
                     if key and cell
                 }
-                row = Row(line, place, header, filled)
+                row = TableRow(line, place, header, filled)
                 if any(cells[len(titles) :]) and not row.is_text:
                     raise InputError(
                         place,

@@ -6,8 +6,8 @@ from itertools import chain
 
 import yaml
 
-from sweep.errors import InputError, suggest
-from sweep.readers.text.values import Value
+from sweep.core.errors import InputError, suggest
+from sweep.core.values import Value
 
 MOST_EXPANDED_NODES, _DEEPEST = 2_000_000, 32
 

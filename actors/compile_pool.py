@@ -1,0 +1,180 @@
+"""Feeds the scheduler's backlog to one builder on each node that has cores."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import ray
+
+from sweep.compiler.code import CompileRequest
+from sweep.compiler.compiler import usable_cores
+from sweep.compiler.totals import CompileTotals
+from sweep.providers.loading import NO_USER_CODE, UserCode
+from sweep.schedule.compile_queue import CompileQueue
+
+from .compile_actor import CompileActor
+
+_LOOK_S = 2.0
+_IDLE_BEFORE_RELEASE_S = 30.0  # a node that has an actor is never scaled down
+_START_LIMIT_S = 120.0
+_MOST_LOSSES = 2
+_REQUESTS_PER_CORE = 1.25  # a few wait at the node, so that no core waits for the driver
+_RemoteCompileActor = ray.remote(CompileActor)
+
+_ToolchainId = tuple[str, str]  # a target, and the identity of its compiler
+
+
+def _toolchain_id(request: CompileRequest) -> _ToolchainId:
+    return request.target, request.compiler
+
+
+@dataclass(eq=False)
+class _Node:
+    id: str
+    host: str
+    cores: int
+    actor: Any = None
+    losses: int = 0
+    used_s: float = 0.0
+    can: dict[_ToolchainId, bool | None] = field(
+        default_factory=dict
+    )  # None while it is being asked
+    calls: dict[Any, CompileRequest | _ToolchainId] = field(default_factory=dict)
+
+    def may_serve(self, toolchain_id: _ToolchainId) -> bool:
+        return self.losses < _MOST_LOSSES and self.can.get(toolchain_id) is not False
+
+    def accepts(self, request: CompileRequest) -> bool:
+        return bool(self.can.get(_toolchain_id(request)))
+
+
+class CompilePool:
+    """They reserve no resource and name their node, so an autoscaler sees no demand in them."""
+
+    def __init__(
+        self,
+        compile_queue: CompileQueue,
+        environment: Mapping[str, str],
+        notify: Callable[[str], None],
+        embedded: bool,  # that Ray was told of the workers' cores alone
+        user_code: UserCode = NO_USER_CODE,
+    ) -> None:
+        self._compile_queue, self._environment, self._notify = compile_queue, environment, notify
+        self._embedded, self._user_code = embedded, user_code
+        self._nodes: dict[str, _Node] = {}
+        self._looked_s = -math.inf
+        self.totals = CompileTotals()
+
+    @property
+    def busy(self) -> bool:
+        return any(node.calls for node in self._nodes.values())
+
+    def start_early(self) -> None:
+        """While the GPUs' workers start, since that takes as long."""
+        self._look_at_cluster()
+        for node in self._nodes.values():
+            self._start(node)
+
+    def collect(self) -> None:
+        for node in self._nodes.values():
+            calls = list(node.calls)
+            for call in ray.wait(calls, num_returns=len(calls), timeout=0)[0] if calls else ():
+                try:
+                    self._take(node, call, ray.get(call))
+                except ray.exceptions.RayError as error:
+                    self._lose(node, (str(error).strip().splitlines() or [""])[-1])
+                    break
+            idle_s = time.monotonic() - node.used_s
+            if None in node.can.values() and idle_s > _START_LIMIT_S:
+                self._lose(node, "it did not start")
+            elif node.actor and not node.calls and idle_s > _IDLE_BEFORE_RELEASE_S:
+                self._release(node)
+
+    def _take(self, node: _Node, call: Any, reply: Any) -> None:
+        asked, node.used_s = node.calls.pop(call), time.monotonic()
+        if isinstance(asked, CompileRequest):
+            self._compile_queue.settle(asked, reply)
+            self.totals.add(reply)
+        else:
+            node.can[asked] = not reply
+            if reply:
+                self._notify(f"{node.host} does not compile kernels for {asked[0]}: {reply}")
+
+    def dispatch(self) -> None:
+        if toolchain_ids := set(map(_toolchain_id, self._compile_queue.next_requests())):
+            self._look_at_cluster()
+            for toolchain_id in toolchain_ids:
+                self._find_compilers(toolchain_id)
+            self._hand_out()
+        self.totals.note_activity(self.busy)
+
+    def _find_compilers(self, toolchain_id: _ToolchainId) -> None:
+        nodes = [node for node in self._nodes.values() if node.may_serve(toolchain_id)]
+        for node in nodes:
+            if toolchain_id not in node.can:
+                self._start(node)
+                node.can[toolchain_id] = None
+                node.calls[node.actor.objection.remote(*toolchain_id)] = toolchain_id
+        if not nodes:
+            self._notify(
+                f"no node with CPUs for Ray can compile for {toolchain_id[0]}, so each GPU's worker "
+                "compiles its own kernels, one at a time"
+            )
+            while request := self._compile_queue.take(
+                lambda request: _toolchain_id(request) == toolchain_id
+            ):
+                self._compile_queue.settle(request, None)
+
+    def _hand_out(self) -> None:
+        able = [node for node in self._nodes.values() if any(node.can.values())]
+        self.totals.cores = max(self.totals.cores, sum(node.cores for node in able))
+        while able:
+            node = min(able, key=lambda node: (len(node.calls) + 1) / node.cores)
+            has_room = len(node.calls) < _REQUESTS_PER_CORE * node.cores
+            if has_room and (request := self._compile_queue.take(node.accepts)):
+                node.calls[node.actor.compile.remote(request)] = request
+            else:
+                able.remove(node)
+
+    def _look_at_cluster(self) -> None:
+        if time.monotonic() - self._looked_s < _LOOK_S:
+            return
+        self._looked_s = time.monotonic()
+        alive = {each["NodeID"]: each for each in ray.nodes() if each["Alive"]}
+        for id in self._nodes.keys() - alive.keys():
+            self._release(self._nodes.pop(id))
+        for id in alive.keys() - self._nodes.keys():
+            cores = usable_cores() if self._embedded else int(alive[id]["Resources"].get("CPU", 0))
+            if cores:
+                self._nodes[id] = _Node(id, alive[id]["NodeManagerHostname"], cores)
+        self._compile_queue.cores = max(sum(node.cores for node in self._nodes.values()), 1)
+
+    def _start(self, node: _Node) -> None:
+        node.used_s = time.monotonic()
+        if not node.actor:
+            where = {"ray.io/node-id": node.id}
+            options = {"num_cpus": 0, "max_concurrency": node.cores, "label_selector": where}
+            node.actor = _RemoteCompileActor.options(**options).remote(
+                self._environment, self._user_code
+            )
+
+    def _lose(self, node: _Node, cause: str) -> None:
+        node.losses += 1
+        self._notify(f"the compilers on {node.host} were lost, and their work is redone: {cause}")
+        self._release(node)
+
+    def _release(self, node: _Node) -> None:
+        for asked in node.calls.values():
+            if isinstance(asked, CompileRequest):
+                self._compile_queue.put_back(asked)
+        if node.actor:
+            ray.kill(node.actor)
+        node.actor, node.calls = None, {}
+        node.can = {toolchain_id: can for toolchain_id, can in node.can.items() if can is False}
+
+    def close(self) -> None:
+        self.totals.note_activity(False)
+        for node in self._nodes.values():
+            self._release(node)

@@ -1,0 +1,123 @@
+"""One sweep on Ray, from connecting to the last stored trial."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from sweep.core.interrupts import Interrupts
+from sweep.core.trials import ResumeState
+from sweep.core.workload import Workload
+from sweep.messages import Setup
+from sweep.providers import called_for, kind_of
+from sweep.report.progress import Progress
+from sweep.runtimes.ahead import compiling_ahead
+from sweep.schedule.compile_queue import CompileQueue
+from sweep.schedule.device_filter import DeviceFilter
+from sweep.schedule.scheduler import Scheduler
+from sweep.store.folder import Folder
+from sweep.store.journal import JournalWriter
+
+from .connection import cluster_ray, embedded_ray
+from .fit_executor import FitExecutor
+
+_COMPILING = "compiling.json"
+
+
+@dataclass(frozen=True)
+class ClusterConfig:
+    """Where a sweep runs. Without an address it is this machine, with exactly `workers`."""
+
+    address: str | None
+    runtime: str  # or "auto", for whichever GPU a worker finds
+    workers: int | None
+    devices: Sequence[str]
+    device_filter: DeviceFilter
+    wait_s: float
+
+    @property
+    def sharers(self) -> int:
+        """The most workers that draw on one device's memory."""
+        if self.address:
+            return 1
+        return max(Counter(self.devices).values(), default=self.workers or 1)
+
+
+def run_sweep(
+    workload: Workload,
+    setup: Setup,
+    cluster: ClusterConfig,
+    folder: Folder,
+    progress: Progress,
+    interrupts: Interrupts,
+    resume_states: Mapping[str, ResumeState] | None = None,  # in place of the folder's own
+) -> None:
+    settled = folder.contents.settled()
+    entries = workload.entries.values()
+    has_spaces = any(entry.spaces for entry in entries)
+    setup = replace(setup, has_spaces=has_spaces, optional=called_for(entries))
+    setup.user_code.extend_import_path()  # a grid's constraint runs in the driver
+    compile_queue = CompileQueue()
+    scheduler = Scheduler(
+        workload,
+        setup.settings,
+        resume_states or folder.resume_states(),
+        compile_queue=compile_queue,
+    )
+    with ExitStack() as cleanup:
+        if cluster.address:
+            cleanup.enter_context(cluster_ray(cluster.address))
+        else:
+            if cluster.devices:
+                cleanup.enter_context(compiling_ahead(setup.runtime))
+            cleanup.enter_context(embedded_ray(cluster.workers or 1, cluster.devices))
+        interrupts.listen()  # Ray has just put its own handler in
+
+        # These import Ray, which must not happen before its environment is set.
+        from .compile_pool import CompilePool
+        from .driver import Driver
+        from .pool import Pool
+        from .scaler import ElasticScaler, FixedScaler, PoolScaler
+
+        # An embedded Ray has a scratch home, and libraries keep their caches in the real one.
+        environment = {} if cluster.address else {"HOME": os.environ.get("HOME", str(Path.cwd()))}
+        pool = cleanup.enter_context(closing(Pool(setup, environment)))
+        scaler: PoolScaler
+        device_filter, wait_s = cluster.device_filter, cluster.wait_s
+        if cluster.address:
+            jobs = max(len(workload.entries) - max(map(len, settled.values()), default=0), 1)
+            on_cpu = setup.runtime == "cpu"
+            scaler = ElasticScaler(
+                pool, scheduler, progress, device_filter, wait_s, cluster.workers, jobs, on_cpu
+            )
+        else:
+            scaler = FixedScaler(
+                pool, scheduler, progress, device_filter, wait_s, cluster.workers or 1
+            )
+        compilers = CompilePool(
+            compile_queue, environment, progress.notice, not cluster.address, setup.user_code
+        )
+        cleanup.callback(compilers.close)
+        named = map(kind_of, setup.settings.providers)
+        generates = (
+            any(kind.generates_kernels for kind in named)
+            if setup.settings.providers
+            else has_spaces
+        )
+        if generates and setup.runtime != "cpu":
+            compilers.start_early()
+        scaler.review()  # asks for the workers, which start while the rest is set up
+        fits = cleanup.enter_context(closing(FitExecutor()))
+        # Entered last, so that it is flushed before anything that could hang is torn down.
+        journal = cleanup.enter_context(closing(JournalWriter(folder.contents, folder.guard)))
+        driver = Driver(scaler, workload, folder.manifest, journal, fits, compilers)
+        driver.run(lambda: interrupts.received)
+    if compilers.totals.sources:
+        progress.remark(str(compilers.totals))
+        folder.files.write(_COMPILING, json.dumps(asdict(compilers.totals), indent=1).encode())
+    if scheduler.done and not (settled or resume_states):
+        for pattern in sorted(set(setup.settings.deny) - driver.denied):
+            progress.notice(f"--deny {pattern} matched no solution")

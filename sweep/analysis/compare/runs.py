@@ -1,0 +1,188 @@
+"""Sets two runs side by side: each device model with its like, and each problem with itself."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import pyarrow.compute as pc
+
+from sweep.analysis.compare.conditions import (
+    Caveat,
+    device_caveats,
+    load_caveats,
+    pair_models,
+    problem_caveats,
+    setting_caveats,
+)
+from sweep.analysis.compare.noise import Change, Time, problem_change, workload_change
+from sweep.core.errors import InputError, SweepError
+from sweep.core.problem import Problem
+from sweep.core.trials import BLOCK_STAGES, QUICK_STAGE, VERIFY_STAGE
+from sweep.race.statistics import median_interval
+from sweep.store.stored import StoredRun
+
+ROLES = {"winner": "", "default": "default_"}  # and what their columns begin with
+
+Row = Mapping[str, Any]
+Absence = Literal["lost_winner", "new_winner", "no_winner", "only_in_a", "only_in_b"]
+
+
+class Compared(NamedTuple):
+    problem_id: str
+    problem: Problem
+    calls: int
+    a_solution: str
+    b_solution: str
+    change: Change
+
+
+class Unmatched(NamedTuple):
+    problem_id: str
+    problem: Problem
+    kind: Absence
+    reason: str
+
+
+class ComparedGroup(NamedTuple):
+    """The winners, or the defaults."""
+
+    workload: Change
+    problems: list[Compared]
+
+
+@dataclass(frozen=True)
+class Pairing:
+    a_device: str
+    b_device: str
+    caveats: list[Caveat]
+    roles: dict[str, ComparedGroup]  # those in which both runs have a time for some problem
+    unmatched: list[Unmatched]
+
+    @property
+    def regressions(self) -> int:
+        changes = [role.workload for role in self.roles.values()]
+        changes += [each.change for role in self.roles.values() for each in role.problems]
+        lost = sum(each.kind == "lost_winner" for each in self.unmatched)
+        return lost + sum(change.finding == "regression" for change in changes)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    a: str
+    b: str
+    threshold: float
+    caveats: list[Caveat]
+    pairings: list[Pairing]
+
+    @property
+    def regressions(self) -> int:
+        return sum(pairing.regressions for pairing in self.pairings)
+
+
+_DECIDING_STAGES = ("final", QUICK_STAGE, VERIFY_STAGE, *BLOCK_STAGES)
+
+
+class _Side:
+    def __init__(self, run: StoredRun) -> None:
+        self.run = run
+        self.rows: dict[str, dict[str, Row]] = defaultdict(dict)  # by model, then by problem id
+        for row in run.winners.to_pylist():
+            self.rows[row["device"]][row["problem_id"]] = row
+        if not self.rows:
+            raise InputError(run.location, "has finished no problem; resume that run first")
+        # The time is part of the key, since a resumed problem may have had several finals.
+        names = ["device", "problem_id", "provider", "solution", "time_us", "samples_us"]
+        self._samples_us: dict[tuple[Any, ...], list[float]] = {}
+        for trials in run.result_batches([*names, "stage"]):
+            finals = (
+                trials.filter(pc.field("stage").isin(_DECIDING_STAGES)).select(names).to_pydict()
+            )
+            self._samples_us |= {row[:-1]: row[-1] for row in zip(*finals.values(), strict=True)}
+
+    def time(self, row: Row, prefix: str) -> Time:
+        provider, solution, time_us = (row[prefix + n] for n in ("provider", "solution", "time_us"))
+        key = row["device"], row["problem_id"], provider, solution, time_us
+        low_us, high_us = median_interval(self._samples_us.get(key) or [time_us])
+        return Time(time_us, time_us - low_us, high_us - time_us)
+
+    def why_untried(self, model: str, id: str) -> str | None:
+        """None if the problem was tuned, with or without success."""
+        if row := self.rows[model].get(id):
+            return "left out of" if row["left_out"] else None
+        return "unfinished in" if id in self.run.problems else "not in"
+
+
+def _unmatched(a: _Side, b: _Side, model_a: str, model_b: str) -> Iterator[Unmatched]:
+    for id, problem in (a.run.problems | b.run.problems).items():
+        untried_a, untried_b = a.why_untried(model_a, id), b.why_untried(model_b, id)
+        if untried_a and untried_b:
+            yield Unmatched(id, problem, "no_winner", f"{untried_a} A, and {untried_b} B")
+        elif untried_a:
+            yield Unmatched(id, problem, "only_in_b", f"{untried_a} A")
+        elif untried_b:
+            yield Unmatched(id, problem, "only_in_a", f"{untried_b} B")
+        else:
+            old, new = a.rows[model_a][id], b.rows[model_b][id]
+            if not new["solution"]:
+                kind: Absence = "lost_winner" if old["solution"] else "no_winner"
+                yield Unmatched(id, problem, kind, f"in B: {new['reason']}")
+            elif not old["solution"]:
+                yield Unmatched(id, problem, "new_winner", f"in A: {old['reason']}")
+
+
+def _role(
+    a: _Side, b: _Side, rows: list[tuple[Row, Row]], prefix: str, threshold: float, among: int
+) -> ComparedGroup | None:
+    timed, problems = [], []
+    for old, new in rows:
+        if old[f"{prefix}time_us"] and new[f"{prefix}time_us"]:
+            id, times = new["problem_id"], (a.time(old, prefix), b.time(new, prefix))
+            solutions = old[f"{prefix}solution"], new[f"{prefix}solution"]
+            change = problem_change(*times, threshold, among)
+            timed.append((new["calls"], *times))
+            problems.append(Compared(id, b.run.problems[id], new["calls"], *solutions, change))
+    return ComparedGroup(workload_change(timed, threshold), problems) if timed else None
+
+
+def _won_in_both(in_a: Mapping[str, Row], in_b: Mapping[str, Row]) -> list[tuple[Row, Row]]:
+    both = [(old, in_b[id]) for id, old in in_a.items() if id in in_b]
+    return [(old, new) for old, new in both if old["solution"] and new["solution"]]
+
+
+def compare(run_a: StoredRun, run_b: StoredRun, threshold: float) -> Comparison:
+    """A is the baseline. Raises SweepError if the two have nothing to compare."""
+    a, b = _Side(run_a), _Side(run_b)
+    if not (pairs := pair_models(list(a.rows), list(b.rows))):
+        raise SweepError(
+            f"{run_a.location} has {', '.join(a.rows)} and {run_b.location} has "
+            f"{', '.join(b.rows)}, so it is unclear what to compare; tune one model per run"
+        )
+    won = {pair: _won_in_both(a.rows[pair[0]], b.rows[pair[1]]) for pair in pairs}
+    among = sum(map(len, won.values()))
+    pairings = []
+    for models, rows in won.items():
+        caveats = [
+            *device_caveats(run_a, run_b, *models),
+            *load_caveats(rows),
+            *problem_caveats(run_a, run_b, [new["problem_id"] for _, new in rows]),
+        ]
+        roles = {
+            name: role
+            for name, prefix in ROLES.items()
+            if (role := _role(a, b, rows, prefix, threshold, among))
+        }
+        pairings.append(Pairing(*models, caveats, roles, list(_unmatched(a, b, *models))))
+    if not among and not any(pairing.regressions for pairing in pairings):
+        raise SweepError(
+            f"no problem has a winner in both {run_a.location} and {run_b.location}; "
+            "compare two runs of one workload, and resume any that is unfinished"
+        )
+    caveats = list(setting_caveats(run_a, run_b))
+    for name, side, paired in zip("AB", (a, b), zip(*pairs, strict=True), strict=True):
+        caveats += [
+            Caveat("unpaired", f"only {name} has results for {model}, which are not compared")
+            for model in side.run.manifest["devices"]
+            if model not in paired
+        ]
+    return Comparison(run_a.location, run_b.location, threshold, caveats, pairings)

@@ -1,0 +1,66 @@
+"""How much faster a whole workload runs on one device model."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from sweep.core.tables import Row
+from sweep.core.weights import default_times_us
+from sweep.core.workload import Entry
+
+
+class Gain(NamedTuple):
+    before_us: float
+    after_us: float
+    # With every problem at the same end of its interval. Problems share a GPU's clock and heat,
+    # so their errors cannot be trusted to cancel.
+    speedup_low: float
+    speedup_high: float
+    tuned_share: float  # of `before_us`
+    compared: int  # problems that have a winner and a default
+    faster: int
+    estimated: int  # problems whose default was never timed
+    unverified: int  # problems that still await a step, and so count as unchanged
+
+    @property
+    def speedup(self) -> float:
+        return self.before_us / self.after_us
+
+
+def has_failed(row: Row) -> bool:
+    return not (row["solution"] or row["left_out"])
+
+
+def workload_gain(entries: Sequence[Entry], rows: Mapping[str, Row]) -> Gain | None:
+    """`rows` are the winners, by problem id. What was not tuned counts as unchanged."""
+    counted = [e for e in entries if e.problem.id not in rows or not has_failed(rows[e.problem.id])]
+    measured_us = {
+        id: time_us
+        for id, row in rows.items()
+        if not has_failed(row) and (time_us := row["default_time_us"] or row["time_us"])
+    }
+    times_us = default_times_us(counted, measured_us) if measured_us else []
+    before_us = sum(entry.calls * us for entry, us in zip(counted, times_us, strict=False))
+    if not before_us:
+        return None
+    won = {id: row for id, row in rows.items() if row["solution"]}
+    compared = [row for row in won.values() if row["speedup"]]
+    # The samples that chose a winner flatter it. Folders of release 0.1 have no others.
+    counted_gains = [row for row in compared if row["verified"] is not False]
+
+    def after_us(column: str) -> float:
+        saved_us = sum(
+            r["calls"] * r["default_time_us"] * (1 - 1 / r[column]) for r in counted_gains
+        )
+        return float(before_us - saved_us)
+
+    return Gain(
+        before_us,
+        after_us("speedup"),
+        before_us / after_us("speedup_low"),
+        before_us / after_us("speedup_high"),
+        sum(row["calls"] * measured_us[id] for id, row in won.items()) / before_us,
+        len(compared),
+        sum(row["speedup"] > 1 for row in counted_gains),
+        len(counted) - len(measured_us),
+        len(compared) - len(counted_gains),
+    )

@@ -1,0 +1,72 @@
+"""Which parameters of a problem's solutions go with their speed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.core.tables import Row
+from sweep.providers.names import parse_name
+from sweep.search.parameters import SPLITS, TILE_COLUMNS, TILE_ROWS, as_numbers
+
+_FEWEST_SOLUTIONS, _LEAST_SHARE, _MOST_SHOWN = 8, 0.02, 6
+_MOST_COLUMNS = 256  # names that hold a hash would otherwise add one each
+_MOST_PARSED_CHARACTERS = 4_000_000  # names are read in Python, so this bounds the time
+
+
+class Influence:
+    def __init__(self) -> None:
+        self._columns = {name: at for at, name in enumerate((TILE_ROWS, TILE_COLUMNS, SPLITS))}
+        self._rows: dict[str, NDArray[np.float32]] = {}
+        self._characters = 0
+
+    def _row(self, name: str) -> NDArray[np.float32]:
+        if name not in self._rows:
+            values = as_numbers(parse_name(name))
+            for parameter in values:
+                if len(self._columns) < _MOST_COLUMNS:
+                    self._columns.setdefault(parameter, len(self._columns))
+            self._rows[name] = np.array([values.get(each, 0) for each in self._columns], np.float32)
+            self._characters += len(name)
+        return self._rows[name]
+
+    def rank(
+        self, winner: str, names: Sequence[str], log_slowdowns: NDArray[np.float64]
+    ) -> list[Row] | None:
+        """The parameters that explain the most, each taken alone. None once enough was read."""
+        if len(names) < _FEWEST_SOLUTIONS or not np.ptp(log_slowdowns):
+            return []
+        if self._characters > _MOST_PARSED_CHARACTERS and not self._rows.keys() >= set(names):
+            return None
+        rows = [self._row(name) for name in (winner, *names)]
+        table = np.zeros((len(rows), len(self._columns)), np.float32)
+        for position, row in enumerate(rows):
+            table[position, : len(row)] = row
+        variance = float(log_slowdowns.var(ddof=1))
+        columns: dict[bytes, Row] = {}  # parameters that always agree are shown once
+        for name, column in zip(self._columns, table.T, strict=True):
+            if np.ptp(column[1:]) and (found := _effect(column[1:], log_slowdowns, variance)):
+                own = {"parameter": name, "winner": float(column[0])}
+                columns.setdefault(column.tobytes(), own | found)
+        return sorted(columns.values(), key=lambda row: -row["share"])[:_MOST_SHOWN]
+
+
+def _effect(
+    column: NDArray[np.float32], log_slowdowns: NDArray[np.float64], variance: float
+) -> Row | None:
+    values = np.unique(column)
+    if 2 * len(values) > len(column):
+        return None
+    groups = values.searchsorted(column)
+    means = np.bincount(groups, log_slowdowns) / np.bincount(groups)
+    # Adjusted for degrees of freedom, or a parameter would count merely for having many values.
+    within = np.square(log_slowdowns - means[groups]).sum() / (len(column) - len(values))
+    if (share := 1 - within / variance) < _LEAST_SHARE:
+        return None
+    best, worst = means.argmin(), means.argmax()
+    return {
+        "share": round(float(share), 3),
+        "best": float(values[best]),
+        "worst": float(values[worst]),
+        "ratio": round(float(2 ** (means[worst] - means[best])), 2),
+    }

@@ -1,0 +1,69 @@
+"""How each problem's solutions are spread behind its winner, gathered batch by batch."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sweep.analysis.influence import Influence
+from sweep.core.tables import Row
+
+# Bins of log2(time / the winner's time). The outer two take in what lies beyond them.
+LOWEST_OCTAVE, BINS_PER_OCTAVE, _BINS = -0.5, 8, 44
+MOST_ANALYSED = 500
+_SAMPLED_SOLUTIONS, _MOST_PER_PROBLEM = 200_000, 2000
+_FIRST_STAGES = ("screen", "fixed")  # where every solution appears, and only once
+
+
+class Spread:
+    def __init__(self, winners: Sequence[Row]) -> None:
+        """`winners` all have a solution, and the heaviest come first."""
+        self._winners, self._rng = winners, np.random.default_rng(0)
+        self._ids, self._providers, self._dense_providers = (
+            pa.array([row[name] or "" for row in winners], pa.string())
+            for name in ("problem_id", "provider", "dense_provider")
+        )
+        self._times_us = np.array([row["time_us"] for row in winners], float)
+        self._speedups = np.array([row["speedup"] for row in winners], float)
+        self._counts = np.zeros((len(winners), _BINS), np.int64)
+        each = min(_MOST_PER_PROBLEM, _SAMPLED_SOLUTIONS / np.clip(len(winners), 1, MOST_ANALYSED))
+        self._sampled = np.array([each / max(row["solutions_tried"], 1) for row in winners], float)
+        self._sampled[MOST_ANALYSED:] = 0
+        self._samples: dict[int, list[pa.Table]] = defaultdict(list)
+
+    def add(self, trials: pa.Table) -> None:
+        position = pc.index_in(trials["problem_id"], self._ids)
+        rival = pc.equal(trials["provider"], self._dense_providers.take(position))
+        timed = pc.and_(pc.equal(trials["status"], "ok"), pc.greater(trials["time_us"], 0))
+        first = pc.and_(timed, pc.is_in(trials["stage"], pa.array(_FIRST_STAGES)))
+        rows = np.flatnonzero(pc.and_not(first, rival).fill_null(False).to_numpy())
+        if not len(rows):
+            return
+        at = position.take(rows).to_numpy()
+        times_us, baselines_us = (trials[c].to_numpy()[rows] for c in ("time_us", "yardstick_us"))
+        # Stages ran at other clocks. Where there is a default, it puts them on one scale.
+        winner_us = baselines_us / self._speedups[at]
+        octaves = np.log2(times_us / np.where(winner_us > 0, winner_us, self._times_us[at]))
+        bins = np.clip((octaves - LOWEST_OCTAVE) * BINS_PER_OCTAVE, 0, _BINS - 1).astype(int)
+        np.add.at(self._counts, (at, bins), 1)
+
+        own = pc.equal(trials["provider"].take(rows), self._providers.take(at)).to_numpy()
+        kept = np.flatnonzero(own & (self._rng.random(len(at)) < self._sampled[at]))
+        kept = kept[np.argsort(at[kept], kind="stable")]
+        sample = pa.table({"name": trials["solution"].take(rows[kept]), "octaves": octaves[kept]})
+        runs = np.unique(at[kept], return_index=True, return_counts=True)
+        for problem, start, length in zip(*runs, strict=True):
+            self._samples[problem].append(sample.slice(start, length))
+
+    def by_problem(self) -> dict[str, Row]:
+        influence, found = Influence(), {}
+        for at, winner in enumerate(self._winners):
+            ranked: list[Row] | None = [] if at < MOST_ANALYSED else None
+            if at in self._samples:
+                sample = pa.concat_tables(self._samples[at])
+                names, octaves = sample["name"].to_pylist(), sample["octaves"].to_numpy()
+                ranked = influence.rank(winner["solution"], names, octaves)
+            found[winner["problem_id"]] = {"bins": self._counts[at].tolist(), "parameters": ranked}
+        return found

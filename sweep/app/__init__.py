@@ -1,0 +1,1 @@
+"""The use cases: run, plan, verify, compile, replay and doctor."""

@@ -1,0 +1,131 @@
+"""`sweep doctor`: what this machine has, whether it works, and how to mend it.
+
+Each check runs in a process of its own, so that a library which crashes is reported like any other.
+"""
+
+import os
+import platform
+from contextlib import ExitStack, closing
+from importlib import metadata
+
+from rich.console import Console
+
+from sweep.core.errors import SweepError, Unsupported
+from sweep.core.options import Settings
+from sweep.core.problem import Problem
+from sweep.core.units import count, format_bytes
+from sweep.core.version import VERSION
+from sweep.core.workload import Entry, Timing
+from sweep.kernels.targets import target_for
+from sweep.messages import Broken, Fault, Ready, RetryFault, RetryPassed, Setup, SetUpRefused
+from sweep.providers import built_in_providers, is_optional, kind_of
+from sweep.providers.loading import UserCode, check_provider_names
+from sweep.report.console import say
+from sweep.runtimes.discovery import GPU_RUNTIMES, VISIBILITY_VARIABLES, count_gpus, has_hardware
+from sweep.worker.pinning import visibility, visible_devices
+from sweep.worker.supervisor import LOST_AT_START, Supervisor
+
+_PACKAGES = ("ray", "hip-python", "cuda-bindings", "numpy", "ml_dtypes", "pyarrow")
+_VARIABLES = (
+    *("ROCM_PATH", "ROCM_HOME", "HSA_OVERRIDE_GFX_VERSION", "HIPBLASLT_TENSILE_LIBPATH"),
+    *("ROCBLAS_TENSILE_LIBPATH", "ROCBLAS_USE_HIPBLASLT"),
+)
+# The second is for a provider that lacks the first.
+_CHECKS = [Problem.create(128, 96, 64, dtype) for dtype in ("f16", "f32")]
+_SPARSE_CHECKS = [Problem.create(128, 96, 64, "f16", sparse="a")]
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "absent"
+
+
+def examine(console: Console, providers: tuple[str, ...]) -> bool:
+    """Print the report, and return whether everything that is present works."""
+    check_provider_names(providers, None)
+    say(console, f"gemm-sweep {VERSION}, Python {platform.python_version()}, {platform.platform()}")
+    say(console, ", ".join(f"{package} {_version(package)}" for package in _PACKAGES))
+    for name in (*_VARIABLES, *VISIBILITY_VARIABLES):
+        if name in os.environ:
+            say(console, f"{name}={os.environ[name]}")
+
+    healthy = True
+    own = tuple(name for name in providers if ":" in name)
+    for runtime in (*GPU_RUNTIMES, "cpu"):
+        console.print()
+        try:
+            devices = visible_devices(os.environ, runtime, count_gpus(runtime))
+        except SweepError as error:
+            if has_hardware(runtime):
+                say(console, f"{runtime}: FAILED: {error}", "red")
+                healthy = False
+            else:
+                say(
+                    console,
+                    f"{runtime}: no such GPU on this machine. If there should be one: {error}",
+                )
+            continue
+        say(console, f"{runtime}: {count(len(devices), 'device')}", "bold")
+        healthy &= _check_providers(console, runtime, devices, (*built_in_providers(runtime), *own))
+        own = ()  # they are checked on the device that a run would choose
+    return healthy
+
+
+def _check_providers(
+    console: Console, runtime: str, devices: list[str], providers: tuple[str, ...]
+) -> bool:
+    with ExitStack() as cleanup:
+        # All start together, since each takes seconds to load its libraries.
+        checks = []
+        for provider in providers:
+            setup = Setup(runtime, Settings(providers=(provider,)), UserCode.of_this_process())
+            # The others prove every device, so one is enough to prove an optional library.
+            for device in devices[:1] if is_optional(provider) else devices:
+                supervisor = cleanup.enter_context(closing(Supervisor(setup, visibility(device))))
+                checks.append((supervisor, f"  {device}:", provider))
+        passed = [_check_device(console, *check) for check in checks]
+    return all(passed)
+
+
+def _check_device(console: Console, supervisor: Supervisor, label: str, provider: str) -> bool:
+    state = supervisor.ready()
+    if not isinstance(state, Ready):
+        if is_optional(provider) and not state.reason.startswith(LOST_AT_START):
+            users = "2:4 sparse problems" if kind_of(provider).is_sparse else "rocBLAS's files"
+            say(console, f"{label} {provider} is absent, and only {users} need it: {state.reason}")
+            return True
+        say(console, f"{label} {provider} FAILED: {state.reason}", "red")
+        return False
+    device = state.device
+    facts = [
+        device.name,
+        device.arch,
+        count(device.compute_units, "CU"),
+        format_bytes(device.memory_bytes),
+    ]
+    facts += [device.bus_id, *(f"{name} {version}" for name, version in state.versions.items())]
+    say(console, f"{label} {', '.join(filter(None, facts))}")
+    named = " ".join(f"{name} {build}".strip() for name, build in state.builds.items())
+    try:
+        if kind_of(provider).generates_kernels:
+            target_for(device.arch)
+    except Unsupported as refusal:
+        say(console, f"     {provider}: not for this GPU, since {refusal}")
+        return True
+    for problem in _SPARSE_CHECKS if kind_of(provider).is_sparse else _CHECKS:
+        reply = supervisor.perform(RetryFault(Entry(problem, Timing(rotating_bytes=0))), "")
+        if not isinstance(reply, SetUpRefused):
+            break
+    if isinstance(reply, RetryPassed):
+        say(
+            console,
+            f"     {named}: ok, {problem} is right ({count(reply.solutions, 'solution')})",
+            "green",
+        )
+        return True
+    assert isinstance(reply, SetUpRefused | Fault | Broken)
+    say(console, f"     {named}: FAILED on {problem}: {reply.reason}", "red")
+    say(console, f"     Check that this build has kernels for {device.arch}, and that it is idle.")
+    return False

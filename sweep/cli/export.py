@@ -1,0 +1,108 @@
+"""The commands that make files for other software, and check them."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sweep.app.compile import compile_workload
+from sweep.app.inputs import announce_notes, draft_workload
+from sweep.cli.options import (
+    INCOMPLETE,
+    READING_OPTIONS,
+    AsJson,
+    Inputs,
+    RunFolder,
+    option,
+    with_run_options,
+)
+from sweep.core.errors import InputError, suggest
+from sweep.core.options import RunOptions
+from sweep.core.values import Value
+from sweep.export.check import check_file
+from sweep.export.deploy import MIN_GAIN
+from sweep.export.formats import FORMATS, export_run
+from sweep.report.console import make_console, say
+from sweep.report.progress import Progress
+from sweep.schedule.device_filter import read_arch
+
+commands = typer.Typer()
+
+
+def _local(output: str) -> Path:
+    if "://" in output:
+        raise InputError("-o", "must be a local path here; copy the files afterwards")
+    return Path(output).expanduser()
+
+
+@commands.command("compile")
+@with_run_options(*READING_OPTIONS, "max_trials", "seed")
+def compile_kernels(
+    options: RunOptions,
+    output: Annotated[str, option("-o --output", "DIR", "For the code objects and index.json.")],
+    inputs: Inputs = None,
+    arch: Annotated[
+        str | None, option("--arch", "ARCH", "gfx942, gfx950 or sm_90. By default the file's.")
+    ] = None,
+) -> None:
+    """Write a code object for each generated kernel. Needs no GPU, and does not start Ray."""
+    workload = draft_workload(inputs or [], options)
+    with Progress(make_console(stderr=True)) as progress:
+        announce_notes(workload, progress)
+        arch = arch and read_arch(arch)
+        lines, complete = compile_workload(workload, arch, options, _local(output), progress)
+    say(make_console(), "\n".join(lines))
+    if not complete:
+        raise typer.Exit(INCOMPLETE)
+
+
+@commands.command()
+def export(
+    run: RunFolder,
+    form: Annotated[str, option("--format", "FORMAT", f"One of {', '.join(FORMATS)}.")],
+    output: Annotated[str, option("-o --output", "PATH", "A folder for kernel, else a file.")],
+    min_gain: Annotated[
+        str | None,
+        option("--min-gain", "SHARE", f"The least gain to deploy; {MIN_GAIN:.0%} by default."),
+    ] = None,
+    like: Annotated[
+        str | None,
+        option("--like", "FILE", "The target's TunableOp results, for its validators and builds."),
+    ] = None,
+    model: Annotated[
+        str | None, option("--model", "NAME", "A part of the device's name, if a run has several.")
+    ] = None,
+) -> None:
+    """Write a run's results for other software. Needs no GPU, and does not start Ray."""
+    if form not in FORMATS:
+        raise InputError("--format", f"{form!r} is not a format; {suggest(form, FORMATS)}")
+    share = None if min_gain is None else Value(min_gain, "the value", "--min-gain").share(barred=1)
+    lines, written = export_run(run, form, _local(output), share, like, model)
+    say(make_console(), "\n".join(lines))
+    if not written:
+        raise typer.Exit(INCOMPLETE)
+
+
+@commands.command()
+def check(
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE",
+            help="A hipBLASLt or rocBLAS override file, TunableOp's results or aiter's table.",
+        ),
+    ],
+    log: Annotated[
+        str | None, option("--log", "LOG", "Taken after deployment, to find unused entries.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List what a deployed file's consumer would ignore. Does not start Ray."""
+    checked = check_file(file, log)
+    if as_json:
+        print(json.dumps(checked.as_dict(), indent=1))
+    else:
+        say(make_console(), "\n".join(checked.lines()))
+    if checked.faults:
+        raise typer.Exit(INCOMPLETE)

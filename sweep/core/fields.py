@@ -1,0 +1,29 @@
+"""The values that each field of a problem may have, and how its text is read."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sweep.core.values import Value
+
+TRANSPOSES = ("N", "T", "C")
+TRANSPOSE_PAIRS = [a + b for a in TRANSPOSES for b in TRANSPOSES]
+ACTIVATIONS = ("none", "relu", "gelu", "swish", "sigmoid", "clamp")
+SCALES = ("none", "scalar", "vector")
+LARGEST_STRIDE = 2**62  # fits the stored 64-bit columns
+
+READ_FIELD: dict[str, Callable[[Value], Any]] = {
+    **dict.fromkeys(("m", "n", "k", "batch"), Value.integer),
+    "trans": lambda value: value.choice(TRANSPOSE_PAIRS),
+    **dict.fromkeys(("dtype", "a_type", "b_type", "c_type", "d_type"), Value.element_type),
+    "compute_type": Value.compute_type,
+    **dict.fromkeys(("alpha", "beta", "alpha_imag", "beta_imag"), Value.number),
+    **dict.fromkeys(("scale_a", "scale_b"), lambda value: value.choice(SCALES)),
+    **dict.fromkeys(("scale_c", "scale_d"), lambda value: value.choice(SCALES[:2])),
+    **dict.fromkeys(("alpha_vector", "bias"), Value.boolean),
+    **dict.fromkeys(("bias_type", "e_type"), Value.element_type),
+    "activation": lambda value: value.choice(ACTIVATIONS),
+    **dict.fromkeys(("clamp_low", "clamp_high"), Value.number),
+    "sparse": lambda value: value.choice(("none", "a", "b")),
+    **{f"ld{name}": Value.integer for name in "abcde"},
+    **{f"stride_{name}": lambda value: value.integer(0, LARGEST_STRIDE) for name in "abcde"},
+}

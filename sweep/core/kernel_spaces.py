@@ -1,0 +1,60 @@
+"""Kernels that a file asks to have generated, in Tensile's terms."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sweep.core.ids import chosen_fields, digest
+
+# Booleans are 0 and 1, and a list such as a WorkGroup is a tuple.
+Setting = int | float | str | tuple[int, ...]
+# Parameters that are set together, as pairs of a name and a value.
+Alternative = tuple[tuple[str, Setting], ...]
+
+
+@dataclass(frozen=True)
+class _Space:
+    def as_dict(self) -> dict[str, Any]:
+        return chosen_fields(self)
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self.as_dict())
+
+
+@dataclass(frozen=True)
+class Forks(_Space):
+    """Every way to take one alternative from each axis. A later axis overrides an earlier one."""
+
+    axes: tuple[tuple[Alternative, ...], ...]
+
+    @property
+    def combinations(self) -> int:
+        return math.prod(map(len, self.axes))
+
+
+@dataclass(frozen=True)
+class Recipe(_Space):
+    """GEKO's options, from which forks are designed for each problem."""
+
+    compute_units: int | None = None  # None is the device's own count
+    chiplets: int | None = None
+    stream_k: bool | None = None  # False splits K by GlobalSplitU instead, and None tries both
+    tile_filter: int = 2  # MI_FILTER
+    macro_tile: tuple[int, int, int] | None = None  # MT0, MT1 and DepthU
+    narrow: bool = False  # USE_HEURISTICS: fewer values of each parameter
+    most_kernels: int | None = None
+
+
+KernelSpace = Forks | Recipe
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def space_from_dict(stored: dict[str, Any]) -> KernelSpace:
+    """From `as_dict` and JSON."""
+    given = {name: _frozen(value) for name, value in stored.items()}
+    return Forks(**given) if "axes" in given else Recipe(**given)

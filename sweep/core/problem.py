@@ -1,0 +1,280 @@
+"""One GEMM, column-major:
+
+E = alpha * alpha_vector[row] * scale_a[row] * scale_b[col] * op(A) op(B)
+    + beta * scale_c * C + bias[row]
+D = scale_d * activation(E)
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from sweep.core.dtypes import DTYPES, is_complex, resolve_fp8, size_of
+from sweep.core.errors import InputError
+from sweep.core.fields import READ_FIELD, TRANSPOSES
+from sweep.core.ids import chosen_fields, digest
+from sweep.core.values import Value
+
+_KIND = (
+    *("trans_a", "trans_b", "a_type", "b_type", "c_type", "d_type", "compute_type"),
+    *("bias_type", "activation", "e_type", "sparse"),
+    *("scale_a", "scale_b", "scale_c", "scale_d", "alpha_vector"),
+)
+_PLACE = "Problem.create"
+
+
+class Layout(NamedTuple):
+    """A batch of matrices as stored. `ld` and `stride` count elements."""
+
+    dtype: str
+    rows: int
+    cols: int
+    ld: int
+    stride: int
+    batch: int
+
+    @property
+    def element_bytes(self) -> int:
+        return size_of(self.dtype)
+
+    @property
+    def span(self) -> int:
+        """Elements from the first to the last column's end, padding included."""
+        return (self.batch - 1) * self.stride + self.cols * self.ld
+
+    @property
+    def span_bytes(self) -> int:
+        return size_of(self.dtype, self.span)
+
+    @property
+    def overlaps_itself(self) -> bool:
+        """Whether two matrices of the batch share an element. Interleaved ones need not."""
+        for matrix in range(1, self.batch):
+            col, row = divmod(matrix * self.stride, self.ld)
+            if col >= self.cols:
+                break
+            if row < self.rows or (self.ld - row < self.rows and col + 1 < self.cols):
+                return True
+        return False
+
+
+def stored_shapes(m: int, n: int, k: int, trans_a: str, trans_b: str) -> dict[str, tuple[int, int]]:
+    """Rows and columns of each operand in memory, before any transpose."""
+    return {
+        "a": (m, k) if trans_a == "N" else (k, m),
+        "b": (k, n) if trans_b == "N" else (n, k),
+        "c": (m, n),
+        "d": (m, n),
+    }
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A GEMM: its sizes, layouts, types and epilogue. Make one with `Problem.create`."""
+
+    m: int
+    n: int
+    k: int
+    batch: int
+    trans_a: str
+    trans_b: str
+    lda: int
+    ldb: int
+    ldc: int
+    ldd: int
+    stride_a: int
+    stride_b: int
+    stride_c: int
+    stride_d: int
+    a_type: str
+    b_type: str
+    c_type: str
+    d_type: str
+    compute_type: str
+    alpha: float
+    beta: float
+    bias_type: str | None = None
+    activation: str = "none"
+    # Factors in f32, each one of SCALES. A vector has a value per row of op(A), or per column of
+    # op(B). C is scaled before it is added, and D last of all.
+    scale_a: str = "none"
+    scale_b: str = "none"
+    scale_c: str = "none"
+    scale_d: str = "none"
+    alpha_vector: bool = False  # a further factor of the product for each row
+    alpha_imag: float = 0.0
+    beta_imag: float = 0.0
+    clamp_low: float = 0.0  # the bounds of the activation "clamp"
+    clamp_high: float | None = None
+    # Where it has a type, E is a second output.
+    e_type: str | None = None
+    lde: int = 0
+    stride_e: int = 0
+    sparse: str = "none"  # or the operand, "a" or "b", with two non-zeros in every four along K
+    # What the file asks for beyond the fields above, such as "scaleA=3". It keeps the problem
+    # distinct, and stops a simpler one from being timed in its place.
+    extras: tuple[str, ...] = ()
+
+    @classmethod
+    def create(cls, m: int, n: int, k: int, dtype: str = "f32", **given: Any) -> "Problem":
+        """Returns a packed NN problem of one type, with any field overridden by name.
+
+        Raises SweepError for a value that is not valid. Usual spellings such as "fp16" are read.
+        """
+        given |= {"m": m, "n": n, "k": k, "dtype": dtype}
+        problem = cls.fill(**{name: _read_field(name, value) for name, value in given.items()})
+        problem.require_consistent(lambda _: _PLACE)
+        return problem
+
+    def checked(self) -> "Problem":
+        """Puts a problem that was made in any way through the checks of `create`."""
+        return self.create(**{field.name: getattr(self, field.name) for field in fields(self)})
+
+    @classmethod
+    def fill(cls, m: int, n: int, k: int, dtype: str = "f32", **given: Any) -> "Problem":
+        """Is `create` without its checks, for readers that check each value at its place."""
+        values: dict[str, Any] = {"batch": 1, "trans_a": "N", "trans_b": "N"} | given
+        shapes = stored_shapes(m, n, k, values["trans_a"], values["trans_b"])
+        if values.get("e_type"):
+            shapes["e"] = shapes["d"]
+        for name, (rows, cols) in shapes.items():
+            values.setdefault(f"{name}_type", dtype)
+            ld = values.setdefault(f"ld{name}", rows)
+            # A lone matrix has no stride, so whatever was given must not tell problems apart.
+            if values["batch"] == 1 or f"stride_{name}" not in values:
+                values[f"stride_{name}"] = ld * cols
+        values.setdefault("compute_type", DTYPES[values["a_type"]].usual_compute)
+        # hipBLASLt names a complex compute type by its parts.
+        if is_complex(values["a_type"]) and values["compute_type"] in ("f32", "f64"):
+            values["compute_type"] += "_c"
+        values = {"alpha": 1, "beta": 0} | values
+        for name in ("alpha", "beta", "alpha_imag", "beta_imag", "clamp_low", "clamp_high"):
+            if values.get(name) is not None:
+                # Adding zero turns -0.0 into 0.0, which is equal but would hash to another id.
+                values[name] = float(values[name]) + 0.0
+        return cls(m=m, n=n, k=k, **values)
+
+    def require_consistent(self, place_of: Callable[[str], str]) -> None:
+        """Raises InputError if fields contradict each other. `place_of` locates a field."""
+        for name in ("alpha_imag", "beta_imag"):
+            if getattr(self, name) and not is_complex(self.a_type):
+                remedy = "remove it, or use f32_c or f64_c"
+                raise InputError(place_of(name), f"{name} is given for real types; {remedy}")
+        low, high = self.clamp_bounds
+        if high < low:
+            raise InputError(
+                place_of("clamp_high"), f"clamp_high is below clamp_low; use at least {low:g}"
+            )
+        for name in self.operands:
+            _, rows, _, ld, _, _ = self.layout(name)
+            if ld < rows:
+                raise InputError(
+                    place_of(f"ld{name}"),
+                    f"ld{name} is {ld}, but {name.upper()} of {self} has {rows} rows; "
+                    f"use at least {rows}, or leave it out",
+                )
+
+    @property
+    def operands(self) -> str:
+        """The letters of its matrices, as `layout` takes them."""
+        return "abcde" if self.e_type else "abcd"
+
+    @cached_property
+    def id(self) -> str:
+        """Stable across releases."""
+        return digest(chosen_fields(self))
+
+    @cached_property
+    def kind(self) -> tuple[tuple[str, Any], ...]:
+        """The fields that decide which code a library loads, as (name, value): no sizes."""
+        return tuple((name, getattr(self, name)) for name in _KIND)
+
+    @property
+    def flops(self) -> int:
+        return (8 if is_complex(self.a_type) else 2) * self.m * self.n * self.k * self.batch
+
+    @property
+    def elements(self) -> int:
+        """How many values one launch must read or write at the least."""
+        return (self.m * self.k + self.k * self.n + self.m * self.n) * self.batch
+
+    @property
+    def types(self) -> tuple[str, str, str, str]:
+        return self.a_type, self.b_type, self.c_type, self.d_type
+
+    @property
+    def reads_c(self) -> bool:
+        return bool(self.beta or self.beta_imag)
+
+    @property
+    def scales(self) -> dict[str, int]:
+        """The factors that it has, by their names in `Operands`, and how many values each holds."""
+        modes = {name: getattr(self, name) for name in ("scale_a", "scale_b", "scale_c", "scale_d")}
+        modes["alpha_vector"] = "vector" if self.alpha_vector else "none"
+        return {
+            name: 1 if mode == "scalar" else self.n if name == "scale_b" else self.m
+            for name, mode in modes.items()
+            if mode != "none"
+        }
+
+    @property
+    def clamp_bounds(self) -> tuple[float, float]:
+        return self.clamp_low, math.inf if self.clamp_high is None else self.clamp_high
+
+    def layout(self, operand: str) -> Layout:
+        """The storage of operand "a", "b", "c", "d" or, if there is one, "e"."""
+        shapes = stored_shapes(self.m, self.n, self.k, self.trans_a, self.trans_b)
+        rows, cols = shapes["d" if operand == "e" else operand]
+        dtype, ld = getattr(self, f"{operand}_type"), getattr(self, f"ld{operand}")
+        return Layout(dtype, rows, cols, ld, getattr(self, f"stride_{operand}"), self.batch)
+
+    def for_arch(self, arch: str) -> "Problem":
+        """The same problem with bare fp8 names replaced by the flavour that `arch` has."""
+        a, b, c, d = (resolve_fp8(dtype, arch) for dtype in self.types)
+        bias, e = (dtype and resolve_fp8(dtype, arch) for dtype in (self.bias_type, self.e_type))
+        if (a, b, c, d, bias, e) == (*self.types, self.bias_type, self.e_type):
+            return self
+        return replace(self, a_type=a, b_type=b, c_type=c, d_type=d, bias_type=bias, e_type=e)
+
+    def as_dict(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return values | {"extras": " ".join(self.extras)}
+
+    def __str__(self) -> str:
+        size = f"{self.m}x{self.n}x{self.k}" + (f"x{self.batch}" if self.batch > 1 else "")
+        types = self.a_type if self.a_type == self.b_type else f"{self.a_type}*{self.b_type}"
+        if self.d_type != self.b_type:
+            types += f"->{self.d_type}"
+        words = [size, self.trans_a + self.trans_b, types]
+        if self.sparse != "none":
+            words.append(f"sparse={self.sparse}")
+        if self.alpha_imag:
+            words.append(f"alpha_imag={self.alpha_imag:g}")
+        if self.reads_c:
+            words.append(
+                f"beta={self.beta:g}" + (f"{self.beta_imag:+g}i" if self.beta_imag else "")
+            )
+        for name in self.scales:
+            words.append(name if name == "alpha_vector" else f"{name}={getattr(self, name)}")
+        if self.bias_type:
+            words.append("bias")
+        if self.activation == "clamp":
+            words.append("clamp={:g}..{:g}".format(*self.clamp_bounds))
+        elif self.activation != "none":
+            words.append(self.activation)
+        if self.e_type:
+            words.append(f"e={self.e_type}")
+        return " ".join([*words, *self.extras])
+
+
+def _read_field(name: str, given: Any) -> Any:
+    is_default = hasattr(Problem, name) and given == getattr(Problem, name)
+    is_open_bound = name.startswith("clamp_") and given in (-math.inf, math.inf)
+    value = Value(str(given), name, _PLACE)
+    if name in ("trans_a", "trans_b"):
+        return value.choice(TRANSPOSES)
+    if name not in READ_FIELD or is_default or is_open_bound:
+        return given
+    return READ_FIELD[name](value)

@@ -1,0 +1,193 @@
+"""What was measured: trials, and the verdict on a problem."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from statistics import fmean, median_low
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Status = Literal["ok", "unsupported", "wrong", "compile_failed", "crashed", "timed_out"]
+
+# Two stages outside the race: the default timed alone, and a fault's second try.
+WEIGH_STAGE, CONFIRM_STAGE = "weigh", "confirm"
+# The race of a quick pass, after its screening.
+QUICK_STAGE = "quick"
+# The final under sustained load, and the verification pass in bursts and under sustained load.
+STEADY_STAGE, VERIFY_STAGE, VERIFY_STEADY_STAGE = "steady", "verify", "verify_steady"
+BLOCK_STAGES = (STEADY_STAGE, VERIFY_STEADY_STAGE)  # each of their samples is a block
+
+# What a verdict still awaits: a final under sustained load, the run's verification pass, or the
+# pass of `sweep verify`, which checks outputs and decides nothing.
+Pending = Literal["", "steady", "verify", "recheck"]
+
+# Clocks swing by less than this, so a sample that is slower still was interrupted.
+DISTURBED = 1.5
+_ENOUGH_FOR_A_MEDIAN = 12  # of fewer samples, half may well have been interrupted
+_STORED_QUARANTINED = "convicted"  # that field's name in format version 1
+
+
+def solution_key(provider: str, name: str) -> str:
+    return f"{provider}:{name}"
+
+
+def split_key(key: str) -> tuple[str, str]:
+    provider, _, name = key.partition(":")
+    return provider, name
+
+
+def undisturbed(samples: Sequence[float]) -> list[float]:
+    limit = DISTURBED * min(samples)
+    return [sample for sample in samples if sample <= limit]
+
+
+class Failure(NamedTuple):
+    status: Status
+    reason: str
+
+
+class Trial(NamedTuple):
+    """One solution in one stage. Each sample is the mean of `launches` launches."""
+
+    key: str
+    stage: str
+    status: Status = "ok"
+    reason: str = ""
+    samples_us: tuple[float, ...] = ()
+    launches: int = 0
+    baseline_us: float | None = None  # the default's time on the same device at the same moment
+    validated: bool = False
+    solution_index: int | None = None
+    # For blocks: the device's readings at the end of each, where it gives them.
+    clocks_mhz: tuple[float | None, ...] = ()
+    powers_w: tuple[float | None, ...] = ()
+
+    @property
+    def time_us(self) -> float:
+        if len(self.samples_us) == 1:
+            return self.samples_us[0]
+        if self.stage in BLOCK_STAGES:
+            return fmean(self.samples_us)
+        # Disturbances only ever add time, so of two middle samples the lower one counts.
+        is_few = len(self.samples_us) < _ENOUGH_FOR_A_MEDIAN
+        return median_low(undisturbed(self.samples_us) if is_few else self.samples_us)
+
+    @property
+    def relative_time(self) -> float:
+        """Its time over the default's at that moment or, without a default, its time."""
+        return self.time_us / (self.baseline_us or 1)
+
+
+class OldWinners(NamedTuple):
+    """What became of the old winners that were looked for."""
+
+    found: int = 0
+    gone: int = 0
+    nameless: int = 0  # known by a number alone, and that of another build
+
+
+@dataclass(frozen=True)
+class ProblemResult:
+    """How a problem ended on one device model. Without a winner, `reason` says why."""
+
+    winner: str | None = None
+    winner_index: int | None = None
+    time_us: float | None = None
+    default: str | None = None
+    default_index: int | None = None
+    default_time_us: float | None = None
+    speedup: float | None = None
+    speedup_low: float | None = None
+    speedup_high: float | None = None
+    # For a sparse problem: the best dense solution, from the same final, and the gain over it.
+    dense: str | None = None
+    dense_index: int | None = None
+    dense_time_us: float | None = None
+    speedup_over_dense: float | None = None
+    speedup_over_dense_low: float | None = None
+    speedup_over_dense_high: float | None = None
+    validated: bool = False
+    solutions: int = 0
+    tried: int = 0
+    search: str = "exhaustive"
+    left_out: bool = False  # by --budget or --top, and so no failure
+    quarantined: tuple[str, ...] = ()  # solutions that took their process down
+    reason: str = ""
+    # Where several providers raced: each vendor library's best, against its own default.
+    libraries: tuple["ProblemResult", ...] = ()
+    old_winners: OldWinners = OldWinners()  # noqa: RUF009 (it is immutable)
+    load: Literal["burst", "steady"] = "burst"  # under which the times above were taken
+    tied_with: tuple[str, ...] = ()
+    # Whether the gain is that of the verification pass. None where the run has no such pass.
+    verified: bool | None = None
+    withdrawn: str | None = None  # a winner that did not hold in that pass
+    clock_mhz: float | None = None
+    power_w: float | None = None
+    default_clock_mhz: float | None = None
+    default_power_w: float | None = None
+    pending: Pending = ""
+    throttles: bool = False  # so whatever is pending runs in blocks
+    finalists: tuple[str, ...] = ()  # the rivals that the pending step is to time
+    likely_speedup: float = 1.0  # of the first of them, by which pending steps are ordered
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether it comes from a quick pass, which a search may yet improve on."""
+        return self.search == QUICK_STAGE
+
+    @property
+    def parts(self) -> tuple["ProblemResult", ...]:
+        return self, *self.libraries
+
+    def as_dict(self) -> dict[str, Any]:
+        """Returns the form that the journal stores."""
+        stored = dict(vars(self)) | {"libraries": [each.as_dict() for each in self.libraries]}
+        stored[_STORED_QUARANTINED] = stored.pop("quarantined")
+        return stored
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "ProblemResult":
+        """From `asdict` and JSON, of any release. A field that it lacks takes its default."""
+        given = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
+        given["quarantined"] = tuple(stored.get(_STORED_QUARANTINED, ()))
+        for name in ("tied_with", "finalists"):
+            given[name] = tuple(stored.get(name, ()))
+        given["libraries"] = tuple(map(cls.from_dict, stored.get("libraries", ())))
+        given["old_winners"] = OldWinners(*stored.get("old_winners", ()))
+        return cls(**given)
+
+
+@dataclass(frozen=True)
+class LayerTimes:
+    """One layer of a sequence, timed alone: as the file has it, and with its winner."""
+
+    name: str
+    problem_id: str | None  # None for a flush
+    solution: str | None = None
+    time_us: float | None = None
+    tuned_solution: str | None = None
+    tuned_time_us: float | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class SequenceTimes:
+    """A whole sequence. Without times, `reason` says why."""
+
+    layers: tuple[LayerTimes, ...] = ()
+    time_us: float | None = None
+    tuned_time_us: float | None = None
+    method: str = ""
+    left_out: bool = False
+    reason: str = ""
+
+
+Outcome = ProblemResult | SequenceTimes
+
+
+class ResumeState(NamedTuple):
+    """What earlier commands stored for one device model, by problem or sequence id."""
+
+    outcomes: Mapping[str, Outcome] = {}
+    histories: Mapping[str, Sequence["pa.RecordBatch"]] = {}  # their trials

@@ -1,1 +1,0 @@
-"""What people see: the plan, progress and the summary."""

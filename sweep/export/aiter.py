@@ -1,0 +1,220 @@
+"""aiter's table of tuned bf16 GEMMs. Its sizes are row-major: M is our n, and N our m."""
+
+import csv
+import io
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from sweep.core.dtypes import is_fp8
+from sweep.core.errors import InputError
+from sweep.core.problem import Problem
+from sweep.core.units import count
+from sweep.export.overrides import (
+    CannotHold,
+    Choice,
+    ExportOutput,
+    FileFault,
+    Item,
+    Loaded,
+    Origin,
+    OverrideFormat,
+    c_integer,
+)
+from sweep.providers import HIPBLASLT
+
+_KEY = ("gfx", "cu_num", "M", "N", "K", "bias", "dtype", "outdtype", "scaleAB", "bpreshuffle")
+_RESULT = ("libtype", "solidx", "splitK", "us", "kernelName", "err_ratio", "tflops", "bw")
+_LATER_COLUMNS = ("gfx", "bpreshuffle")
+_LIBTYPES = ("hipblaslt", "torch", "asm", "skinny", "triton", "flydsl", "opus", "rocblas")
+_NAMES = {
+    "bf16": "torch.bfloat16",
+    "f16": "torch.float16",
+    "f32": "torch.float32",
+    "f8_ocp": "torch.float8_e4m3fn",
+    "f8_fnuz": "torch.float8_e4m3fnuz",
+}
+_TYPES = {name: dtype for dtype, name in _NAMES.items()}
+_HIT = re.compile(
+    r"dtype='(?P<dtype>[\w.]+)' otype='(?P<outdtype>[\w.]+)' bias=(?P<bias>\w+), "
+    r"scaleAB=(?P<scaleAB>\w+), bpreshuffle=(?P<bpreshuffle>\w+) found padded_M: (?P<M>[0-9]+), "
+    r"N:(?P<N>[0-9]+), K:(?P<K>[0-9]+) is tuned on cu_num = (?P<cu_num>[0-9]+)"
+)
+_MISS = "not found tuned config in"
+
+
+class _Shape(NamedTuple):
+    """A key without its device."""
+
+    tokens: int
+    features: int
+    depth: int
+    bias: bool
+    dtype: str
+    outdtype: str
+    scaled: bool
+    shuffled: bool
+
+
+def _shape(cells: dict[str, str]) -> _Shape:
+    def switch(name: str) -> bool:
+        # The spellings that pandas reads as booleans, or as numbers that equal them.
+        if (text := cells.get(name, "False")).lower() not in ("true", "false", "1", "0"):
+            raise ValueError(f"{name} is {text[:40]!r}; write True or False")
+        return text.lower() in ("true", "1")
+
+    for name in ("dtype", "outdtype"):
+        if not re.fullmatch(r"torch\.\w+", cells[name]):
+            raise ValueError(f"{name} is {cells[name][:40]!r}; write it like torch.bfloat16")
+    m, n, k = (c_integer(cells[name], name) for name in "MNK")
+    types = cells["dtype"], cells["outdtype"]
+    return _Shape(m, n, k, switch("bias"), *types, switch("scaleAB"), switch("bpreshuffle"))
+
+
+def _problem(shape: _Shape) -> Problem | None:
+    if shape.shuffled or min(shape[:3]) < 1 or not {shape.dtype, shape.outdtype} <= _TYPES.keys():
+        return None
+    output, scale = _TYPES[shape.outdtype], "scalar" if shape.scaled else "none"
+    return Problem.fill(
+        *(shape.features, shape.tokens, shape.depth, _TYPES[shape.dtype]),
+        trans_a="T",
+        c_type=output,
+        d_type=output,
+        bias_type=output if shape.bias else None,
+        scale_a=scale,
+        scale_b=scale,
+    )
+
+
+def _shape_of(problem: Problem) -> _Shape:
+    if not {problem.a_type, problem.d_type} <= _NAMES.keys():
+        raise CannotHold("aiter's table has no names for its types")
+    types = _NAMES[problem.a_type], _NAMES[problem.d_type]
+    sizes = problem.n, problem.m, problem.k
+    shape = _Shape(*sizes, bool(problem.bias_type), *types, problem.scale_a != "none", False)
+    if _problem(shape) != problem:
+        raise CannotHold(
+            "aiter's table holds only linear layers: TN, packed, with no batch, alpha, beta, "
+            "activation or scale vectors, and a bias of the output's type"
+        )
+    return shape
+
+
+def _item(line: int, cells: dict[str, str]) -> Item:
+    shape, units = _shape(cells), c_integer(cells["cu_num"], "cu_num")
+    if cells["libtype"] not in _LIBTYPES:
+        raise ValueError(f"libtype is {cells['libtype'][:40]!r}; use one of {', '.join(_LIBTYPES)}")
+    index = c_integer(cells["solidx"], "solidx") if cells["libtype"] == HIPBLASLT else -1
+    device = cells.get("gfx", ""), units
+    library = HIPBLASLT if index >= 0 else None
+    return Item(line, (device, shape), library, index, _problem(shape), device=device)
+
+
+def _roundings(shape: _Shape) -> list[_Shape]:
+    """The rows that aiter tries, in turn, for a shape that has none."""
+    m = shape.tokens
+    step = 16 if m <= 256 else 32 if m <= 1024 else 64 if m <= 4096 else 128
+    coarse = 8192 if m > 8192 and shape.features > 4096 else 1 << (m - 1).bit_length()
+    return [shape._replace(tokens=tokens) for tokens in (-(-m // step) * step, coarse)]
+
+
+def _is_skinny(problem: Problem, units: int) -> bool:
+    """Whether aiter, untuned, runs a kernel of its own."""
+    bounds = (1, 2 * units, 9216), (4, units, 9216), (8, units, 5120), (16, units, 256)
+    narrow = problem.a_type == problem.d_type != "f32" and not is_fp8(problem.a_type)
+    return (
+        narrow
+        and problem.k % 8 == 0
+        and any(problem.n <= m and problem.m <= n and problem.k <= k for m, n, k in bounds)
+    )
+
+
+class AiterFormat(OverrideFormat):
+    title = "aiter"
+    libraries = (HIPBLASLT,)
+    on_collision = "aiter raises an error for that, so keep one"
+    log_recipe = "AITER_LOG_TUNED_CONFIG=1"
+
+    def recognises(self, text: str) -> bool:
+        return bool(re.search(r"^.{0,1000}\b(?:libtype|solidx)\b", text, re.M))
+
+    def load(self, text: str) -> Loaded:
+        loaded = Loaded()
+        # pandas minds neither a byte order mark nor carriage returns.
+        reader = csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=""))
+        try:
+            (first, header), *rows = [(reader.line_num, cells) for cells in reader if cells]
+        except csv.Error as error:
+            return Loaded(
+                faults=[FileFault("dropped", [reader.line_num], f"it is no CSV: {error}")]
+            )
+        loaded.entries = len(rows)
+        needed = [name for name in (*_KEY, "libtype", "solidx") if name not in _LATER_COLUMNS]
+        if missing := [name for name in needed if name not in header]:
+            why = f"aiter fails without {', '.join(missing)}; begin with {','.join(_KEY + _RESULT)}"
+            loaded.faults.append(FileFault("header", [first], why))
+            return loaded
+        if missing := [name for name in _LATER_COLUMNS if name not in header]:
+            why = (
+                f"current aiter fails on this file alone, as it lacks {', '.join(missing)}; add it"
+            )
+            loaded.faults.append(FileFault("header", [first], why))
+        for number, cells in rows:
+            try:
+                if len(cells) > len(header):
+                    raise ValueError("it has more cells than the header; remove the others")
+                padded = cells + [""] * len(header)
+                loaded.items.append(_item(number, dict(zip(header, padded, strict=False))))
+            except ValueError as fault:
+                loaded.drop(number, str(fault))
+        return loaded
+
+    def used(self, items: Sequence[Item], log: Iterable[str]) -> set[int] | None:
+        found, spoke = set(), False
+        for line in log:
+            if hit := _HIT.search(line):
+                with suppress(ValueError):  # other output may break into a line
+                    found.add((int(hit["cu_num"]), _shape(hit.groupdict())))
+            spoke = spoke or bool(hit) or _MISS in line
+        devices = {item.device for item in items if item.device}
+        keys = {(each, shape) for each in devices for units, shape in found if each[1] == units}
+        return {item.line for item in items if item.key in keys} if spoke else None
+
+    def key(self, problem: Problem) -> Hashable:
+        return _shape_of(problem)
+
+    def require_loadable(self, choice: Choice, origin: Origin) -> None:
+        if _is_skinny(choice.problem, origin.compute_units):
+            raise CannotHold("aiter's default for it is a kernel of its own, which was not timed")
+
+    def render(
+        self, choices: Sequence[Choice], others: Sequence[Problem], origin: Origin, path: Path
+    ) -> ExportOutput:
+        if ":" in str(path):
+            raise InputError("-o", "aiter splits its variable at colons; choose a path without one")
+        lines, written = [",".join(_KEY + _RESULT)], {}
+        for each in choices:
+            problem, shape = each.problem, _shape_of(each.problem)
+            written[shape] = problem
+            # aiter ignores a row whose kernelName is not the kernel's, and ours are solutions'.
+            result = HIPBLASLT, each.solution_index, 0, f"{each.time_us:.6g}", "", 0.0
+            moved_bytes = sum(problem.layout(name).span_bytes for name in "abd")
+            speeds = problem.flops / each.time_us / 1e6, moved_bytes / each.time_us / 1e3
+            cells = origin.arch, origin.compute_units, *shape, *result
+            lines.append(",".join([*map(str, cells), *(f"{speed:.2f}" for speed in speeds)]))
+        notes = [
+            f"The file has no stamp, and holds only for hipBLASLt {origin.builds[HIPBLASLT]}.",
+            "It replaces aiter's shipped tables, whose own kernels were not timed.",
+        ]
+        if shared := sum(shape in _roundings(shape) and shape.tokens > 2 for shape in written):
+            notes.append(
+                f"aiter rounds M up to find a row, so {count(shared, 'row')} will also serve "
+                "sizes that were not checked."
+            )
+        for problem in others:
+            if rounded := [each for each in _roundings(_shape_of(problem)) if each in written]:
+                notes.append(f"{problem} has no row, and so gets that of {written[rounded[0]]}.")
+        variables = {"AITER_CONFIG_GEMM_BF16": str(path)}
+        return ExportOutput({path: "\n".join(lines) + "\n"}, variables, notes)

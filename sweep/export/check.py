@@ -1,0 +1,110 @@
+"""`sweep check`: what a consumer would ignore in a deployed file."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
+
+from sweep.core.units import count
+from sweep.export.formats import OVERRIDE_FORMATS, load_file
+from sweep.export.installed import Installed, ask_installed
+from sweep.export.overrides import MOST_NAMED, TITLES, FileFault, Loaded, OverrideFormat, stamp_of
+from sweep.readers.rocm.shell import plain_lines
+from sweep.readers.text.source import open_source
+
+
+class CheckResult(NamedTuple):
+    file: str
+    format: str
+    entries: int
+    faults: list[FileFault]
+    notes: list[str]  # what was not checked
+
+    def as_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"faults": [fault._asdict() for fault in self.faults]}
+
+    def lines(self) -> Iterator[str]:
+        for kind, lines, message in self.faults:
+            more = f" and {len(lines) - MOST_NAMED:,} more" * (len(lines) > MOST_NAMED)
+            yield f"{self.file}:{','.join(map(str, lines[:MOST_NAMED]))}{more}: {kind}: {message}"
+        yield from self.notes
+        entries = f"{self.entries:,} {'entry' if self.entries == 1 else 'entries'}"
+        title = OVERRIDE_FORMATS[self.format].title
+        yield f"{self.file}: {entries} for {title}, {count(len(self.faults), 'fault')}"
+
+
+def _collisions(file_format: OverrideFormat, loaded: Loaded) -> Iterator[FileFault]:
+    lines_of: dict[Hashable, list[int]] = defaultdict(list)
+    for item in loaded.items:
+        lines_of[item.key].append(item.line)
+    problems = {item.line: item.problem for item in loaded.items}
+    for lines in lines_of.values():
+        if len(lines) > 1:
+            whose = f"the key of {problems[lines[0]]}" if problems[lines[0]] else "a key"
+            yield FileFault(
+                "collision", lines, f"these entries share {whose}; {file_format.on_collision}"
+            )
+
+
+def _staleness(loaded: Loaded, installed: Installed) -> Iterator[FileFault]:
+    remedy = "give the file to `sweep run` to tune it again"
+    for name, (theirs, line) in loaded.stamps.items():
+        if name in installed.builds and (ours := stamp_of(name, installed.builds[name])) != theirs:
+            yield FileFault(
+                "stamp",
+                [line],
+                f"the file is for {TITLES.get(name, 'architecture')} {theirs}, and this machine "
+                f"has {ours}, which ignores all of it; {remedy}",
+            )
+    for item in loaded.items:
+        if item.library and item.line in installed.names:
+            whose = f"this machine's {TITLES[item.library]}"
+            if (found := installed.names[item.line]) is None:
+                why = f"{whose} offers no such index for the problem; {remedy}"
+                yield FileFault("stale", [item.line], why)
+            elif item.name and found.partition("#")[0] not in ("", item.name):
+                why = f"in {whose} the index is another solution's; {remedy}"
+                yield FileFault("stale", [item.line], why)
+
+
+def _unused(file_format: OverrideFormat, loaded: Loaded, log: str) -> Iterator[FileFault]:
+    with open_source(log) as source:
+        used = file_format.used(loaded.items, plain_lines(source.blocks()))
+    if not (lines := [item.line for item in loaded.items if item.line not in (used or ())]):
+        return
+    why = f"{source.name} shows no use of them: they were never called, or were passed over"
+    if used is None:
+        why = (
+            f"{source.name} says nothing of the file: it was not loaded, or the log was taken "
+            f"without {file_format.log_recipe}"
+        )
+    yield FileFault("unused", lines, why)
+
+
+def _merged(faults: list[FileFault]) -> list[FileFault]:
+    """One fault for all the lines that have the same thing wrong."""
+    merged: dict[Hashable, FileFault] = {}
+    for kind, lines, message in sorted(faults, key=lambda fault: fault.lines):
+        same = kind, message, lines[0] if kind == "collision" else None
+        merged.setdefault(same, FileFault(kind, [], message)).lines.extend(lines)
+    return list(merged.values())
+
+
+def check_file(path: str, log: str | None = None) -> CheckResult:
+    form, loaded = load_file(path)
+    file_format = OVERRIDE_FORMATS[form]()
+    faults = [*loaded.faults, *_collisions(file_format, loaded)]
+    if not loaded.entries:
+        faults.append(FileFault("empty", [1], "it has no entries; export it again"))
+    faults += _unused(file_format, loaded, log) if log else []
+    indexed, notes = [item for item in loaded.items if item.library], []
+    if indexed:
+        installed = ask_installed(file_format, indexed)
+        faults += _staleness(loaded, installed)
+        if unasked := len(indexed) - len(installed.names):
+            notes.append(
+                f"Not checked for stale indexes: {unasked:,} of {len(indexed):,}, since "
+                + "; ".join(dict.fromkeys(installed.gaps))
+            )
+    if loaded.validators:
+        notes.append("Not checked: whether the validators are those of the target's PyTorch")
+    return CheckResult(path, form, loaded.entries, _merged(faults), notes)

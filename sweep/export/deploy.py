@@ -1,0 +1,157 @@
+"""`sweep export` for the four consumers: the device, the files, and the account of both."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from sweep.core.errors import InputError
+from sweep.core.problem import Problem
+from sweep.core.units import count
+from sweep.export.base import ExportFormat, ExportOptions, ExportResult
+from sweep.export.overrides import MOST_NAMED, TITLES, Loaded, Origin, OverrideFormat, stamp_of
+from sweep.export.selection import Selection, select
+from sweep.export.writing import write_files
+from sweep.providers import ROCBLAS
+from sweep.store.stored import StoredRun
+
+MIN_GAIN = 0.01
+
+
+def _model(run: StoredRun, wanted: str | None) -> str:
+    devices = run.manifest["devices"]
+    models = [model for model, device in devices.items() if device["runtime"] == "hip"]
+    if not models:
+        raise InputError(
+            run.location,
+            f"was measured on {', '.join(devices) or 'no device'}, whose solutions mean nothing "
+            "to an AMD library; run the sweep on the AMD GPU that will use the file",
+        )
+    matching = [model for model in models if (wanted or "").lower() in model.lower()]
+    if len(matching := [model for model in models if model == wanted] or matching) != 1:
+        raise InputError(
+            "--model",
+            "a file serves one AMD device model; give a part of just one of these names: "
+            + "; ".join(models),
+        )
+    return str(matching[0])
+
+
+def _origin(run: StoredRun, model: str, file_format: OverrideFormat) -> Origin:
+    device = run.manifest["devices"][model]
+    if device["builds"].keys().isdisjoint(file_format.libraries):
+        raise InputError(
+            run.location,
+            f"has no solutions that {file_format.title} can load; "
+            f"tune with --provider {file_format.libraries[0]}",
+        )
+    targets = (worker["versions"].get("target") for worker in device["workers"].values())
+    negatives = False
+    if file_format.libraries == (ROCBLAS,):
+        batches = run.result_batches(["device", "provider", "solution_index"])
+        ours = (pc.field("device") == model) & (pc.field("provider") == ROCBLAS)
+        signed = ours & (pc.field("solution_index") < 0)
+        negatives = any(trials.filter(signed).num_rows for trials in batches)
+    target = next(filter(None, targets), device["arch"])
+    return Origin(model, target, device["compute_units"], device["builds"], negatives)
+
+
+def _like(given: Loaded | None, file_format: OverrideFormat, origin: Origin) -> Loaded | None:
+    """What the target says of itself, provided that it has the run's GPU and libraries."""
+    if not (like := given or file_format.like_here()):
+        return None
+    place = like.path or "this machine's PyTorch"
+    ours = {
+        library: stamp_of(library, origin.builds[library])
+        for library in file_format.libraries
+        if library in origin.builds
+    }
+    if like.stamps.keys().isdisjoint(ours):
+        raise InputError(
+            place,
+            f"does not name a build of {' or '.join(TITLES[each] for each in ours)}; "
+            "give --like a TunableOp results file that was written on the target",
+        )
+    for name, value in (ours | {"arch": origin.arch}).items():
+        theirs, line = like.stamps.get(name, (value, 0))
+        if theirs != value:
+            raise InputError(
+                f"{place}:{line}" if given else place,
+                f"the target has {TITLES.get(name, 'architecture')} {theirs}, but the run had "
+                f"{value}, so its indexes would be stale; tune again with the target's GPU and "
+                "libraries (a PyTorch wheel may bring its own)",
+            )
+    return like
+
+
+def _named(problems: Sequence[Problem]) -> Iterator[str]:
+    yield from (f"  {problem}" for problem in problems[:MOST_NAMED])
+    if len(problems) > MOST_NAMED:
+        yield f"  and {len(problems) - MOST_NAMED:,} more"
+
+
+def _explain_selection(selection: Selection, file_format: OverrideFormat) -> Iterator[str]:
+    for reason, problems in selection.left_out.items():
+        yield f"Left out, since {reason}:"
+        yield from _named(problems)
+    for provider, problems in selection.outdone.items():
+        yield (
+            f"{file_format.title} cannot load these winners of {provider}, "
+            "so the best that it can load was judged:"
+        )
+        yield from _named(problems)
+    for rivals in selection.collisions:
+        outcome = "all get the first one's solution"
+        if not rivals[0].choice:
+            outcome = "all keep their defaults, as the first does"
+        elif file_format.tries_in_turn:
+            outcome = file_format.on_collision
+        yield f"These share a key, heaviest first; {outcome}:"
+        total_us = sum(entry.weight_us for entry in rivals)
+        for entry in rivals:
+            problem = entry.problem
+            yield (
+                f"  {entry.weight_us / total_us:4.0%}  {problem} "
+                f"(ld {problem.lda}, {problem.ldb}, {problem.ldc}; id {problem.id})"
+            )
+    for library, entries in selection.baselines.items():
+        yield f"{count(entries, 'gain')} over {TITLES[library]}'s default."
+    if selection.baselines and len(file_format.libraries) > 1:
+        yield (
+            f"{file_format.title}'s Default may be either library's. The baseline is rocBLAS's for a "
+            "call that rocBLAS logged, and otherwise the fastest default that was timed."
+        )
+
+
+class WinnersExport(ExportFormat):
+    """The export of a file that tells a library, or a framework, which solutions to use."""
+
+    options = ("min_gain", "like", "model")
+
+    def __init__(self, file_format: type[OverrideFormat]) -> None:
+        self.override_format: type[OverrideFormat] = file_format
+
+    def export(self, run: StoredRun, path: Path, options: ExportOptions) -> ExportResult:
+        file_format = self.override_format()
+        origin = _origin(run, _model(run, options.model), file_format)
+        file_format.prepare(_like(options.like, file_format, origin))
+        if path.is_dir():
+            raise InputError("-o", f"{path} is a folder; name a file")
+
+        min_gain = MIN_GAIN if options.min_gain is None else options.min_gain
+        selection = select(run, file_format, origin, min_gain)
+        lines = list(_explain_selection(selection, file_format))
+        if not selection.choices:
+            lines.append(f"Nothing is left to deploy, so {path} was not written.")
+            return ExportResult(lines, is_written=False)
+        output = file_format.render(selection.choices, selection.others, origin, path.absolute())
+        write_files({name: text.encode() for name, text in output.files.items()})
+        first, *rest = output.files
+        files = f"{first} ... {rest[-1].name}" if rest else first
+        lines.append(
+            f"Wrote {count(len(selection.choices), 'solution')} for {origin.model} to {files}"
+        )
+        lines += [*output.notes, ""]
+        lines += [f"export {name}={shlex.quote(value)}" for name, value in output.variables.items()]
+        return ExportResult(lines)

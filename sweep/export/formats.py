@@ -1,0 +1,68 @@
+"""The registry of export formats. A new format needs its own file, and a line here."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from sweep.core.errors import InputError
+from sweep.core.units import format_bytes
+from sweep.export.aiter import AiterFormat
+from sweep.export.base import ExportFormat, ExportOptions, ExportResult
+from sweep.export.deploy import WinnersExport
+from sweep.export.hipblaslt import HipblasltFormat
+from sweep.export.kernel import KernelExport
+from sweep.export.overrides import Loaded
+from sweep.export.rocblas import RocblasFormat
+from sweep.export.tensile_csv import TensileCsvExport
+from sweep.export.tunableop import TunableOpFormat
+from sweep.readers.text.source import MOST_TEXT_BYTES
+from sweep.store.stored import StoredRun
+
+FORMATS: dict[str, ExportFormat] = {
+    "hipblaslt": WinnersExport(HipblasltFormat),
+    "rocblas": WinnersExport(RocblasFormat),
+    "tunableop": WinnersExport(TunableOpFormat),
+    "aiter": WinnersExport(AiterFormat),
+    "kernel": KernelExport(),
+    "tensile-csv": TensileCsvExport(),
+}
+OVERRIDE_FORMATS = {
+    name: known for name, each in FORMATS.items() if (known := each.override_format)
+}
+
+
+def export_run(
+    location: str,
+    name: str,
+    path: Path,
+    min_gain: float | None = None,
+    like: str | None = None,
+    model: str | None = None,
+) -> ExportResult:
+    """Writes the run at `location` in the format of this name."""
+    for option, value in {"min_gain": min_gain, "like": like, "model": model}.items():
+        if value is not None and option not in FORMATS[name].options:
+            flag = f"--{option.replace('_', '-')}"
+            raise InputError(flag, f"does not apply to --format {name}; remove it")
+    run = StoredRun(location)
+    options = ExportOptions(min_gain, load_file(like)[1] if like else None, model)
+    return FORMATS[name].export(run, path, options)
+
+
+def load_file(path: str) -> tuple[str, Loaded]:
+    """Returns the name of a deployed file's format, and what its consumer makes of it."""
+    try:
+        with Path(path).open("rb") as stream:
+            data = stream.read(MOST_TEXT_BYTES + 1)
+    except OSError as error:
+        raise InputError(path, f"cannot be read ({error.strerror}); check the path") from error
+    if len(data) > MOST_TEXT_BYTES:
+        raise InputError(path, f"is over {format_bytes(MOST_TEXT_BYTES)}; name the deployed file")
+    text = data.decode(errors="replace")
+    for name, file_format in OVERRIDE_FORMATS.items():
+        if file_format().recognises(text.removeprefix("\ufeff")):
+            return name, replace(file_format().load(text), path=path)
+    raise InputError(
+        path,
+        "is not a hipBLASLt or rocBLAS override file, TunableOp's results or aiter's table in "
+        "UTF-8; `sweep export` writes those",
+    )

@@ -1,0 +1,40 @@
+"""What each kind of built-in provider can do. These need none of the vendors' bindings."""
+
+from sweep.providers.base import Provider
+
+
+class DenseLibrary(Provider):
+    """A vendor's library of dense GEMMs, which a run uses unless it names other providers."""
+
+    is_library = True
+
+    @staticmethod
+    def lasting_name(name: str) -> str:
+        # After `#` comes the index, where the name is missing or several solutions share it.
+        return name.partition("#")[0]
+
+
+class SparseLibrary(Provider):
+    """A vendor's library of 2:4 sparse GEMMs."""
+
+    is_library = is_sparse = True
+
+    @staticmethod
+    def lasting_name(name: str) -> str:
+        return ""  # a configuration's number is a rank
+
+
+class RocblasLibrary(Provider):
+    """The library that an application calls as rocBLAS."""
+
+    is_library = takes_rocblas_calls = True
+
+    @staticmethod
+    def lasting_name(name: str) -> str:
+        return "" if "#" in name else name  # all but its default are called by their index
+
+
+class KernelGenerator(Provider):
+    """A provider whose solutions are generated from the kernel spaces of the input files."""
+
+    generates_kernels = True

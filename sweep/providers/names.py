@@ -1,0 +1,58 @@
+"""A solution's parameters, and how they are read from the two usual styles of name.
+
+Tensile writes `MT128x64x32_GRVW8_WG32_8_1`, as do the built-in providers of dense GEMMs.
+A grid writes `tile=128x64,stages=3`.
+"""
+
+import re
+from collections.abc import Mapping
+from numbers import Integral, Real
+
+Param = int | float | str | tuple[int, ...]
+Params = Mapping[str, Param]
+
+_NUMBERS = r"\d{1,18}(?:x\d{1,18})*"
+_PIECE, _VALUE = re.compile(f"(.*?)({_NUMBERS})"), re.compile(_NUMBERS)
+
+
+def spelled(value: object) -> str:
+    """Returns a value as a grid's names spell it."""
+    if isinstance(value, tuple | list):
+        return "x".join(map(spelled, value))
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+def as_param(value: object) -> Param:
+    """Returns a value in a form that any process can load. What is no number becomes text."""
+    if isinstance(value, tuple | list) and all(isinstance(each, Integral) for each in value):
+        return tuple(map(int, value))
+    if isinstance(value, Integral):
+        return value if isinstance(value, bool) else int(value)
+    return float(value) if isinstance(value, Real) else spelled(value)
+
+
+def _numbers(text: str) -> list[int]:
+    return list(map(int, text.split("x")))
+
+
+def _from_numbers(numbers: list[int]) -> Param:
+    return tuple(numbers) if len(numbers) > 1 else numbers[0] if numbers else 1
+
+
+def parse_name(name: str) -> Params:
+    """`WG32_8` gives WG as (32, 8). A word without numbers gives itself, with the value 1."""
+    if "=" in name:
+        pairs = (part.partition("=")[::2] for part in name.split(","))
+        return {
+            key: _from_numbers(_numbers(text)) if _VALUE.fullmatch(text) else text or 1
+            for key, text in pairs
+        }
+    found: dict[str, list[int]] = {}
+    current = ""
+    for piece in name.partition("#")[0].split("_"):
+        match = _PIECE.fullmatch(piece)
+        if key := match[1] if match else piece:
+            current, found[key] = key, []
+        if match:
+            found.setdefault(current, []).extend(_numbers(match[2]))
+    return {key: _from_numbers(numbers) for key, numbers in found.items()}

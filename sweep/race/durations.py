@@ -1,0 +1,7 @@
+"""How long the steps after a race take. The worker keeps to these, and budgets plan with them."""
+
+# An H100 needs about 0.1 s to move from one kernel's clock to the next's. A block lasts twice that.
+BLOCK_S = 0.2
+REST_S = 0.05  # after which an H100 is back at its full clock
+LEAST_BLOCK_ROUNDS, MOST_BLOCK_ROUNDS = 4, 8  # of verification; an unclear gain gets the most
+USUAL_QUICK_S = 0.25  # for one problem's quick pass

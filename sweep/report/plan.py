@@ -1,0 +1,135 @@
+"""What a run would do, as text and as JSON."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from rich.console import Console
+
+from sweep.core.errors import Unsupported
+from sweep.core.problem import Problem
+from sweep.core.units import count, format_bytes
+from sweep.core.workload import Timing, Workload
+from sweep.report.console import say, table
+from sweep.report.spaces import print_spaces, spaces_as_dicts
+from sweep.worker.operands.buffers import require_measurable
+
+_MOST_ROWS = 100
+
+
+def _refusal(problem: Problem, arch: str | None) -> str | None:
+    try:
+        require_measurable(problem.for_arch(arch or ""))
+    except Unsupported as refusal:
+        return str(refusal)
+    return None
+
+
+def _shown(problem: Problem, arch: str | None) -> Problem:
+    return problem.for_arch(arch) if arch else problem
+
+
+def plan_as_dict(
+    workload: Workload, arch: str | None, solutions: Mapping[Problem, int]
+) -> dict[str, Any]:
+    return {
+        "entries": workload.listed,
+        "problems": [
+            {"problem_id": problem.id}
+            | _shown(problem, arch).as_dict()
+            | {
+                "calls": entry.calls,
+                "from_rocblas": entry.from_rocblas,
+                "timing": vars(entry.timing),
+                "solutions": solutions.get(problem),
+                "unsupported": _refusal(problem, arch),
+            }
+            for problem, entry in workload.entries.items()
+        ],
+        "sequences": [
+            {
+                "name": sequence.name,
+                "timing": asdict(sequence.timing),
+                "use_graph": sequence.use_graph,
+                "layers": [
+                    {
+                        "name": layer.name,
+                        "problem_id": layer.problem and layer.problem.id,
+                        "algo_index": layer.algo_index,
+                    }
+                    for layer in sequence.layers
+                ],
+            }
+            for sequence in workload.sequences
+        ],
+        "fork_combinations": workload.fork_combinations,
+        "spaces": spaces_as_dicts(workload, arch),
+        "skipped": workload.skipped.as_dicts(),
+        "notes": workload.notes.as_dicts(),
+    }
+
+
+def _timing(timing: Timing) -> str:
+    words = [f"{timing.cold:,} cold + {timing.hot:,} hot"]
+    if timing.rotating_bytes is not None:
+        words.append(f"rotating {format_bytes(timing.rotating_bytes)}")
+    if timing.workspace_bytes != Timing.workspace_bytes:
+        words.append(f"workspace {format_bytes(timing.workspace_bytes)}")
+    return ", ".join(words + ["flush"] * timing.flush)
+
+
+def _described(problem: Problem) -> str:
+    """With what `str` leaves out, so that distinct problems get distinct rows."""
+    words = [str(problem)] + [f"alpha={problem.alpha:g}"] * (problem.alpha != 1)
+    if problem.c_type != problem.d_type:
+        words.append(f"c_type={problem.c_type}")
+    if problem.bias_type not in (None, problem.d_type):
+        words.append(f"bias_type={problem.bias_type}")
+    for name in "abcd":
+        layout = problem.layout(name)
+        if layout.stride != layout.ld * layout.cols:
+            words.append(f"stride_{name}={layout.stride}")
+    return " ".join(words)
+
+
+def print_plan(
+    console: Console, workload: Workload, arch: str | None, solutions: Mapping[Problem, int]
+) -> None:
+    entries = list(workload.entries.values())
+    rows = [
+        [
+            _described(_shown(problem, arch)),
+            problem.compute_type,
+            f"{problem.lda}/{problem.ldb}/{problem.ldc}/{problem.ldd}",
+            f"{entry.calls:,}",
+            f"{problem.flops / 1e9:,.3f}",
+            _timing(entry.timing),
+            *([f"{solutions[problem]:,}"] if solutions else []),
+        ]
+        for entry in entries[:_MOST_ROWS]
+        for problem in [entry.problem]
+    ]
+    headers = ["problem", "compute", "ld a/b/c/d", ">calls", ">GFLOP", "timing"]
+    if rows:
+        console.print(table(headers + [">solutions"] * bool(solutions), rows))
+    if len(entries) > _MOST_ROWS:
+        say(console, f"... and {len(entries) - _MOST_ROWS:,} more, which --json lists")
+    say(console, f"{count(len(entries), 'distinct problem')} from {workload.listed:,} listed")
+    for sequence in workload.sequences:
+        how = "one graph" if sequence.use_graph else "separate launches"
+        say(
+            console,
+            f"{sequence.name}: {count(len(sequence.layers), 'layer')} timed as one pass, by {how}",
+        )
+    print_spaces(console, workload, arch)
+    refusals = [
+        (problem, reason) for problem in workload.entries if (reason := _refusal(problem, arch))
+    ]
+    for problem, reason in refusals[:_MOST_ROWS]:
+        say(console, f"cannot run {problem}: {reason}", "yellow")
+    if len(refusals) > _MOST_ROWS:
+        say(console, f"... and {len(refusals) - _MOST_ROWS:,} more that cannot run", "yellow")
+    for line in workload.skipped.lines():
+        say(console, f"left out: {line}", "yellow")
+    for line in workload.notes.lines():
+        say(console, f"note: {line}", "yellow")

@@ -1,0 +1,147 @@
+"""Progress on standard error: a live table on a terminal, and plain lines elsewhere."""
+
+import logging
+import math
+import time
+from types import TracebackType
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+
+from sweep.core.units import count, format_duration
+from sweep.messages import QuickPass, Retime, RetryFault, TimeBatch, TimeDefault, TimeSequence
+from sweep.report.console import plain, say, table
+from sweep.schedule.scheduler import Scheduler, WorkerState
+
+_LIVE_PERIOD_S, _LINE_PERIOD_S = 0.25, 10.0
+_MOST_WORKER_ROWS = 16
+
+logger = logging.getLogger(__name__)
+
+
+def _activity(state: WorkerState) -> str:
+    if state.gpu.set_aside:
+        return "set aside"
+    if not state.assignment:
+        awaits = any(job.awaits_code for job in state.queue.problem_jobs)
+        return "waiting for the compilers" if awaits else "idle"
+    task = state.assignment.task
+    if isinstance(task, TimeSequence):
+        return f"timing {task.sequence.name}"
+    if isinstance(task, TimeDefault):
+        return f"{task.entry.problem} (weighing)"
+    if isinstance(task, QuickPass):
+        return f"{task.entry.problem} (quick pass)"
+    if isinstance(task, Retime):
+        step = "steady final" if task.result.pending == "steady" else "verifying"
+        return f"{task.entry.problem} ({step})"
+    if isinstance(task, RetryFault):
+        return f"{task.entry.problem} (retrying after a fault)"
+    return (
+        f"{task.entry.problem} ({task.batch.stage})"
+        if isinstance(task, TimeBatch)
+        else str(task.entry.problem)
+    )
+
+
+def _compile_counts(finished: int, waiting: int) -> str:
+    return f"{count(finished, 'kernel')} built, {waiting:,} waiting"
+
+
+class Progress:
+    def __init__(self, console: Console) -> None:
+        self.console = console
+        self._live = (
+            Live(console=console, auto_refresh=False, transient=True)
+            if console.is_interactive
+            else None
+        )
+        self._said: set[str] = set()
+        self._shown_s = time.monotonic()
+        self._started_s: float | None = None
+        self._estimated = False
+        self.trials = 0
+
+    def __enter__(self) -> "Progress":
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        if self._live:
+            self._live.stop()
+
+    def notice(self, text: str) -> None:
+        """Say something, once."""
+        if text not in self._said:
+            self._said.add(text)
+            logger.info(text)
+            say(self.console, f"notice: {text}", "yellow")
+
+    def remark(self, text: str) -> None:
+        say(self.console, text)
+
+    def line(self, text: str) -> None:
+        """An event that the live table shows in its own way."""
+        if not self._live:
+            say(self.console, text)
+
+    def count_compiled(self, finished: int, waiting: int) -> None:
+        """For compiling without a sweep."""
+        if self._live:
+            self._live.update(plain(_compile_counts(finished, waiting)), refresh=True)
+        elif time.monotonic() - self._shown_s >= _LINE_PERIOD_S:
+            self._shown_s = time.monotonic()
+            say(self.console, _compile_counts(finished, waiting))
+
+    def refresh(self, scheduler: Scheduler, waiting_for: str) -> None:
+        now_s = time.monotonic()
+        if self._started_s is None and scheduler.queues:
+            self._started_s = now_s
+        due = now_s - self._shown_s >= (_LIVE_PERIOD_S if self._live else _LINE_PERIOD_S)
+        if not due and self._estimated:
+            return
+        queues = scheduler.queues.values()
+        left_s = min(scheduler.estimate_left_s(), scheduler.left_s)
+        if not self._estimated and left_s < math.inf and self._started_s:
+            self._estimated, bound = True, "about" if left_s < scheduler.left_s - 1 else "at most"
+            length = format_duration(max(now_s - self._started_s + left_s, 1))
+            say(self.console, f"estimate: this run takes {bound} {length}")
+        if not due:
+            return
+        self._shown_s = now_s
+        parts = [f"waiting for {waiting_for}"] * bool(waiting_for)
+        if queues:
+            done, problems = (
+                sum(queue.problems_done for queue in queues),
+                sum(queue.problems for queue in queues),
+            )
+            parts[:0] = [f"{done:,}/{problems:,} problems", count(self.trials, "trial")]
+            if waiting := sum(queue.problems_to_retime for queue in queues):
+                parts.insert(1, f"{waiting:,} still to verify")
+        if (compile_queue := scheduler.compile_queue) and (
+            compile_queue.finished or compile_queue.waiting
+        ):
+            parts.append(_compile_counts(compile_queue.finished, compile_queue.waiting))
+        if left_s < math.inf:
+            parts.append(f"about {format_duration(max(left_s, 1))} left")
+        workers = list(scheduler.workers.values())
+        if not self._live:
+            say(self.console, ", ".join(parts) or "starting")
+            for state in workers[:_MOST_WORKER_ROWS]:
+                say(
+                    self.console,
+                    f"  {state.name}: {count(state.trials, 'trial')}, {_activity(state)}",
+                )
+            return
+        rows = [
+            (state.name, state.queue.model, f"{state.trials:,}", _activity(state))
+            for state in workers
+        ]
+        if (hidden := len(rows) - _MOST_WORKER_ROWS) > 0:
+            rows[_MOST_WORKER_ROWS:] = [(f"and {hidden} more", "", "", "")]
+        cost, cost_done = scheduler.costs()
+        bar = ProgressBar(total=cost or None, completed=cost_done, width=40)
+        listing = table(["worker", "device", ">trials", "doing"], rows)
+        self._live.update(Group(listing, bar, plain(f" {', '.join(parts)}")), refresh=True)

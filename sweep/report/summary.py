@@ -1,0 +1,199 @@
+"""A finished run, on standard output."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+from rich.console import Console
+
+from sweep.analysis.gain import has_failed, workload_gain
+from sweep.core.trials import split_key
+from sweep.core.units import count
+from sweep.core.workload import LayerSequence, Workload
+from sweep.race.statistics import CONFIDENCE
+from sweep.report.console import say, table
+
+_MOST_ROWS = 200
+_LONGEST_NAME = 72
+
+
+def _time(time_us: float | None) -> str:
+    return "-" if time_us is None else f"{time_us:,.2f}"
+
+
+def _solution(name: str, index: int | None) -> str:
+    if index is not None:
+        # Tensile's names run to hundreds of characters, and it is the index that gets deployed.
+        cut = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
+        name = f"{index} {cut}"
+    return name
+
+
+def _winner(row: Mapping[str, Any]) -> str:
+    name = _solution(row["solution"], row["solution_index"])
+    if row["tied_with"]:
+        name += f" (tied with {len(row['tied_with']):,})"
+    return name + " (not validated)" * (not row["validated"])
+
+
+def _gain(row: Mapping[str, Any]) -> str:
+    if row["speedup"] is None:
+        return "-"
+    if row["speedup"] == 1:
+        return "default stays"
+    return _with_interval(row, "speedup")
+
+
+def _with_interval(row: Mapping[str, Any], column: str) -> str:
+    return f"{row[column]:.3f}x ({row[f'{column}_low']:.3f}-{row[f'{column}_high']:.3f})"
+
+
+def _tried(row: Mapping[str, Any]) -> str:
+    tried, solutions = row["solutions_tried"], row["solutions"]
+    if solutions is None:
+        return f"{tried:,} (quick pass)"
+    if tried >= solutions:
+        return f"all {solutions:,}"
+    return f"{tried:,} of {solutions:,} ({100 * tried / solutions:.3g}%, {row['search']})"
+
+
+def print_summary(
+    console: Console, workload: Workload, winners: pa.Table, sequences: Sequence[Mapping[str, Any]]
+) -> None:
+    labels = {problem.id: str(problem) for problem in workload.entries}
+    rows = winners.to_pylist()
+    for model in dict.fromkeys(row["device"] for row in rows):
+        say(console, f"Winners on {model}", "bold")
+        own = [row for row in rows if row["device"] == model]
+        _print_winners(console, own, labels)
+        _print_totals(console, workload, own)
+        for sequence in workload.sequences:
+            for record in sequences:
+                if (record["sequence_id"], record["device"]) == (sequence.id, model):
+                    _print_sequence(console, sequence, record)
+        console.print()
+
+
+def _print_winners(console: Console, rows: list[dict[str, Any]], labels: Mapping[str, str]) -> None:
+    won = [row for row in rows if row["solution"]]
+    shown = won
+    if len(won) > _MOST_ROWS:
+        shown = sorted(won, key=lambda row: -row["calls"] * row["time_us"])[:_MOST_ROWS]
+    headers = [
+        "problem",
+        ">calls",
+        ">default us",
+        ">best us",
+        ">GFLOP/s",
+        f">gain ({CONFIDENCE:.0%} interval)",
+        "load",
+        ">tried",
+        "winner",
+    ]
+    cells = [
+        [
+            labels[row["problem_id"]],
+            f"{row['calls']:,}",
+            _time(row["default_time_us"]),
+            _time(row["time_us"]),
+            f"{row['gflops']:,.1f}",
+            _gain(row),
+            row["load"],
+            _tried(row),
+            _winner(row),
+        ]
+        for row in shown
+    ]
+    if cells:
+        console.print(table(headers, cells))
+    _print_against_dense(console, [row for row in shown if row["dense_solution"]], labels)
+    if len(won) > len(shown):
+        say(console, f"... and {len(won) - len(shown):,} lighter problems, which winners.csv lists")
+    for row in rows:
+        if row["reason"] and not row["left_out"] and (row in shown or not row["withdrawn"]):
+            result = "" if row["solution"] else "no winner: "
+            say(console, f"{labels[row['problem_id']]}: {result}{row['reason']}", "yellow")
+
+
+def _print_against_dense(
+    console: Console, rows: list[dict[str, Any]], labels: Mapping[str, str]
+) -> None:
+    if not rows:
+        return
+    say(console, "Sparse winners against the best dense solution", "bold")
+    gain = f">gain ({CONFIDENCE:.0%} interval)"
+    cells = [
+        [
+            labels[row["problem_id"]],
+            _time(row["dense_time_us"]),
+            _time(row["time_us"]),
+            _with_interval(row, "speedup_over_dense"),
+            _solution(row["dense_solution"], row["dense_solution_index"]),
+        ]
+        for row in rows
+    ]
+    console.print(table(["problem", ">dense us", ">sparse us", gain, "best dense"], cells))
+
+
+def _print_totals(console: Console, workload: Workload, rows: list[dict[str, Any]]) -> None:
+    for reason, problems in Counter(row["reason"] for row in rows if row["left_out"]).items():
+        say(console, f"{count(problems, 'problem')} {reason}", "yellow")
+    by_id = {row["problem_id"]: row for row in rows}
+    entries = [entry for entry in workload.entries.values() if entry.problem.id in by_id]
+    if not (gain := workload_gain(entries, by_id)):
+        return
+    won = sum(bool(row["solution"]) for row in rows)
+    share = f"Tuned {count(won, 'problem')}, {gain.tuned_share:.1%} of the workload's time"
+    if gain.estimated:
+        share += f" (estimated for {count(gain.estimated, 'problem')})"
+    if failed := sum(map(has_failed, rows)):
+        share += f", not counting {count(failed, 'problem')} without a winner"
+    say(console, share)
+    if gain.compared:
+        say(
+            console,
+            f"{gain.faster:,} of {count(gain.compared, 'problem')} beat the default. The workload, "
+            f"weighted by calls: {_time(gain.before_us)} us -> {_time(gain.after_us)} us, "
+            f"{gain.speedup:.3f}x ({gain.speedup_low:.3f}-{gain.speedup_high:.3f})",
+        )
+    if withdrawn := sum(bool(row["withdrawn"]) for row in rows):
+        say(console, f"Withdrawn for not holding when timed again: {count(withdrawn, 'winner')}")
+    if gain.unverified:
+        waiting = count(gain.unverified, "problem")
+        remedy = "the same command goes on with them"
+        say(console, f"Not verified, and counted as unchanged: {waiting}; {remedy}", "yellow")
+
+
+def _print_sequence(console: Console, sequence: LayerSequence, record: Mapping[str, Any]) -> None:
+    console.print()
+    say(console, f"Sequence {sequence.name}", "bold")
+    headers = ["layer", "problem", ">as filed us", ">tuned us"]
+    headers += ["as filed", "tuned"] * sequence.print_kernel_info
+    cells = []
+    for layer, times in zip(sequence.layers, record["layers"], strict=False):
+        keys = [times["solution"], times["tuned_solution"]] * sequence.print_kernel_info
+        cells.append(
+            [
+                layer.name,
+                str(layer.problem or "FLUSH"),
+                _time(times["time_us"]),
+                _time(times["tuned_time_us"]),
+                *(split_key(key)[1] if key else "" for key in keys),
+            ]
+        )
+    if cells:
+        console.print(table(headers, cells))
+    for times in record["layers"]:
+        if times["reason"]:
+            say(console, f"{times['name']}: {times['reason']}", "yellow")
+    if record["time_us"] is None:
+        say(console, f"No pass time: {record['reason']}", "yellow")
+        return
+    timing, before, after = sequence.timing, record["time_us"], record["tuned_time_us"]
+    say(
+        console,
+        f"One pass: {_time(before)} us as filed, {_time(after)} us with the winners, "
+        f"{before / after:.3f}x ({timing.cold:,} cold and {timing.hot:,} timed passes, "
+        f"by {record['method']})",
+    )

@@ -1,0 +1,91 @@
+"""The texts that searches are waiting for, and those that have been compiled."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable
+from dataclasses import dataclass, field
+
+from sweep.compiler.code import CompiledCode, CompileRequest
+
+
+@dataclass
+class _JobState:
+    waiting: dict[CompileRequest, list[str]] = field(
+        default_factory=dict
+    )  # solutions' keys, by their text
+    ready: list[str] = field(default_factory=list)
+
+
+class CompileQueue:
+    """Each text is handed out once, however many solutions, problems and GPUs share it."""
+
+    def __init__(self) -> None:
+        self.cores = 1  # that compile
+        self._codes: dict[
+            CompileRequest, CompiledCode | None
+        ] = {}  # None is for each worker to compile itself
+        self._under_way: set[CompileRequest] = set()
+        self._jobs: dict[Hashable, _JobState] = {}  # by job, the longest unserved first
+
+    @property
+    def finished(self) -> int:
+        return len(self._codes)
+
+    @property
+    def waiting(self) -> int:
+        return len(set[CompileRequest]().union(*(each.waiting for each in self._jobs.values())))
+
+    def lacks(self, request: CompileRequest) -> bool:
+        return request not in self._codes
+
+    def hold(
+        self,
+        job: Hashable,
+        keys: Iterable[str],
+        request_for: Callable[[str], CompileRequest | None],
+    ) -> None:
+        """Keep solutions back until `release` gives them, which is at once if they need no text."""
+        state = self._jobs.setdefault(job, _JobState())
+        for key in keys:
+            if (request := request_for(key)) and self.lacks(request):
+                state.waiting.setdefault(request, []).append(key)
+            else:
+                state.ready.append(key)
+
+    def release(self, job: Hashable) -> list[str]:
+        state = self._jobs.get(job, _JobState())
+        keys, state.ready = state.ready, []
+        return keys
+
+    def holds(self, job: Hashable) -> bool:
+        return bool((state := self._jobs.get(job)) and (state.waiting or state.ready))
+
+    def keep_only(self, jobs: Collection[Hashable]) -> None:
+        """What the others were waiting for will not be compiled."""
+        self._jobs = {job: each for job, each in self._jobs.items() if job in jobs}
+
+    def next_requests(self) -> list[CompileRequest]:
+        """The first of each job's. All of a job's orders have its target and compiler."""
+        return [request for job in self._jobs if (request := self._first(job))]
+
+    def _first(self, job: Hashable) -> CompileRequest | None:
+        return next((o for o in self._jobs[job].waiting if o not in self._under_way), None)
+
+    def take(self, accepts: Callable[[CompileRequest], bool]) -> CompileRequest | None:
+        """Jobs take turns, or one long search would keep the others' GPUs waiting."""
+        for job in self._jobs:
+            if (request := self._first(job)) and accepts(request):
+                self._jobs[job] = self._jobs.pop(job)
+                self._under_way.add(request)
+                return request
+        return None
+
+    def put_back(self, request: CompileRequest) -> None:
+        self._under_way.discard(request)
+
+    def settle(self, request: CompileRequest, compiled: CompiledCode | None) -> None:
+        self._under_way.discard(request)
+        self._codes[request] = compiled
+        for state in self._jobs.values():
+            state.ready += state.waiting.pop(request, ())
+
+    def code_for(self, requests: Iterable[CompileRequest]) -> dict[CompileRequest, CompiledCode]:
+        return {request: compiled for request in requests if (compiled := self._codes.get(request))}

@@ -1,0 +1,102 @@
+"""What finished searches found, kept for the problems that come after them."""
+
+import random
+from collections.abc import Hashable, Mapping
+from itertools import chain, islice, takewhile, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.core.problem import Problem
+from sweep.search.parameters import Encoder
+
+# A solution's speed, in any unit that is the same within its problem. A failure has 0.
+Speeds = Mapping[str, float]
+
+_MOST_PRIORS, _ROWS_PER_PRIOR = 2048, 160
+_MOST_NEAREST, _PRIORS_GIVING_LEADERS = 16, 8
+_OTHER_KIND_DISTANCE = 4  # other types or transposes count as much as a size 16 times as large
+
+
+class PriorResult(NamedTuple):
+    problem: Problem
+    speeds: Speeds  # fastest first
+
+
+def condensed(speeds: Speeds, rows: int) -> Speeds:
+    """Returns at most `rows`, fastest first: half are the leaders, half a sample of the rest."""
+    ranked = sorted(speeds, key=lambda key: -speeds[key])
+    if len(ranked) > rows:
+        sample = random.Random(0).sample(range(rows // 2, len(ranked)), rows // 2)
+        ranked[rows // 2 :] = [ranked[place] for place in sorted(sample)]
+    return {key: speeds[key] for key in ranked}
+
+
+def kind_of(problem: Problem) -> Hashable:
+    """Returns what problems must have in common to be served by the same kernels."""
+    return problem.types, problem.trans_a, problem.trans_b
+
+
+def _log_sizes(problem: Problem) -> NDArray[np.float64]:
+    return np.log2([problem.n, problem.m, problem.k, problem.batch], dtype=float)
+
+
+def distances(problems: list[Problem]) -> NDArray[np.float64]:
+    """Returns how many doublings of a size lie between each pair of problems."""
+    sizes, kinds = np.array(list(map(_log_sizes, problems))), list(map(kind_of, problems))
+    numbers = np.array(list(map(kinds.index, kinds)))
+    apart: NDArray[np.float64] = np.abs(sizes[:, None] - sizes).sum(axis=2)
+    apart += _OTHER_KIND_DISTANCE * np.not_equal.outer(numbers, numbers)
+    return apart
+
+
+class TransferHistory:
+    """The lessons of one device model. `compute_units` is 0 where that is not known."""
+
+    def __init__(self, compute_units: int = 0) -> None:
+        self.compute_units, self.encoder = compute_units, Encoder()
+        self._slots: dict[Problem, int] = {}  # the oldest first
+        self._priors: dict[int, PriorResult] = {}  # by slot, as are the arrays
+        self._sizes, self._kinds = np.zeros((4, _MOST_PRIORS)), np.zeros(_MOST_PRIORS, int)
+        self._kind_numbers: dict[Hashable, int] = {}
+
+    def add(self, problem: Problem, speeds: Speeds) -> None:
+        """Stores a lesson, in place of the problem's last one or, when full, of the oldest."""
+        if not any(speeds.values()):
+            return
+        slot = self._slots.pop(problem, len(self._priors))
+        if slot == _MOST_PRIORS:
+            slot = self._slots.pop(next(iter(self._slots)))
+        self._slots[problem] = slot
+        self._priors[slot] = PriorResult(problem, condensed(speeds, _ROWS_PER_PRIOR))
+        self._sizes[:, slot] = _log_sizes(problem)
+        self._kinds[slot] = self._kind_numbers.setdefault(kind_of(problem), len(self._kind_numbers))
+
+    def nearest(self, problem: Problem) -> list[PriorResult]:
+        """Returns the lessons of the most similar problems, the nearest first."""
+        return self._first(np.add(*self._distances(problem)), _MOST_NEAREST)
+
+    def leaders(self, problem: Problem, count: int) -> list[str]:
+        """Returns the nearest problems' fastest solutions, in turns and without repeats.
+
+        Problems that differ only in n come before all others.
+        """
+        in_n, in_the_rest = self._distances(problem)
+        order = np.where(in_the_rest > 0, in_n + in_the_rest, -1 / (1 + in_n))
+        rankings = [
+            takewhile(prior.speeds.get, islice(prior.speeds, count))  # up to the first failure
+            for prior in self._first(order, _PRIORS_GIVING_LEADERS)
+        ]
+        in_turns = filter(None, chain.from_iterable(zip_longest(*rankings)))
+        return list(dict.fromkeys(in_turns))[:count]
+
+    def _distances(self, problem: Problem) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Returns each slot's distance in n, and in everything else."""
+        used = len(self._priors)
+        apart = np.abs(self._sizes[:, :used] - _log_sizes(problem)[:, None])
+        is_other_kind = self._kinds[:used] != self._kind_numbers.get(kind_of(problem), -1)
+        return apart[0], apart[1:].sum(axis=0) + _OTHER_KIND_DISTANCE * is_other_kind
+
+    def _first(self, order: NDArray[np.float64], count: int) -> list[PriorResult]:
+        return [self._priors[slot] for slot in np.argsort(order, kind="stable")[:count].tolist()]

@@ -1,0 +1,270 @@
+"""The solutions that the providers offer for one problem."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from sweep.compiler.code import CompileRequest
+from sweep.core.errors import Unsupported
+from sweep.core.kernel_spaces import KernelSpace
+from sweep.core.problem import Problem
+from sweep.core.trials import solution_key, split_key
+from sweep.core.workload import WarmStart
+from sweep.providers.base import Provider, Solution
+from sweep.providers.grid import Grid
+from sweep.providers.names import Params
+from sweep.race.groups import Group, Grouping
+from sweep.search.space import GridRequests, Space, is_denied
+from sweep.worker.provider_policy import ProviderRole, select_providers
+from sweep.worker.warm_starts import find_warm_starts
+
+_LARGEST_LISTED_GRID = 20_000
+_MOST_FALLBACK_TRIALS = 100  # of kernels that nobody asked for, each of which must be compiled
+_UNNAMED_IN_SHORTLIST = 8
+
+
+class Shortlist(NamedTuple):
+    """A shortlist asks for these solutions by key, and for a few of each provider's first."""
+
+    keys: tuple[str, ...]
+    required: bool = False  # a key is worth making a library's full list for
+
+
+def _offer_shortlist(
+    provider: Provider,
+    problem: Problem,
+    spaces: tuple[KernelSpace, ...],
+    workspace_bytes: int,
+    shortlist: Shortlist,
+) -> Sequence[Solution]:
+    names = [name for owner, name in map(split_key, shortlist.keys) if owner == provider.name]
+    found = provider.shortlisted_solutions(problem, workspace_bytes, names)
+    if found and (not shortlist.required or {each.name for each in found}.issuperset(names)):
+        return found
+    offered = provider.solutions_in_spaces(problem, spaces, workspace_bytes)
+    if isinstance(offered, Grid):
+        named = [offered.solution(name) for name in names if offered.has(name)]
+    else:
+        named = [each for each in offered if each.name in names]
+    return [*named, *islice(offered, _UNNAMED_IN_SHORTLIST)]
+
+
+class CandidateSet:
+    """Solutions by key. The default is that of the first provider to have one."""
+
+    def __init__(
+        self,
+        providers: Sequence[Provider],
+        problem: Problem,
+        workspace_bytes: int,
+        deny: Sequence[str],
+        default_only: bool = False,
+        spaces: tuple[KernelSpace, ...] = (),
+        rocblas_share: float = 0.0,
+        warm_starts: Sequence[WarmStart] = (),
+        shortlist: Shortlist | None = None,
+    ) -> None:
+        self.shortlist = shortlist
+        self._problem, self._spaces, self._workspace_bytes = problem, spaces, workspace_bytes
+        self._deny, self._default_only = tuple(deny), default_only
+        self.notices: list[str] = []
+        self.listed: dict[str, tuple[Provider, Solution]] = {}
+        self._grids: dict[str, tuple[Provider, Grid]] = {}
+        self.default: str | None = None
+        self._own_defaults: dict[str, str] = {}  # by provider
+        self.denied: set[str] = set()  # the patterns that matched something, or may in a grid
+        self._refusals: list[str] = []
+        self._served = self._kernels_are_fallback = False
+        roles = select_providers(providers, problem, bool(spaces), rocblas_share)
+        for provider, role in roles:
+            if role is ProviderRole.RACES:
+                self._add_provider(provider)
+            elif role is ProviderRole.FALLBACK and not self._served:
+                self._add_fallback(provider)
+        if not (self.listed or self._grids):
+            raise Unsupported(f"no solution ({'; '.join(self._refusals)})")
+        racing = self._offering()
+        for provider, role in roles:
+            if role is ProviderRole.DENSE_RIVAL and not default_only:
+                with suppress(Unsupported):
+                    self._add(provider, self._offered_by(provider))
+                    self._add_default(provider)
+        here = [each for each in warm_starts if each.arch in ("", providers[0].runtime.device.arch)]
+        warm_keys, self.old_winners = find_warm_starts(here, racing, self.listed, self.offers)
+        self.grouping = self._grouping(racing, warm_keys)
+
+    def _offered_by(self, provider: Provider) -> Sequence[Solution]:
+        problem, spaces, workspace_bytes = self._problem, self._spaces, self._workspace_bytes
+        if self._default_only:
+            return ()
+        if self.shortlist:
+            return _offer_shortlist(provider, problem, spaces, workspace_bytes, self.shortlist)
+        return provider.solutions_in_spaces(problem, spaces, workspace_bytes)
+
+    def _offering(self) -> list[Provider]:
+        entries = *self.listed.values(), *self._grids.values()
+        return list(dict.fromkeys(provider for provider, _ in entries))
+
+    def offers(self, key: str) -> bool:
+        return key in self.listed or (bool(self._grids) and key in self.space())
+
+    def _grouping(self, racing: list[Provider], warm_keys: tuple[str, ...]) -> Grouping:
+        libraries = tuple(
+            Group(frozenset([each.name]), self._own_defaults.get(each.name))
+            for each in racing
+            if (each.is_library or each.generates_kernels) and len(racing) > 1
+        )
+        dense = frozenset(each.name for each in self._offering() if each not in racing)
+        warm_keys = tuple(key for key in warm_keys if key not in self._own_defaults.values())
+        overall = Group(frozenset(each.name for each in racing), self.default)
+        return Grouping(overall, libraries, Group(dense) if dense else None, warm_keys)
+
+    def _add_default(self, provider: Provider) -> str | None:
+        if not (default := provider.default(self._problem, self._workspace_bytes)):
+            return None
+        self._add(provider, [default])
+        self._own_defaults[provider.name] = solution_key(provider.name, default.name)
+        return self._own_defaults[provider.name]
+
+    def _add_provider(self, provider: Provider) -> None:
+        problem, spaces = self._problem, self._spaces
+        try:
+            offered = self._offered_by(provider)
+        except Unsupported as refusal:
+            self._refusals.append(f"{provider.name}: {refusal}")
+            if provider.generates_kernels and spaces and self._served:
+                self.notices.append(f"{problem}: its file's kernels do not race: {refusal}")
+            return
+        self._add(provider, offered)
+        with suppress(Unsupported):
+            if not self.default:
+                self.default = self._add_default(provider)
+            elif provider.is_library and not self._default_only:
+                self._add_default(provider)  # one library's choice is no baseline for another
+        self._served |= bool(offered or self.default)
+        why = "all are denied" if offered else "none is offered"
+        self._refusals.append(f"{provider.name}: {why}")
+
+    def _add_fallback(self, provider: Provider) -> None:
+        generates = provider.generates_kernels
+        if generates and self._default_only:
+            return  # a rough weight is not worth a compilation
+        why = "; ".join(self._refusals)
+        self._add_provider(provider)
+        if self._served and not self._default_only:
+            who = "generated kernels step" if generates else f"{provider.name} steps"
+            self.notices.append(f"{self._problem}: {who} in ({why})")
+            self._kernels_are_fallback = generates
+
+    def _add(self, provider: Provider, offered: Sequence[Solution]) -> None:
+        if isinstance(offered, Grid) and offered.size > _LARGEST_LISTED_GRID:
+            self._grids[provider.name] = provider, offered
+            self.denied.update(self._deny)
+            return
+        for solution in offered:
+            key = solution_key(provider.name, solution.name)
+            if self._deny and is_denied(key, solution.index, self._deny):
+                self.denied |= {p for p in self._deny if is_denied(key, solution.index, [p])}
+            else:
+                self.listed[key] = provider, solution
+
+    @cached_property
+    def _requests(self) -> dict[str, CompileRequest]:
+        return {
+            key: request
+            for key, (provider, solution) in self.listed.items()
+            # A default is compiled by the time that it is named.
+            if key != self.default
+            if (request := provider.compile_request(self._problem, solution))
+        }
+
+    @property
+    def needs_search(self) -> bool:
+        """Whether its solutions are too many to list, or have to be compiled first."""
+        return bool(self._grids or self._requests)
+
+    def own_default(self, key: str) -> str:
+        """The default of the provider that has this solution or, if it has none, the solution."""
+        return self._own_defaults.get(split_key(key)[0], key)
+
+    def needs_compiling(self, key: str) -> bool:
+        return key in self._requests
+
+    def first_choices(self) -> list[str]:
+        """The solutions that the libraries' own heuristics rank highest."""
+        keys = (
+            solution_key(provider.name, solution.name)
+            for provider in self._offering()
+            for solution in provider.shortlisted_solutions(self._problem, self._workspace_bytes, ())
+            or ()
+        )
+        return list(filter(self.offers, keys))
+
+    def space(self) -> Space:
+        grids = {name: grid.names_with_constraint for name, (_, grid) in self._grids.items()}
+        in_grid = Space((), grids).in_grid
+        listed = {
+            key: each for key, (_, each) in self.listed.items() if not (grids and in_grid(key))
+        }
+        return Space(
+            tuple(listed),
+            grids,
+            default=self.default if self.default in self.listed else None,
+            deny=self._deny,
+            params={key: each.params for key, each in listed.items() if each.params is not None},
+            requests=self._requests,
+            grid_requests={
+                name: GridRequests(provider.compile_hook, self._problem)
+                for name, (provider, _) in self._grids.items()
+                if provider.compile_hook
+            },
+            open_ended=not self._spaces and any(p.generates_kernels for p in self._compiling()),
+            most_trials=_MOST_FALLBACK_TRIALS if self._kernels_are_fallback else None,
+        )
+
+    def _compiling(self) -> set[Provider]:
+        return {self.listed[key][0] for key in self._requests}
+
+    def urgent(self) -> tuple[str, ...]:
+        """What a limited search starts on. Beside dense solutions, that is all that can win."""
+        keys = [*self.grouping.essential, *self._own_defaults.values()]
+        keys += filter(self.grouping.overall.holds, self.listed) if self.grouping.dense else ()
+        return tuple(filter(self.offers, dict.fromkeys(keys)))
+
+    @property
+    def size(self) -> int:
+        return self.space().size if self._grids else len(self.listed)
+
+    def find(self, key: str) -> tuple[Provider, Solution]:
+        if found := self.listed.get(key):
+            return found
+        with suppress(KeyError):
+            provider, grid = self._grids[split_key(key)[0]]
+            return provider, grid.solution(split_key(key)[1])
+        raise Unsupported("it is not offered on this device, or breaks its grid's constraint")
+
+    def params_of(self, key: str) -> Params:
+        name = split_key(key)[1]
+        with suppress(Unsupported):
+            provider, solution = self.find(key)
+            return provider.params_from_name(name) if solution.params is None else solution.params
+        return {}
+
+    def index(self, key: str) -> int | None:
+        return self.listed[key][1].index if key in self.listed else None
+
+    def workspace_bytes(self, key: str) -> int:
+        return self.listed[key][1].workspace_bytes if key in self.listed else 0
+
+    def key_of_index(self, index: int) -> str | None:
+        """For a sequence's AlgoIndex, which is never one of rocBLAS's numbers."""
+        return next(
+            (
+                key
+                for key, (provider, each) in self.listed.items()
+                if each.index == index and not provider.takes_rocblas_calls
+            ),
+            None,
+        )

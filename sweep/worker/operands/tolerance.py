@@ -1,0 +1,85 @@
+"""How far a right result may lie from the exact one, given the types, K and our data.
+
+Operands are uniform around zero, so a sum of K products has a known spread. Bounding errors by
+that spread, and not by the worst case, keeps the tolerance far below a single dropped product.
+"""
+
+import math
+
+from sweep.core.dtypes import is_complex, is_fp8, is_integer, limits
+from sweep.core.problem import Problem
+from sweep.runtimes.base import Tolerance
+from sweep.worker.operands.amplitudes import REACH, Amplitudes, amplitudes, largest_scale
+
+# Mantissa bits that reach the multiplier under compute types which narrow their inputs.
+_MULTIPLIED_BITS = {"xf32": 10, "f32_f16": 10, "f32_bf16": 7}
+# Hopper's fp8 matrix cores keep about 14 bits of a partial sum.
+_FP8_SUM_ROUNDOFF = 2.0**-13
+
+
+def _sums_are_exact(problem: Problem) -> bool:
+    integers = is_integer(problem.a_type) and is_integer(problem.b_type)
+    return integers and problem.compute_type in ("i32", "f32")
+
+
+def _epilogue_is_exact(problem: Problem, sizes: Amplitudes) -> bool:
+    """Whether nothing is rounded on the way from exact sums to an integer output."""
+    addend_types = [problem.c_type] * problem.reads_c + [problem.bias_type or "i32"]
+    if problem.scales or problem.activation not in ("none", "relu"):
+        return False
+    if not all(map(is_integer, addend_types)):
+        return False
+    # Every value is a multiple of one over this, which is a power of two.
+    steps = max(number.as_integer_ratio()[1] for number in (problem.alpha, problem.beta))
+    # The sparse libraries apply alpha and beta in f32, whatever the compute type.
+    if steps == 1 and problem.compute_type == "i32" and problem.sparse == "none":
+        return True
+    return steps <= 2**24 / (REACH * sizes.spread + sizes.addends + 1)
+
+
+def _error_of_sums(problem: Problem, accumulator: str) -> Tolerance:
+    """Its absolute part counts spreads."""
+    roundoff = float(limits(accumulator).eps) / 2
+    # Rounding errors add up as a random walk, and the largest sums walk furthest. A complex sum
+    # has twice the terms, and more error still where three real products stand for four.
+    walk = 4 * roundoff * math.sqrt(problem.k * (4 if is_complex(problem.a_type) else 1))
+    absolute, relative = 2 * walk, walk / 2
+    input_bits = max(7 if is_integer(each) else limits(each).nmant for each in problem.types[:2])
+    multiplied_bits = min(input_bits, _MULTIPLIED_BITS.get(problem.compute_type, input_bits))
+    if multiplied_bits < input_bits:
+        absolute += 8 * 2.0**-multiplied_bits
+    if multiplied_bits <= 10 and accumulator == "f32":
+        # Matrix cores truncate the running sum once per instruction, a bias that grows with K.
+        drift = roundoff * problem.k / 8
+        relative += drift
+        absolute += 2 * drift
+    if is_fp8(problem.a_type) and is_fp8(problem.b_type):
+        absolute += 24 * _FP8_SUM_ROUNDOFF
+    return Tolerance(absolute, relative)
+
+
+def tolerance(problem: Problem, output: str = "d") -> Tolerance:
+    """For D, or for E, which comes before the activation and D's scale."""
+    sizes, dtype = amplitudes(problem), problem.layout(output).dtype
+    if is_integer(dtype) and _sums_are_exact(problem) and _epilogue_is_exact(problem, sizes):
+        return Tolerance(0, 0)
+    accumulator = problem.compute_type.removesuffix("_c")
+    accumulator = accumulator if accumulator in ("f16", "bf16", "f64") else "f32"
+    roundoff = float(limits(accumulator).eps) / 2
+    # Each scale is one more product. In f32 at worst, since scales may first be multiplied.
+    epilogue = 4 * roundoff + len(problem.scales) * max(roundoff, 2.0**-24)
+    # One unit in the last place, which allows for truncation or for rounding twice.
+    relative = epilogue + (0 if is_integer(dtype) else float(limits(dtype).eps))
+    absolute = relative * sizes.addends + 2 * epilogue * sizes.spread
+    if not _sums_are_exact(problem):
+        sums = _error_of_sums(problem, accumulator)
+        absolute += sums.absolute * sizes.spread
+        relative += sums.relative
+    if output == "d":
+        if problem.activation in ("gelu", "swish", "sigmoid"):
+            # Kernels use a fast tanh or exponential, good to about ten bits.
+            relative += 2.0**-9
+            absolute += 2.0**-8
+        absolute *= largest_scale(problem, "scale_d")
+    floor = roundoff if is_integer(dtype) else float(limits(dtype).smallest_subnormal)
+    return Tolerance(absolute + floor, relative)

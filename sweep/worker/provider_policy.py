@@ -1,0 +1,74 @@
+"""Which providers take part in a problem, and in which order."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from sweep.core.dtypes import NATIVE_FP8, is_fp8, resolve_fp8
+from sweep.core.errors import Unsupported
+from sweep.core.problem import Problem
+from sweep.providers.base import Provider
+
+
+class ProviderRole(Enum):
+    RACES = auto()
+    FALLBACK = auto()  # only where none before it offers anything
+    DENSE_RIVAL = auto()  # only beside sparse solutions, and never with the default
+
+
+ProviderRoles = list[tuple[Provider, ProviderRole]]
+
+
+def select_providers(
+    providers: Sequence[Provider], problem: Problem, has_spaces: bool, rocblas_share: float
+) -> ProviderRoles:
+    """Returns them in order, the baseline's first. Raises Unsupported where none fits."""
+    if problem.sparse != "none":
+        return _sparse_roles(providers)
+    if not (dense := [each for each in providers if not each.is_sparse]):
+        raise Unsupported(f"it is dense, and {_names(providers)} runs only 2:4 sparse problems")
+    rocblas = next((each for each in dense if each.takes_rocblas_calls), None)
+    if rocblas_share >= 0.5:  # the baseline is what most calls get
+        dense.sort(key=lambda each: each is not rocblas)
+    elif rocblas and rocblas.joins_unasked and not rocblas_share:
+        dense.remove(rocblas)
+    # An application that calls only rocBLAS cannot load another library's winner.
+    rocblas_alone = rocblas_share == 1 and rocblas is not None and rocblas.joins_unasked
+
+    roles: ProviderRoles = []
+    for each in dense:
+        if each.generates_kernels and each.joins_unasked and not has_spaces:
+            if not _has_foreign_fp8(problem, each.runtime.device.arch):
+                roles.append((each, ProviderRole.FALLBACK))
+        elif rocblas_alone and _is_dense_library(each):
+            roles.append((each, ProviderRole.FALLBACK))
+        else:
+            roles.append((each, ProviderRole.RACES))
+    return roles
+
+
+def _is_dense_library(provider: Provider) -> bool:
+    return provider.is_library and not (provider.is_sparse or provider.takes_rocblas_calls)
+
+
+def _sparse_roles(providers: Sequence[Provider]) -> ProviderRoles:
+    sparse: ProviderRoles = [
+        (each, ProviderRole.RACES) for each in providers if each.is_sparse or each.runs_pruned
+    ]
+    if not sparse:
+        raise Unsupported(
+            f"it is 2:4 sparse, which {_names(providers)} cannot make use of; "
+            "name a sparse provider too, or drop --provider"
+        )
+    racing = {each for each, _ in sparse}
+    rivals = [each for each in providers if _is_dense_library(each) and each not in racing]
+    return sparse + [(each, ProviderRole.DENSE_RIVAL) for each in rivals]
+
+
+def _names(providers: Sequence[Provider]) -> str:
+    return " or ".join(each.name for each in providers)
+
+
+def _has_foreign_fp8(problem: Problem, arch: str) -> bool:
+    """Such a problem was meant for another GPU, and emulating it here would help nobody."""
+    native = {resolve_fp8(dtype, arch) for dtype in NATIVE_FP8}
+    return any(is_fp8(dtype) and dtype not in native for dtype in problem.types)

@@ -1,0 +1,60 @@
+"""Keeps a few problems set up, so that a GPU can turn to another while a model is being fitted."""
+
+import random
+from typing import NamedTuple
+
+from sweep.core.workload import Entry
+from sweep.messages import MOST_OPEN
+from sweep.worker.candidates import Shortlist
+from sweep.worker.context import DeviceContext
+from sweep.worker.operands.buffers import require_measurable
+from sweep.worker.runner import ProblemRunner
+from sweep.worker.stages import StageTimer
+
+# Others stay only where memory is plentiful, so that they never cost a problem its rotation.
+_PLENTY = 2
+
+
+class OpenProblem(NamedTuple):
+    runner: ProblemRunner
+    stage_timer: StageTimer
+    rng: random.Random
+
+
+class RunnerCache:
+    def __init__(self, context: DeviceContext) -> None:
+        self._context = context
+        self._open: dict[Entry, OpenProblem] = {}  # the longest unused first
+
+    def get(self, entry: Entry, shortlist: Shortlist | None = None) -> OpenProblem:
+        if entry in self._open and self._open[entry].runner.candidates.shortlist != shortlist:
+            self.close(entry)
+        if not (found := self._open.pop(entry, None)):
+            while self._open and (len(self._open) >= MOST_OPEN or not self._has_plenty(entry)):
+                self.close(next(iter(self._open)))
+            runner = ProblemRunner(
+                self._context,
+                entry.problem,
+                entry.timing,
+                spaces=entry.spaces,
+                rocblas_share=entry.rocblas_share,
+                warm_starts=entry.warm_starts,
+                shortlist=shortlist,
+            )
+            rng = random.Random(f"{self._context.settings.seed} {entry.problem.id}")
+            found = OpenProblem(runner, StageTimer(runner, rng), rng)
+        self._open[entry] = found
+        return found
+
+    def _has_plenty(self, entry: Entry) -> bool:
+        context = self._context
+        require_measurable(problem := entry.problem.for_arch(context.runtime.device.arch))
+        footprint = context.footprint(problem, entry.timing)
+        needed_bytes = footprint.fixed_bytes + footprint.copy_bytes
+        needed_bytes += context.rotating_bytes(entry.timing)
+        return context.runtime.free_bytes() > _PLENTY * context.sharers * needed_bytes
+
+    def close(self, entry: Entry | None = None) -> None:
+        """One problem's bench, or all."""
+        for each in [entry] if entry else list(self._open):
+            self._open.pop(each).runner.close()

@@ -1,0 +1,46 @@
+"""Finds old winners among this build's solutions. Names survive a release, and numbers do not."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+from sweep.core.trials import OldWinners, solution_key, split_key
+from sweep.core.workload import WarmStart
+from sweep.providers.base import Provider
+
+
+def find_warm_starts(
+    warm_starts: Iterable[WarmStart],
+    providers: Sequence[Provider],
+    listed: Collection[str],
+    offered: Callable[[str], bool],
+) -> tuple[tuple[str, ...], OldWinners]:
+    """Their keys here, and how many were found. Of several with one name, all are taken."""
+    keys: dict[str, None] = {}
+    outcomes: dict[str, set[object]] = {name: set() for name in OldWinners._fields}
+    for warm_start in warm_starts:
+        outcome = "gone"
+        for provider in providers:
+            if warm_start.provider not in ("", provider.name):
+                continue
+            name = provider.lasting_name(warm_start.name)
+            if name != warm_start.name and warm_start.build == str(provider.build()):
+                candidates = [solution_key(provider.name, warm_start.name)]
+            elif name:
+                candidates = _namesakes(provider, name, listed)
+            else:
+                candidates, outcome = [], "nameless" if warm_start.provider else outcome
+            if found := list(filter(offered, candidates)):
+                keys |= dict.fromkeys(found)
+                outcome = "found"
+                break
+        outcomes[outcome].add(
+            (warm_start.provider, warm_start.name)
+        )  # two models may share a winner
+    lost = {name: each - outcomes["found"] for name, each in outcomes.items()}
+    return tuple(keys), OldWinners(len(outcomes["found"]), len(lost["gone"]), len(lost["nameless"]))
+
+
+def _namesakes(provider: Provider, name: str, listed: Collection[str]) -> list[str]:
+    """Returns the keys of the solutions whose lasting name this is."""
+    key = solution_key(provider.name, name)
+    longer = (each for each in listed if each.startswith(key) and each != key)
+    return [key, *(each for each in longer if provider.lasting_name(split_key(each)[1]) == name)]
