@@ -1,9 +1,17 @@
+SHELL := bash
 PYTHON ?= python3
 BIN := .venv/bin
 # An NVIDIA GPU needs its bindings, or the demo would stop to ask for them.
 EXTRAS := $(if $(wildcard /dev/nvidiactl),[cuda])
 
-.PHONY: demo test lint
+# The tests that start Ray, a compiler or a browser, or that repeat a simulation many times.
+SLOW := tests/test_*.py tests/cluster tests/compiler tests/kernels tests/providers tests/runtimes \
+	tests/schedule/test_{budget,compile_queue,scheduler}.py tests/search/test_strategies.py \
+	tests/app/test_{python,replay,verify}.py tests/export/test_{commands,round_trip}.py \
+	tests/readers/test_corpus.py tests/report/test_browser.py tests/store/test_{released,s3}.py \
+	tests/worker/test_final.py
+
+.PHONY: demo test test-quick lint constraints
 
 demo: .venv/installed
 	rm -rf sweep-runs/demo
@@ -12,17 +20,25 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal
 
+test-quick: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 --dist worksteal $$(printf -- '--ignore=%s ' $(SLOW))
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
-.venv/installed: pyproject.toml
+constraints:
+	rm -rf .venv && $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e '.[dev]'
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+.venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -e '.$(EXTRAS)'
+	$(BIN)/pip install -q -c constraints.txt -e '.$(EXTRAS)'
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/pip install -q -e '.[dev]'
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	touch $@

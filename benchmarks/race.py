@@ -1,6 +1,6 @@
 """The race against fixed counts, on seven bf16 TN shapes. Needs a GPU, for about a minute.
 
-The scheduler and the tuner run in this process, as they would in one actor. Validation is on.
+The scheduler and the executor run in this process, as they would in one actor. Validation is on.
 """
 
 import argparse
