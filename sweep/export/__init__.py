@@ -1,1 +1,4 @@
-"""The files that make an application use the winners: written, and read as their consumers do."""
+"""This package exports a run's winners, and checks exported files.
+
+A consumer is the program that loads such a file: hipBLASLt, rocBLAS, PyTorch or aiter.
+"""

@@ -1,4 +1,7 @@
-"""aiter's table of tuned bf16 GEMMs. Its sizes are row-major: M is our n, and N our m."""
+"""This module reads and writes aiter's table of tuned bf16 GEMMs.
+
+The table's sizes are row-major: its M is our n, and its N is our m.
+"""
 
 import csv
 import io
@@ -46,7 +49,7 @@ _MISS = "not found tuned config in"
 
 
 class _Shape(NamedTuple):
-    """A key without its device."""
+    """A _Shape is the key of a row, without the device."""
 
     tokens: int
     features: int
@@ -60,7 +63,7 @@ class _Shape(NamedTuple):
 
 def _shape(cells: dict[str, str]) -> _Shape:
     def switch(name: str) -> bool:
-        # The spellings that pandas reads as booleans, or as numbers that equal them.
+        # pandas reads these spellings as booleans, or as numbers that equal them.
         if (text := cells.get(name, "False")).lower() not in ("true", "false", "1", "0"):
             raise ValueError(f"{name} is {text[:40]!r}; write True or False")
         return text.lower() in ("true", "1")
@@ -69,8 +72,8 @@ def _shape(cells: dict[str, str]) -> _Shape:
         if not re.fullmatch(r"torch\.\w+", cells[name]):
             raise ValueError(f"{name} is {cells[name][:40]!r}; write it like torch.bfloat16")
     m, n, k = (c_integer(cells[name], name) for name in "MNK")
-    types = cells["dtype"], cells["outdtype"]
-    return _Shape(m, n, k, switch("bias"), *types, switch("scaleAB"), switch("bpreshuffle"))
+    bias, scaled, shuffled = switch("bias"), switch("scaleAB"), switch("bpreshuffle")
+    return _Shape(m, n, k, bias, cells["dtype"], cells["outdtype"], scaled, shuffled)
 
 
 def _problem(shape: _Shape) -> Problem | None:
@@ -78,7 +81,10 @@ def _problem(shape: _Shape) -> Problem | None:
         return None
     output, scale = _TYPES[shape.outdtype], "scalar" if shape.scaled else "none"
     return Problem.fill(
-        *(shape.features, shape.tokens, shape.depth, _TYPES[shape.dtype]),
+        m=shape.features,
+        n=shape.tokens,
+        k=shape.depth,
+        dtype=_TYPES[shape.dtype],
         trans_a="T",
         c_type=output,
         d_type=output,
@@ -91,9 +97,9 @@ def _problem(shape: _Shape) -> Problem | None:
 def _shape_of(problem: Problem) -> _Shape:
     if not {problem.a_type, problem.d_type} <= _NAMES.keys():
         raise CannotHold("aiter's table has no names for its types")
-    types = _NAMES[problem.a_type], _NAMES[problem.d_type]
-    sizes = problem.n, problem.m, problem.k
-    shape = _Shape(*sizes, bool(problem.bias_type), *types, problem.scale_a != "none", False)
+    dtype, outdtype = _NAMES[problem.a_type], _NAMES[problem.d_type]
+    bias, scaled = bool(problem.bias_type), problem.scale_a != "none"
+    shape = _Shape(problem.n, problem.m, problem.k, bias, dtype, outdtype, scaled, shuffled=False)
     if _problem(shape) != problem:
         raise CannotHold(
             "aiter's table holds only linear layers: TN, packed, with no batch, alpha, beta, "
@@ -113,7 +119,7 @@ def _item(line: int, cells: dict[str, str]) -> Item:
 
 
 def _roundings(shape: _Shape) -> list[_Shape]:
-    """The rows that aiter tries, in turn, for a shape that has none."""
+    """Returns the rows that aiter tries, in turn, for a shape that has no row of its own."""
     m = shape.tokens
     step = 16 if m <= 256 else 32 if m <= 1024 else 64 if m <= 4096 else 128
     coarse = 8192 if m > 8192 and shape.features > 4096 else 1 << (m - 1).bit_length()
@@ -121,7 +127,7 @@ def _roundings(shape: _Shape) -> list[_Shape]:
 
 
 def _is_skinny(problem: Problem, units: int) -> bool:
-    """Whether aiter, untuned, runs a kernel of its own."""
+    """Returns whether aiter's default for this problem is one of its own kernels."""
     bounds = (1, 2 * units, 9216), (4, units, 9216), (8, units, 5120), (16, units, 256)
     narrow = problem.a_type == problem.d_type != "f32" and not is_fp8(problem.a_type)
     return (
@@ -132,6 +138,8 @@ def _is_skinny(problem: Problem, units: int) -> bool:
 
 
 class AiterFormat(OverrideFormat):
+    """AiterFormat is the CSV table that AITER_CONFIG_GEMM_BF16 names."""
+
     title = "aiter"
     libraries = (HIPBLASLT,)
     on_collision = "aiter raises an error for that, so keep one"
@@ -142,14 +150,13 @@ class AiterFormat(OverrideFormat):
 
     def load(self, text: str) -> Loaded:
         loaded = Loaded()
-        # pandas minds neither a byte order mark nor carriage returns.
+        # pandas accepts a byte order mark and carriage returns.
         reader = csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=""))
         try:
             (first, header), *rows = [(reader.line_num, cells) for cells in reader if cells]
         except csv.Error as error:
-            return Loaded(
-                faults=[FileFault("dropped", [reader.line_num], f"it is no CSV: {error}")]
-            )
+            loaded.drop(reader.line_num, f"it is no CSV: {error}")
+            return loaded
         loaded.entries = len(rows)
         needed = [name for name in (*_KEY, "libtype", "solidx") if name not in _LATER_COLUMNS]
         if missing := [name for name in needed if name not in header]:
@@ -157,9 +164,8 @@ class AiterFormat(OverrideFormat):
             loaded.faults.append(FileFault("header", [first], why))
             return loaded
         if missing := [name for name in _LATER_COLUMNS if name not in header]:
-            why = (
-                f"current aiter fails on this file alone, as it lacks {', '.join(missing)}; add it"
-            )
+            names = ", ".join(missing)
+            why = f"current aiter fails on this file alone, as it lacks {names}; add it"
             loaded.faults.append(FileFault("header", [first], why))
         for number, cells in rows:
             try:
@@ -172,15 +178,15 @@ class AiterFormat(OverrideFormat):
         return loaded
 
     def used(self, items: Sequence[Item], log: Iterable[str]) -> set[int] | None:
-        found, spoke = set(), False
+        found, logged = set(), False
         for line in log:
             if hit := _HIT.search(line):
                 with suppress(ValueError):  # other output may break into a line
                     found.add((int(hit["cu_num"]), _shape(hit.groupdict())))
-            spoke = spoke or bool(hit) or _MISS in line
+            logged = logged or bool(hit) or _MISS in line
         devices = {item.device for item in items if item.device}
         keys = {(each, shape) for each in devices for units, shape in found if each[1] == units}
-        return {item.line for item in items if item.key in keys} if spoke else None
+        return {item.line for item in items if item.key in keys} if logged else None
 
     def key(self, problem: Problem) -> Hashable:
         return _shape_of(problem)
@@ -198,7 +204,8 @@ class AiterFormat(OverrideFormat):
         for each in choices:
             problem, shape = each.problem, _shape_of(each.problem)
             written[shape] = problem
-            # aiter ignores a row whose kernelName is not the kernel's, and ours are solutions'.
+            # kernelName stays empty: aiter ignores a row unless that is the kernel's name, and
+            # we have only the solution's.
             result = HIPBLASLT, each.solution_index, 0, f"{each.time_us:.6g}", "", 0.0
             moved_bytes = sum(problem.layout(name).span_bytes for name in "abd")
             speeds = problem.flops / each.time_us / 1e6, moved_bytes / each.time_us / 1e3

@@ -1,4 +1,4 @@
-"""The interface that every format of `sweep export` implements."""
+"""This module defines the interface that every format of `sweep export` implements."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -9,7 +9,7 @@ from sweep.store.stored import StoredRun
 
 
 class ExportOptions(NamedTuple):
-    """The options of `sweep export`, by their flags' names. None means that one was not given."""
+    """ExportOptions holds the flags of `sweep export`. None means that a flag was not given."""
 
     min_gain: float | None = None
     like: Loaded | None = None
@@ -17,14 +17,14 @@ class ExportOptions(NamedTuple):
 
 
 class ExportResult(NamedTuple):
-    """What an export tells the user, and whether it found anything to write."""
+    """An ExportResult holds the lines to show the user, and whether anything was written."""
 
     lines: list[str]
     is_written: bool = True
 
 
 class ExportFormat(ABC):
-    """A kind of file, or folder of files, that a run's results can be written as."""
+    """An ExportFormat writes a run's results as one kind of file, or folder of files."""
 
     options: ClassVar[tuple[str, ...]] = ()  # the fields of ExportOptions that apply to it
     override_format: type[OverrideFormat] | None = None  # if `sweep check` can read its files

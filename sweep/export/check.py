@@ -1,4 +1,4 @@
-"""`sweep check`: what a consumer would ignore in a deployed file."""
+"""This module implements `sweep check`, which finds what a consumer would ignore in a file."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -13,6 +13,8 @@ from sweep.readers.text.source import open_source
 
 
 class CheckResult(NamedTuple):
+    """A CheckResult holds what `sweep check` found in one file."""
+
     file: str
     format: str
     entries: int
@@ -24,7 +26,7 @@ class CheckResult(NamedTuple):
 
     def lines(self) -> Iterator[str]:
         for kind, lines, message in self.faults:
-            more = f" and {len(lines) - MOST_NAMED:,} more" * (len(lines) > MOST_NAMED)
+            more = f" and {len(lines) - MOST_NAMED:,} more" if len(lines) > MOST_NAMED else ""
             yield f"{self.file}:{','.join(map(str, lines[:MOST_NAMED]))}{more}: {kind}: {message}"
         yield from self.notes
         entries = f"{self.entries:,} {'entry' if self.entries == 1 else 'entries'}"
@@ -40,9 +42,8 @@ def _collisions(file_format: OverrideFormat, loaded: Loaded) -> Iterator[FileFau
     for lines in lines_of.values():
         if len(lines) > 1:
             whose = f"the key of {problems[lines[0]]}" if problems[lines[0]] else "a key"
-            yield FileFault(
-                "collision", lines, f"these entries share {whose}; {file_format.on_collision}"
-            )
+            why = f"these entries share {whose}; {file_format.on_collision}"
+            yield FileFault("collision", lines, why)
 
 
 def _staleness(loaded: Loaded, installed: Installed) -> Iterator[FileFault]:
@@ -81,7 +82,7 @@ def _unused(file_format: OverrideFormat, loaded: Loaded, log: str) -> Iterator[F
 
 
 def _merged(faults: list[FileFault]) -> list[FileFault]:
-    """One fault for all the lines that have the same thing wrong."""
+    """Merges the faults that say the same thing about different lines."""
     merged: dict[Hashable, FileFault] = {}
     for kind, lines, message in sorted(faults, key=lambda fault: fault.lines):
         same = kind, message, lines[0] if kind == "collision" else None
@@ -95,9 +96,10 @@ def check_file(path: str, log: str | None = None) -> CheckResult:
     faults = [*loaded.faults, *_collisions(file_format, loaded)]
     if not loaded.entries:
         faults.append(FileFault("empty", [1], "it has no entries; export it again"))
-    faults += _unused(file_format, loaded, log) if log else []
-    indexed, notes = [item for item in loaded.items if item.library], []
-    if indexed:
+    if log:
+        faults += _unused(file_format, loaded, log)
+    notes = []
+    if indexed := [item for item in loaded.items if item.library]:
         installed = ask_installed(file_format, indexed)
         faults += _staleness(loaded, installed)
         if unasked := len(indexed) - len(installed.names):

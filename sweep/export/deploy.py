@@ -1,4 +1,7 @@
-"""`sweep export` for the four consumers: the device, the files, and the account of both."""
+"""This module exports a run's winners to hipBLASLt, rocBLAS, TunableOp or aiter.
+
+It picks the device model, writes the files, and tells the user what was left out and why.
+"""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -28,8 +31,10 @@ def _model(run: StoredRun, wanted: str | None) -> str:
             f"was measured on {', '.join(devices) or 'no device'}, whose solutions mean nothing "
             "to an AMD library; run the sweep on the AMD GPU that will use the file",
         )
+    if wanted in models:
+        return wanted
     matching = [model for model in models if (wanted or "").lower() in model.lower()]
-    if len(matching := [model for model in models if model == wanted] or matching) != 1:
+    if len(matching) != 1:
         raise InputError(
             "--model",
             "a file serves one AMD device model; give a part of just one of these names: "
@@ -57,9 +62,14 @@ def _origin(run: StoredRun, model: str, file_format: OverrideFormat) -> Origin:
     return Origin(model, target, device["compute_units"], device["builds"], negatives)
 
 
-def _like(given: Loaded | None, file_format: OverrideFormat, origin: Origin) -> Loaded | None:
-    """What the target says of itself, provided that it has the run's GPU and libraries."""
-    if not (like := given or file_format.like_here()):
+def _target_file(
+    given: Loaded | None, file_format: OverrideFormat, origin: Origin
+) -> Loaded | None:
+    """Returns the file that describes the target machine, if there is one.
+
+    Raises InputError unless the target has the run's GPU and libraries.
+    """
+    if not (like := given or file_format.load_local()):
         return None
     place = like.path or "this machine's PyTorch"
     ours = {
@@ -101,15 +111,15 @@ def _explain_selection(selection: Selection, file_format: OverrideFormat) -> Ite
             "so the best that it can load was judged:"
         )
         yield from _named(problems)
-    for rivals in selection.collisions:
+    for colliding in selection.collisions:
         outcome = "all get the first one's solution"
-        if not rivals[0].choice:
+        if not colliding[0].choice:
             outcome = "all keep their defaults, as the first does"
         elif file_format.tries_in_turn:
             outcome = file_format.on_collision
         yield f"These share a key, heaviest first; {outcome}:"
-        total_us = sum(entry.weight_us for entry in rivals)
-        for entry in rivals:
+        total_us = sum(entry.weight_us for entry in colliding)
+        for entry in colliding:
             problem = entry.problem
             yield (
                 f"  {entry.weight_us / total_us:4.0%}  {problem} "
@@ -119,13 +129,13 @@ def _explain_selection(selection: Selection, file_format: OverrideFormat) -> Ite
         yield f"{count(entries, 'gain')} over {TITLES[library]}'s default."
     if selection.baselines and len(file_format.libraries) > 1:
         yield (
-            f"{file_format.title}'s Default may be either library's. The baseline is rocBLAS's for a "
-            "call that rocBLAS logged, and otherwise the fastest default that was timed."
+            f"{file_format.title}'s Default may be either library's. The baseline is rocBLAS's "
+            "for a call that rocBLAS logged, and otherwise the fastest default that was timed."
         )
 
 
 class WinnersExport(ExportFormat):
-    """The export of a file that tells a library, or a framework, which solutions to use."""
+    """A WinnersExport writes a file that tells a library or framework which solutions to use."""
 
     options = ("min_gain", "like", "model")
 
@@ -135,7 +145,7 @@ class WinnersExport(ExportFormat):
     def export(self, run: StoredRun, path: Path, options: ExportOptions) -> ExportResult:
         file_format = self.override_format()
         origin = _origin(run, _model(run, options.model), file_format)
-        file_format.prepare(_like(options.like, file_format, origin))
+        file_format.prepare(_target_file(options.like, file_format, origin))
         if path.is_dir():
             raise InputError("-o", f"{path} is a folder; name a file")
 
@@ -149,9 +159,7 @@ class WinnersExport(ExportFormat):
         write_files({name: text.encode() for name, text in output.files.items()})
         first, *rest = output.files
         files = f"{first} ... {rest[-1].name}" if rest else first
-        lines.append(
-            f"Wrote {count(len(selection.choices), 'solution')} for {origin.model} to {files}"
-        )
-        lines += [*output.notes, ""]
+        solutions = count(len(selection.choices), "solution")
+        lines += [f"Wrote {solutions} for {origin.model} to {files}", *output.notes, ""]
         lines += [f"export {name}={shlex.quote(value)}" for name, value in output.variables.items()]
         return ExportResult(lines)

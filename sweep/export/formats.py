@@ -1,4 +1,4 @@
-"""The registry of export formats. A new format needs its own file, and a line here."""
+"""This module lists the export formats. A new format needs its own file, and a line here."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +26,7 @@ FORMATS: dict[str, ExportFormat] = {
     "tensile-csv": TensileCsvExport(),
 }
 OVERRIDE_FORMATS = {
-    name: known for name, each in FORMATS.items() if (known := each.override_format)
+    name: each.override_format for name, each in FORMATS.items() if each.override_format
 }
 
 
@@ -49,7 +49,7 @@ def export_run(
 
 
 def load_file(path: str) -> tuple[str, Loaded]:
-    """Returns the name of a deployed file's format, and what its consumer makes of it."""
+    """Returns the name of a deployed file's format, and the file as its consumer reads it."""
     try:
         with Path(path).open("rb") as stream:
             data = stream.read(MOST_TEXT_BYTES + 1)

@@ -1,4 +1,4 @@
-"""HIPBLASLT_TUNING_OVERRIDE_FILE."""
+"""This module reads and writes hipBLASLt override files."""
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
@@ -31,7 +31,7 @@ from sweep.readers.rocm.hipblaslt_override import COLUMNS, is_hipblaslt_override
 
 _STAMP = "Git Version: "
 _SIZES, _OPERANDS = ("batch_count", "m", "n", "k"), ("a_type", "b_type", "c_type")
-_SOUGHT = ("transA", "transB", *_SIZES, *_OPERANDS, "compute_type", "solution_index")
+_NEEDED = ("transA", "transB", *_SIZES, *_OPERANDS, "compute_type", "solution_index")
 _TYPES = "f32_r f64_r f16_r bf16_r i8_r i32_r f6_r bf6_r f4_r f8_r bf8_r f8_fnuz_r bf8_fnuz_r"
 _COMPUTE_TYPES = "f32_r xf32_r f64_r i32_r f32_f16_r f32_bf16_r"
 _HIT = re.compile(r"Find solution with index: ([0-9]{1,18})")
@@ -65,11 +65,11 @@ def _key(cells: dict[str, str]) -> Hashable:
 
 
 def _item(line: int, header: list[str], values: list[str]) -> Item:
-    if header[-1] == f"{_SOUGHT[-1]}\r":
+    if header[-1] == f"{_NEEDED[-1]}\r":
         raise ValueError("a carriage return spoils its header's last name; use LF endings")
     ahead = iter(header)
-    if missing := next((name for name in _SOUGHT if name not in ahead), None):
-        raise ValueError(f"its header lacks {missing}; name {', '.join(_SOUGHT)} in this order")
+    if missing := next((name for name in _NEEDED if name not in ahead), None):
+        raise ValueError(f"its header lacks {missing}; name {', '.join(_NEEDED)} in this order")
     cells = dict(zip(header, values, strict=False))
     if "solution_index" not in cells:
         raise ValueError("it ends before solution_index; give it a value for each column")
@@ -125,6 +125,8 @@ def _row(choice: Choice, origin: Origin) -> str:
 
 
 class HipblasltFormat(OverrideFormat):
+    """HipblasltFormat is the file that HIPBLASLT_TUNING_OVERRIDE_FILE names."""
+
     title = "hipBLASLt"
     libraries = (HIPBLASLT,)
     on_collision = "hipBLASLt gives each call the first of them that supports it"
@@ -160,14 +162,14 @@ class HipblasltFormat(OverrideFormat):
         return loaded
 
     def used(self, items: Sequence[Item], log: Iterable[str]) -> set[int] | None:
-        """A launch's line names the problem too, and so outranks a hit's, which has the index."""
-        hits, commands, spoke = set(), set(), False
+        """Prefers the log's launch lines, which name the problem; a hit has only the index."""
+        hits, commands, logged = set(), set(), False
         for line in log:
             if hit := _HIT.search(line):
                 hits.add(int(hit[1]))
             elif launch := _LAUNCH.search(line):
                 commands.add((launch[1], int(launch[2])))
-            spoke = spoke or bool(hits or commands or _MISS.search(line))
+            logged = logged or bool(hits or commands or _MISS.search(line))
         launched = set()
         for arguments, index in commands:
             with suppress(InputError, CannotHold):
@@ -175,7 +177,7 @@ class HipblasltFormat(OverrideFormat):
                     launched.add((self.key(call.problem), index))
         if launched:
             return {item.line for item in items if (item.key, item.solution_index) in launched}
-        return {item.line for item in items if item.solution_index in hits} if spoke else None
+        return {item.line for item in items if item.solution_index in hits} if logged else None
 
     def key(self, problem: Problem) -> Hashable:
         try:

@@ -1,4 +1,7 @@
-"""Asks this machine's libraries about a file's entries, in a process that may crash."""
+"""This module asks the installed libraries about a file's entries.
+
+It does so in a child process, since a library may crash.
+"""
 
 import json
 import pickle
@@ -19,8 +22,10 @@ _START_LIMIT_S, _ITEM_LIMIT_S = 120, 2
 
 
 class Installed(NamedTuple):
-    builds: dict[str, str]  # by library, with the device's under "arch"
-    names: dict[int, str | None]  # by line: its solution, or None if the library has no such one
+    """Installed holds what this machine's libraries answered about a file's entries."""
+
+    builds: dict[str, str]  # by library, and the device's architecture under "arch"
+    names: dict[int, str | None]  # the solution's, by line; None if the library lacks it
     gaps: list[str]  # why the other items were not asked about
 
 
@@ -52,7 +57,7 @@ def _answers(file_format: OverrideFormat, items: Sequence[Item]) -> Iterator[lis
             except Unsupported as refusal:
                 yield ["gap", f"{library} lists nothing for them: {refusal}"]
                 continue
-            found = file_format.means(item, offered, build)
+            found = file_format.find_solution(item, offered, build)
             yield ["name", item.line, found and found.name]
             provider.release(problem)
 
@@ -60,7 +65,7 @@ def _answers(file_format: OverrideFormat, items: Sequence[Item]) -> Iterator[lis
 def ask_installed(file_format: OverrideFormat, items: Sequence[Item]) -> Installed:
     installed = Installed({}, {}, [])
     limit_s = _START_LIMIT_S + _ITEM_LIMIT_S * len(items)
-    # A file, since the libraries print too, and what was said before a crash still counts.
+    # Answers go to a file, since the libraries print too, and those before a crash still count.
     with tempfile.NamedTemporaryFile("r", prefix="sweep-") as answers:
         try:
             child = subprocess.run(
@@ -71,17 +76,18 @@ def ask_installed(file_format: OverrideFormat, items: Sequence[Item]) -> Install
                 check=False,
             )
             if child.returncode:
-                said = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-                installed.gaps.append(f"asking the library crashed ({said or child.returncode})")
+                last = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+                installed.gaps.append(f"asking the library crashed ({last or child.returncode})")
         except subprocess.TimeoutExpired:
             installed.gaps.append(f"the library did not finish in {limit_s} s")
-        for kind, *said in map(json.loads, answers):
-            if kind == "gap":
-                installed.gaps.append(said[0])
-            elif kind == "build":
-                installed.builds[said[0]] = said[1]
-            else:
-                installed.names[said[0]] = said[1]
+        for answer in answers:
+            match json.loads(answer):
+                case ["gap", reason]:
+                    installed.gaps.append(reason)
+                case ["build", library, build]:
+                    installed.builds[library] = build
+                case ["name", line, name]:
+                    installed.names[line] = name
     return installed
 
 

@@ -1,8 +1,8 @@
-"""Each problem's best generated kernel, as files that need nothing of gemm-sweep."""
+"""This module exports each problem's best generated kernel to run without gemm-sweep."""
 
 import ctypes
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing
 from importlib import resources
 from pathlib import Path
@@ -16,6 +16,7 @@ from sweep.compiler.toolchains import Toolchain
 from sweep.core.dtypes import DTYPES
 from sweep.core.errors import InputError, SweepError, Unsupported
 from sweep.core.problem import Problem
+from sweep.core.tables import Row
 from sweep.export.base import ExportFormat, ExportOptions, ExportResult
 from sweep.export.writing import write_file, write_json
 from sweep.kernels.compiling import build_identity, request_for
@@ -31,8 +32,6 @@ from sweep.worker.operands.buffers import Footprint
 
 EXAMPLE = "run_kernel.py"
 
-Row = Mapping[str, Any]
-
 
 class _Choice(NamedTuple):
     problem: Problem
@@ -41,7 +40,7 @@ class _Choice(NamedTuple):
 
 
 class KernelExport(ExportFormat):
-    """The export of a folder for each problem's best generated kernel."""
+    """A KernelExport writes a folder for each problem's best generated kernel."""
 
     def export(self, run: StoredRun, path: Path, options: ExportOptions) -> ExportResult:
         lines, written = list[str](), False
@@ -52,9 +51,10 @@ class KernelExport(ExportFormat):
                 lines += _write_model(model, device, choices, path)
                 written = True
         if not written:
+            why = lines[0] if lines else "it has no winners"
             raise InputError(
                 run.location,
-                f"has no generated kernel to export ({lines[0] if lines else 'it has no winners'}); "
+                f"has no generated kernel to export ({why}); "
                 "tune on a GPU with --provider kernel, or with a Tensile or GEKO config",
             )
         write_file(path / EXAMPLE, (resources.files("sweep.export") / EXAMPLE).read_bytes())
@@ -70,7 +70,7 @@ def _choices(run: StoredRun, model: str, lines: list[str]) -> Iterator[_Choice]:
         if not winner["provider"]:
             lines.append(f"{problem} on {model}: it has no winner")
         elif best := winner if winner["provider"] == KERNEL else best_kernels.get(problem.id):
-            remarks = ["it was not validated"] * (not best["validated"])
+            remarks = [] if best["validated"] else ["it was not validated"]
             if best is not winner:
                 remarks.append(
                     f"{winner['provider']} won at {winner['time_us']:,.2f} us, and this is the "
@@ -85,7 +85,7 @@ def _write_model(
     model: str, device: StoredDevice, choices: list[_Choice], output: Path
 ) -> Iterator[str]:
     target = target_for(device["arch"], device["compute_units"])
-    # With its features, as it was timed.
+    # Compile for the target with the features that it had when it was timed.
     versions = [worker["versions"] for worker in device["workers"].values()]
     toolchain = working_toolchain(versions[0].get("target", target.arch))
     identity = build_identity(toolchain)
@@ -94,9 +94,8 @@ def _write_model(
     try:
         kernels = [Kernel.from_name(choice.row["solution"]) for choice in choices]
         problems = [choice.problem.for_arch(target.arch) for choice in choices]
-        requests = [
-            request_for(*each, target, toolchain) for each in zip(kernels, problems, strict=True)
-        ]
+        pairs = zip(kernels, problems, strict=True)
+        requests = [request_for(kernel, problem, target, toolchain) for kernel, problem in pairs]
     except (ValueError, Unsupported) as error:
         raise SweepError(f"{error}; export with the gemm-sweep that made the run") from error
     with closing(compile_all(toolchain, requests, usable_cores())) as finished:
@@ -113,14 +112,15 @@ def _write_model(
         write_file(folder / launch["source"], source(kernel, problem, target).encode())
         write_file(folder / launch["code_object"], compiled.code)
         write_json(folder / "launch.json", measured | launch)
-        yield f"{folder}: {problem}" + f" ({choice.remark})" * bool(choice.remark)
+        yield f"{folder}: {problem} ({choice.remark})" if choice.remark else f"{folder}: {problem}"
 
 
 def _describe(
     kernel: Kernel, problem: Problem, target: Target, toolchain: Toolchain, compiled: CompiledCode
 ) -> dict[str, Any]:
     plan = plan_launch(kernel, problem, target)
-    layouts = Footprint(problem, 0, False).inputs | {name: problem.layout(name) for name in "cd"}
+    inputs = Footprint(problem, workspace_bytes=0, validated=False).inputs
+    layouts = inputs | {name: problem.layout(name) for name in "cd"}
     return {
         "name": kernel.name,
         "runtime": "hip" if target.is_amd else "cuda",
@@ -148,6 +148,6 @@ def _describe(
 
 
 def _c_type(kind: Any) -> str:
-    """By its width, as in int64, where ctypes would say long."""
+    """Names a ctypes type by its width, as in int64, where ctypes would say long."""
     names = "float", "double", "int32", "uint32", "int64", "uint64"
     return next(name for name in names if getattr(ctypes, f"c_{name}") is kind)

@@ -1,4 +1,4 @@
-"""What the four consumers of a deployed file have in common."""
+"""This module defines what the hipBLASLt, rocBLAS, TunableOp and aiter formats have in common."""
 
 import re
 from abc import ABC, abstractmethod
@@ -16,11 +16,11 @@ MOST_NAMED = 20  # problems or lines in one message
 
 
 class CannotHold(Exception):
-    """The format has no way to say this. The message says why."""
+    """CannotHold means that a problem or solution cannot go into the file, and says why."""
 
 
 class Origin(NamedTuple):
-    """The device model and the libraries on which the indexes were found."""
+    """An Origin is the device model and the library builds on which the indexes were found."""
 
     model: str
     target: str  # with its features: gfx942:sramecc+:xnack-
@@ -34,7 +34,7 @@ class Origin(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """A solution to deploy."""
+    """A Choice is the solution to deploy for one problem."""
 
     problem: Problem
     library: str
@@ -45,19 +45,23 @@ class Choice(NamedTuple):
 
 
 class ExportOutput(NamedTuple):
+    """An ExportOutput holds the files to write, the variables that enable them, and notes."""
+
     files: dict[Path, str]
     variables: dict[str, str]
     notes: list[str]
 
 
 class FileFault(NamedTuple):
+    """A FileFault is one thing that is wrong with some lines of a deployed file."""
+
     kind: str
     lines: list[int]
     message: str
 
 
 class Item(NamedTuple):
-    """An entry that the consumer loads."""
+    """An Item is an entry of a file that the consumer loads."""
 
     line: int
     key: Hashable
@@ -70,13 +74,13 @@ class Item(NamedTuple):
 
 @dataclass
 class Loaded:
-    """A file as its consumer sees it."""
+    """Loaded is a deployed file as its consumer reads it."""
 
     path: str = ""
     entries: int = 0  # dropped ones included
     items: list[Item] = field(default_factory=list)
     faults: list[FileFault] = field(default_factory=list)
-    # What the file says of its libraries, in the form of `stamp_of`, and of "arch"; with the line.
+    # The stamp (see `stamp_of`) and its line, for each library that the file names and for "arch".
     stamps: dict[str, tuple[str, int]] = field(default_factory=dict)
     validators: dict[str, str] = field(default_factory=dict)
 
@@ -85,7 +89,7 @@ class Loaded:
 
 
 class OverrideFormat(ABC):
-    """The format of a file of winners, and how the program that consumes it reads it."""
+    """An OverrideFormat writes a file of winners, and reads one the way its consumer does."""
 
     title: str
     libraries: tuple[str, ...]  # whose solutions it can load
@@ -98,26 +102,26 @@ class OverrideFormat(ABC):
 
     @abstractmethod
     def load(self, text: str) -> Loaded:
-        """`text` still has its carriage returns and byte order mark."""
+        """Parses `text`, which still has its carriage returns and byte order mark."""
 
     @abstractmethod
     def used(self, items: Sequence[Item], log: Iterable[str]) -> set[int] | None:
-        """The lines of the items that took effect, or None if the log does not speak of that."""
+        """Returns the lines of the items that took effect, or None if the log does not tell."""
 
-    def means(self, item: Item, offered: Sequence[Solution], build: str) -> Solution | None:
-        """Which of the library's solutions for its problem an item stands for."""
+    def find_solution(self, item: Item, offered: Sequence[Solution], build: str) -> Solution | None:
+        """Returns the solution that an item names, among those offered for its problem."""
         return next((each for each in offered if each.index == item.solution_index), None)
 
-    def like_here(self) -> Loaded | None:
-        """What this machine's copy of the consumer says of itself, where writing needs that."""
+    def load_local(self) -> Loaded | None:
+        """Returns the versions that this machine's consumer reports, if writing needs them."""
         return None
 
     def prepare(self, like: Loaded | None) -> None:  # noqa: B027
-        """Take what writing needs from a file of the target's."""
+        """Takes what writing needs from a file that was written on the target machine."""
 
     @abstractmethod
     def key(self, problem: Problem) -> Hashable:
-        """What the consumer looks this problem up by. Raises CannotHold."""
+        """Returns the key by which the consumer looks this problem up, or raises CannotHold."""
 
     def require_loadable(self, choice: Choice, origin: Origin) -> None:
         if choice.solution_index < 1:
@@ -127,11 +131,14 @@ class OverrideFormat(ABC):
     def render(
         self, choices: Sequence[Choice], others: Sequence[Problem], origin: Origin, path: Path
     ) -> ExportOutput:
-        """`others` are the problems that have a key and get no entry."""
+        """Returns the files. `others` are the problems that have a key and get no entry."""
 
 
 def stamp_of(library: str, build: str) -> str:
-    """The part of a build that files are matched by. hipBLASLt's version has two spellings."""
+    """Returns the part of a build that files are matched by.
+
+    hipBLASLt's version has two spellings, so only its git revision is used.
+    """
     return build.partition("-")[2] if library == HIPBLASLT else build
 
 
@@ -140,19 +147,22 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def c_fields(line: str) -> list[str]:
-    """As std::getline splits a line: with no quoting, and no empty field at the end."""
+    """Splits a line as std::getline does: with no quoting, and no empty field at the end."""
     return line.removesuffix(",").split(",")
 
 
 def c_integer(text: str, name: str) -> int:
-    """As std::stol reads one, but a tail that it would lose is a ValueError too."""
+    """Reads an integer as std::stol does, but raises ValueError for a tail that it would lose."""
     if not (match := re.fullmatch(r"\s*([+-]?[0-9]{1,18})(?:\.0*)?\s*", text)):
         raise ValueError(f"{name} is {text[:40]!r}; write a whole number")
     return int(match[1])
 
 
 def is_transposed(text: str, name: str) -> bool:
-    """Both libraries take anything but N for transposed, which is seldom what was meant."""
+    """Reads a transpose flag, and raises ValueError for an unusual one.
+
+    Both libraries take anything but N for transposed, which is seldom what was meant.
+    """
     if text not in ("N", "T", "C", "t", "c"):
         raise ValueError(f"{name} is {text[:40]!r}, which is read as transposed; write N or T")
     return text != "N"

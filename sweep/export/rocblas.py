@@ -1,4 +1,4 @@
-"""ROCBLAS_TENSILE_GEMM_OVERRIDE_PATH."""
+"""This module reads and writes rocBLAS override files."""
 
 import re
 from collections import deque
@@ -29,7 +29,7 @@ from sweep.readers.rocm.rocblas_override import LAYOUTS, STRIDES, is_rocblas_ove
 
 _RESERVED = 10  # API indexes -1 to -10 are not Tensile's
 _FIRST_SIGNED_MAJOR = 5
-# The file's name for each type, and that of Tensile's log.
+# Each type has one name in the file, and another in Tensile's log.
 _TYPES = {
     "f16": ("f16_r", "Half"),
     "bf16": ("bf16_r", "BFloat16"),
@@ -100,7 +100,7 @@ def _cells(problem: Problem) -> dict[str, str]:
 
 
 def _file_index(index: int, build: str, lists_negatives: bool) -> int:
-    """Tensile's index plus one, from the API's."""
+    """Converts the API's index to the file's, which is Tensile's index plus one."""
     if index < -_RESERVED:
         return -index - _RESERVED
     if index <= 0:
@@ -131,18 +131,18 @@ def _item(line: int, fields: list[str]) -> Item:
     return Item(line, key, ROCBLAS, index, problem)
 
 
-def _any_lone_stride(tensor: tuple[str, str, str]) -> tuple[str, str, str]:
-    """So that a problem's rows for gemm and for gemm_ex count as one."""
+def _zero_lone_stride(tensor: tuple[str, str, str]) -> tuple[str, str, str]:
+    """Zeroes an unbatched stride, so that a problem's rows for gemm and gemm_ex count as one."""
     dtype, sizes, strides = tensor
     return dtype, sizes, f"{strides.rpartition(',')[0]}, 0" if sizes.endswith(", 1") else strides
 
 
 def _as_logged(key: _Key) -> Hashable:
-    """Tensile prints each tensor's type, sizes and strides, and not beta."""
+    """Returns a key as Tensile logs it: each tensor's type, sizes and strides, without beta."""
     (m, n, k, batch), (a, b), (inputs, output) = key.sizes, key.transposed, key.types
     shapes = (k, m) if a else (m, k), (n, k) if b else (k, n), (m, n)
     return tuple(
-        (_TYPES[dtype][1], f"{rows}, {cols}, {batch}", f"1, {ld}, {stride * (batch > 1)}")
+        (_TYPES[dtype][1], f"{rows}, {cols}, {batch}", f"1, {ld}, {stride if batch > 1 else 0}")
         for dtype, (rows, cols), ld, stride in zip(
             (inputs, inputs, output), shapes, key.lds, key.strides, strict=True
         )
@@ -150,6 +150,8 @@ def _as_logged(key: _Key) -> Hashable:
 
 
 class RocblasFormat(OverrideFormat):
+    """RocblasFormat is the file that ROCBLAS_TENSILE_GEMM_OVERRIDE_PATH names."""
+
     title = "rocBLAS"
     libraries = (ROCBLAS,)
     on_collision = "rocBLAS keeps only the last"
@@ -170,19 +172,19 @@ class RocblasFormat(OverrideFormat):
         return loaded
 
     def used(self, items: Sequence[Item], log: Iterable[str]) -> set[int] | None:
-        taken, spoke = set(), False
+        taken, logged = set(), False
         recent: deque[str] = deque(maxlen=6)  # the operation, A to D, and an empty line
         for line in log:
-            spoke = spoke or _FOUND in line
-            if _TAKEN in line and (
-                layout := re.search(r"_A\w{3}_B\w{3}", block := "".join(recent))
-            ):
-                taken.add((tuple(map(_any_lone_stride, _TENSOR.findall(block))), layout[0]))
+            logged = logged or _FOUND in line
+            if _TAKEN in line:
+                block = "".join(recent)
+                if layout := re.search(r"_A\w{3}_B\w{3}", block):
+                    taken.add((tuple(map(_zero_lone_stride, _TENSOR.findall(block))), layout[0]))
             recent.append(line)
         keys = {item.line: item.key for item in items if isinstance(item.key, _Key)}
-        return {line for line, key in keys.items() if _as_logged(key) in taken} if spoke else None
+        return {line for line, key in keys.items() if _as_logged(key) in taken} if logged else None
 
-    def means(self, item: Item, offered: Sequence[Solution], build: str) -> Solution | None:
+    def find_solution(self, item: Item, offered: Sequence[Solution], build: str) -> Solution | None:
         negatives = any((each.index or 0) < 0 for each in offered)
         for each in offered:
             with suppress(CannotHold):
@@ -221,6 +223,5 @@ class RocblasFormat(OverrideFormat):
 
 
 def _index_for(choice: Choice, origin: Origin) -> int:
-    return _file_index(
-        choice.solution_index, origin.builds[ROCBLAS], origin.rocblas_lists_negatives
-    )
+    build = origin.builds[ROCBLAS]
+    return _file_index(choice.solution_index, build, origin.rocblas_lists_negatives)

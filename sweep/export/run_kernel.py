@@ -1,4 +1,4 @@
-"""Runs an exported kernel once and checks it against numpy: `python run_kernel.py FOLDER`.
+"""This script runs an exported kernel and checks it against numpy: `python run_kernel.py FOLDER`.
 
 It needs numpy, ml_dtypes, and hip-python or cuda-bindings.
 """
@@ -80,9 +80,8 @@ def main(folder: Path) -> None:
         return wide if problem.get(f"trans_{name}", "N") == "N" else wide.mT
 
     x = matrices("a") @ matrices("b")
-    x *= (
-        complex(problem["alpha"], problem["alpha_imag"]) if x.dtype == complex else problem["alpha"]
-    )
+    alpha = problem["alpha"]
+    x *= complex(alpha, problem["alpha_imag"]) if x.dtype == complex else alpha
     activations = {
         "none": lambda: x,
         "relu": lambda: np.maximum(x, 0),
@@ -98,4 +97,6 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1])) if sys.argv[1:] else sys.exit(__doc__)
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]))

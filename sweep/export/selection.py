@@ -1,23 +1,22 @@
-"""Which of a run's solutions go into a consumer's file, and why the others do not."""
+"""This module selects the solutions that go into a consumer's file, and says why others do not."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow.compute as pc
 
 from sweep.core.problem import Problem
+from sweep.core.tables import Row
 from sweep.core.workload import Timing
 from sweep.export.overrides import TITLES, CannotHold, Choice, Origin, OverrideFormat
 from sweep.providers import ROCBLAS
 from sweep.store.stored import StoredRun
 
-Row = Mapping[str, Any]
-
 
 class KeyedEntry(NamedTuple):
-    """A problem's call on its key."""
+    """A KeyedEntry is one of the problems that the consumer looks up by the same key."""
 
     problem: Problem
     weight_us: float  # its calls, times how long its default takes
@@ -27,7 +26,9 @@ class KeyedEntry(NamedTuple):
 
 @dataclass
 class Selection:
-    choices: list[Choice] = field(default_factory=list)  # a key's heaviest first
+    """A Selection holds the solutions to write, and the problems that were left out and why."""
+
+    choices: list[Choice] = field(default_factory=list)  # within a key, the heaviest first
     others: list[Problem] = field(default_factory=list)  # with a key, and without an entry
     collisions: list[list[KeyedEntry]] = field(default_factory=list)
     left_out: dict[str, list[Problem]] = field(default_factory=lambda: defaultdict(list))
@@ -36,7 +37,11 @@ class Selection:
 
 
 def _baseline(rows: list[Row], from_rocblas: bool) -> Row:
-    """Where the consumer may default to either library: the logged one, or else the faster."""
+    """Returns the row of the library whose default a gain is measured against.
+
+    Where the consumer may default to either library, that is the one that logged the call, or else
+    the faster.
+    """
     return min(
         rows,
         key=lambda row: (
@@ -47,7 +52,7 @@ def _baseline(rows: list[Row], from_rocblas: bool) -> Row:
 
 
 def _speedup(row: Row, base: Row, winner: Row) -> float:
-    """Over the baseline's default. It is 1 unless a final showed the gain beyond noise."""
+    """Returns the speedup over the baseline's default: 1 unless a final proved a gain."""
     if row is base:
         return float(row["speedup"])
     same = all(row[name] == winner[name] for name in ("provider", "solution"))
@@ -66,7 +71,10 @@ class _Chooser:
     def choose(
         self, problem: Problem, timing: Timing, rows: list[Row], base: Row, winner: Row
     ) -> Choice:
-        """The fastest that the consumer can load. Raises CannotHold with the fastest's reason."""
+        """Returns the fastest solution that the consumer can load.
+
+        If there is none, raises CannotHold with the reason why the fastest was refused.
+        """
         if base["speedup"] is None:
             raise CannotHold(f"{TITLES[base['provider']]} has no usable default to compare with")
         reasons = []
@@ -97,7 +105,7 @@ class _Chooser:
             raise CannotHold(f"its gain is under --min-gain, {100 * self.min_gain:g}%")
 
 
-def _absence(file_format: OverrideFormat, winner: Row) -> str:
+def _why_no_solution(file_format: OverrideFormat, winner: Row) -> str:
     if not winner["provider"]:
         return f"it has no winner: {winner['reason']}"
     titles = " or ".join(TITLES[each] for each in file_format.libraries)
@@ -122,14 +130,15 @@ def select(
             if id not in winners:
                 raise CannotHold("the run has not finished it on this device")
             if not (rows := rows_of[id]):
-                raise CannotHold(_absence(file_format, winners[id]))
+                raise CannotHold(_why_no_solution(file_format, winners[id]))
             if problem.sparse != "none":
                 raise CannotHold("the format has no sparse problems")
             key = file_format.key(problem)
         except CannotHold as reason:
             selection.left_out[str(reason)].append(problem)
             continue
-        base, winner, choice = _baseline(rows, entry.rocblas_share >= 0.5), winners[id], None
+        base = _baseline(rows, from_rocblas=entry.rocblas_share >= 0.5)
+        winner, choice = winners[id], None
         try:
             choice = chooser.choose(problem, entry.timing, rows, base, winner)
         except CannotHold as reason:
@@ -138,25 +147,26 @@ def select(
             selection.outdone[winner["provider"]].append(problem)
         weight_us = entry.calls * (base["default_time_us"] or base["time_us"])
         entries[key].append(KeyedEntry(problem, weight_us, choice, base["provider"]))
-    for rivals in entries.values():
-        rivals.sort(key=lambda each: -each.weight_us)
-    for rivals in sorted(entries.values(), key=lambda rivals: -rivals[0].weight_us):
-        _settle(rivals, file_format, selection)
+    for colliding in entries.values():
+        colliding.sort(key=lambda each: -each.weight_us)
+    for colliding in sorted(entries.values(), key=lambda group: -group[0].weight_us):
+        _assign_key(colliding, file_format, selection)
     return selection
 
 
-def _settle(rivals: list[KeyedEntry], file_format: OverrideFormat, selection: Selection) -> None:
-    """A key goes to its heaviest problem, even if that one is best left with its default."""
-    heaviest, written = rivals[0], set()
-    if len(rivals) > 1 and any(entry.choice for entry in rivals):
-        selection.collisions.append(rivals)
+def _assign_key(
+    colliding: list[KeyedEntry], file_format: OverrideFormat, selection: Selection
+) -> None:
+    """Gives a key to its heaviest problem, even if that one is best left with its default."""
+    heaviest, written = colliding[0], set()
+    if len(colliding) > 1 and any(entry.choice for entry in colliding):
+        selection.collisions.append(colliding)
     if not heaviest.choice:
-        selection.others += [entry.problem for entry in rivals]
-    for entry in rivals:
-        if (
-            not entry.choice
-            or (solution := (entry.choice.library, entry.choice.solution_index)) in written
-        ):
+        selection.others += [entry.problem for entry in colliding]
+    for entry in colliding:
+        if not entry.choice:
+            continue
+        if (solution := (entry.choice.library, entry.choice.solution_index)) in written:
             continue
         if entry is heaviest or (heaviest.choice and file_format.tries_in_turn):
             written.add(solution)

@@ -1,4 +1,4 @@
-"""Tensile's result CSV: a row for each size, and a column of GFLOP/s for each solution."""
+"""This module writes Tensile's result CSV: a row per size, and a GFLOP/s column per solution."""
 
 import csv
 import io
@@ -25,11 +25,11 @@ _TRIAL_COLUMNS = [*_TRIAL_KEY, "status", "time_us"]
 _NO_FIGURE = -1
 _SIZE_FIELDS = "m n k batch lda ldb ldc ldd stride_a stride_b stride_c stride_d"
 
-Solution = tuple[str, str]  # its provider and its name
+_SolutionKey = tuple[str, str]  # its provider and its name
 
 
 class TensileCsvExport(ExportFormat):
-    """The export of one CSV file for each kind of problem and device model."""
+    """A TensileCsvExport writes one CSV file for each kind of problem and device model."""
 
     def export(self, run: StoredRun, path: Path, options: ExportOptions) -> ExportResult:
         sheets = _sheets(run)
@@ -61,7 +61,7 @@ def _numbered(name: str, number: int) -> str:
 
 
 class _Sheet:
-    """One kind of problem on one device model, since the format has no column for either."""
+    """A _Sheet is one kind of problem on one device model, since the CSV cannot name either."""
 
     def __init__(self, device: str) -> None:
         self.device = device
@@ -80,12 +80,11 @@ class _Sheet:
             inert_text(f"{provider}:{name}" if namesakes[name] > 1 else name)
             for provider, name in solutions
         ]
-        about_winner = ["WinnerGFlops", "WinnerTimeUS", "WinnerIdx", "WinnerName"]
-        yield _line(
-            *("GFlops", "SizeI", "SizeJ", "SizeK", "SizeL", "LDD", "LDC", "LDA", "LDB"),
-            *("WinnerFreq", *about_winner * winner_columns),
-            *("TotalFlops", "WinnerPower", "WinnerTemperature", *names),
-        )
+        header = ["GFlops", "SizeI", "SizeJ", "SizeK", "SizeL"]
+        header += ["LDD", "LDC", "LDA", "LDB", "WinnerFreq"]
+        if winner_columns:
+            header += ["WinnerGFlops", "WinnerTimeUS", "WinnerIdx", "WinnerName"]
+        yield _line([*header, "TotalFlops", "WinnerPower", "WinnerTemperature", *names])
         for position, (problem, winner, trials) in enumerate(self.rows):
             times_us = _times_us(trials)
             best: list[object] = [_NO_FIGURE, _NO_FIGURE, _NO_FIGURE, ""]
@@ -94,12 +93,12 @@ class _Sheet:
                 index = index_of[chosen]
                 best = [_gflops(problem, time_us), f"{time_us:.6g}", index, names[index]]
             # Clocks, power and temperature are not measured.
-            yield _line(
-                *(position, problem.m, problem.n, problem.batch, problem.k),
-                *(problem.ldd, problem.ldc, problem.lda, problem.ldb),
-                *("", *best * winner_columns, problem.flops, "", ""),
-                *(_gflops(problem, times_us.get(solution)) for solution in solutions),
-            )
+            cells: list[object] = [position, problem.m, problem.n, problem.batch, problem.k]
+            cells += [problem.ldd, problem.ldc, problem.lda, problem.ldb, ""]
+            if winner_columns:
+                cells += best
+            speeds = [_gflops(problem, times_us.get(solution)) for solution in solutions]
+            yield _line([*cells, problem.flops, "", "", *speeds])
 
 
 def _sheets(run: StoredRun) -> list[_Sheet]:
@@ -110,6 +109,7 @@ def _sheets(run: StoredRun) -> list[_Sheet]:
         pa.concat_tables([no_trials, *run.result_batches(_TRIAL_COLUMNS)])
         .group_by(_TRIAL_KEY, use_threads=False)
         .aggregate([("status", "last", last), ("time_us", "last", last)])
+        .rename_columns({"status_last": "status", "time_us_last": "time_us"})
         .sort_by([(name, "ascending") for name in _TRIAL_KEY])
     )
     counts = trials.group_by(_TRIAL_KEY[:2]).aggregate([([], "count_all")])
@@ -128,11 +128,9 @@ def _sheets(run: StoredRun) -> list[_Sheet]:
     return list(sheets.values())
 
 
-def _times_us(trials: pa.Table) -> dict[Solution, float | None]:
+def _times_us(trials: pa.Table) -> dict[_SolutionKey, float | None]:
     return {
-        (row["provider"], row["solution"]): row["time_us_last"]
-        if row["status_last"] == "ok"
-        else None
+        (row["provider"], row["solution"]): row["time_us"] if row["status"] == "ok" else None
         for row in trials.to_pylist()
     }
 
@@ -141,7 +139,7 @@ def _gflops(problem: Problem, time_us: float | None) -> object:
     return f"{problem.flops / time_us / 1e3:.6g}" if time_us else _NO_FIGURE
 
 
-def _line(*cells: object) -> bytes:
+def _line(cells: list[object]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerow(cells)
     return text.getvalue().removesuffix("\r\n").encode() + b"\n"

@@ -1,4 +1,4 @@
-"""PyTorch's TunableOp results."""
+"""This module reads and writes the results files of PyTorch's TunableOp."""
 
 import re
 import subprocess
@@ -38,7 +38,7 @@ from sweep.readers.tunableop import (
     read_signature,
 )
 
-_ORDINALS = 8  # a full node. The target's number of GPUs is not the run's.
+_ORDINALS = 8  # a full node, since the target may have more GPUs than the run had
 _NAMES = {dtype: name for name, dtype in TYPES.items()}
 _PT, _ARCH = "PT_VERSION", "GCN_ARCH_NAME"
 _BUILDS = {HIPBLASLT: "HIPBLASLT_VERSION", ROCBLAS: "ROCBLAS_VERSION"}
@@ -85,12 +85,11 @@ def _names_lds(item: Item) -> bool:
     return "_ld_" in str(item.key)
 
 
-def _judge_validators(loaded: Loaded, lines: dict[str, int]) -> None:
+def _check_validators(loaded: Loaded, lines: dict[str, int]) -> None:
     given = loaded.validators
     missing = [key for key in (_PT, _ARCH, *_BUILDS.values()) if key not in given]
-    missing += ["HIP_VERSION or ROCM_VERSION"] * given.keys().isdisjoint(
-        ("HIP_VERSION", "ROCM_VERSION")
-    )
+    if "HIP_VERSION" not in given and "ROCM_VERSION" not in given:
+        missing.append("HIP_VERSION or ROCM_VERSION")
     refused = "so PyTorch refuses the whole file; take the validators from the target"
     if missing:
         loaded.faults.append(FileFault("stamp", [1], f"it lacks {', '.join(missing)}, {refused}"))
@@ -115,7 +114,7 @@ def _scaled_signature(problem: Problem) -> tuple[str, str]:
     return f"{SCALED}_{types}", f"_rw_{rowwise}_bias_{bias[0].upper()}{bias[1:]}"
 
 
-def _plain_op(problem: Problem) -> str:
+def _plain_signature(problem: Problem) -> tuple[str, str]:
     usual = Problem.fill(1, 1, 1, problem.a_type).compute_type
     if {*problem.types, problem.bias_type or problem.a_type} != {problem.a_type}:
         raise CannotHold("TunableOp has one type for all operands, except with fp8")
@@ -124,17 +123,22 @@ def _plain_op(problem: Problem) -> str:
     if problem.bias_type and problem.batch > 1:
         raise CannotHold("TunableOp has no batched product with a bias")
     kind = WITH_BIAS if problem.bias_type else BATCHED if problem.batch > 1 else PLAIN
-    return f"{kind}_{TF32 if problem.compute_type == 'xf32' else _NAMES[problem.a_type]}"
+    return f"{kind}_{TF32 if problem.compute_type == 'xf32' else _NAMES[problem.a_type]}", ""
 
 
 def _pattern(path: Path) -> str:
-    """The name with the place of the device's ordinal. PyTorch searches the whole path for it."""
+    """Returns the path with a %d for the device's ordinal.
+
+    PyTorch searches the whole path for the %d, its folders included.
+    """
     if "%d" in str(path.parent):
         raise InputError("-o", "PyTorch would replace the %d in this folder's name; choose another")
     return str(path if "%d" in path.name else path.with_name(f"{path.stem}%d{path.suffix}"))
 
 
 class TunableOpFormat(OverrideFormat):
+    """TunableOpFormat is the file, one for each GPU, that PYTORCH_TUNABLEOP_FILENAME names."""
+
     title = "TunableOp"
     libraries = (HIPBLASLT, ROCBLAS)
     on_collision = "PyTorch keeps only the first"
@@ -163,7 +167,7 @@ class TunableOpFormat(OverrideFormat):
         if spoilt:
             why = "PyTorch takes the carriage return for part of the last value; use LF endings"
             loaded.faults.append(FileFault("line_ending", spoilt, why))
-        _judge_validators(loaded, lines)
+        _check_validators(loaded, lines)
         if (_release(loaded.validators) or (0, 0)) >= (2, 8):
             for item in filterfalse(_names_lds, loaded.items):
                 loaded.drop(item.line, "this signature is that of PyTorch 2.6; tune it again")
@@ -171,21 +175,23 @@ class TunableOpFormat(OverrideFormat):
         return loaded
 
     def used(self, items: Sequence[Item], log: Iterable[str]) -> set[int] | None:
-        found, spoke = set(), False
+        found, logged = set(), False
         for line in log:
             if hit := _HIT.search(line):
                 found.add(hit.groups())
-            spoke = spoke or bool(hit) or _MISS in line
-        return {item.line for item in items if item.key in found} if spoke else None
+            logged = logged or bool(hit) or _MISS in line
+        return {item.line for item in items if item.key in found} if logged else None
 
-    def like_here(self) -> Loaded | None:
-        # In a child, since PyTorch is no dependency of ours, and loads its own ROCm libraries.
+    def load_local(self) -> Loaded | None:
+        # A child process asks, since PyTorch is not a dependency, and loads its own ROCm libraries.
         command = [sys.executable, "-P", "-c", _PRINT_VALIDATORS]
         try:
-            said = subprocess.run(command, capture_output=True, timeout=_IMPORT_LIMIT_S, check=True)
+            child = subprocess.run(
+                command, capture_output=True, timeout=_IMPORT_LIMIT_S, check=True
+            )
         except subprocess.SubprocessError:
             return None
-        return self.load(said.stdout.decode(errors="replace"))
+        return self.load(child.stdout.decode(errors="replace"))
 
     def prepare(self, like: Loaded | None) -> None:
         if not like or not (release := _release(like.validators)):
@@ -196,7 +202,8 @@ class TunableOpFormat(OverrideFormat):
         if fault := next((each for each in like.faults if each.kind == "stamp"), None):
             raise InputError("--like", fault.message)
         self._validators, self._release = like.validators, release
-        # A nightly build may be on either side of the change, which its own lines show.
+        # Signatures gained leading dimensions in 2.7. A nightly build may be on either side of
+        # that change, so the file's own entries decide where it has any.
         shown = list(map(_names_lds, like.items))
         self._has_lds = any(shown) if shown else release >= (2, 7)
 
@@ -206,25 +213,26 @@ class TunableOpFormat(OverrideFormat):
             raise CannotHold("TunableOp has no names for its types")
         if "C" in trans or problem.e_type or problem.alpha_vector or problem.ldc != problem.ldd:
             raise CannotHold("TunableOp has no conjugation, second output, alpha vector or ldd")
-        if problem.activation not in ("none", *("relu", "gelu") * bool(problem.bias_type)):
+        activations = ("none", "relu", "gelu") if problem.bias_type else ("none",)
+        if problem.activation not in activations:
             raise CannotHold("PyTorch fuses only relu and gelu, and only with a bias")
         if problem.compute_type == "xf32" and not self._has_lds:
             raise CannotHold("TunableOp has no tf32 before PyTorch 2.7")
-        op, tail = (
-            _scaled_signature(problem) if is_fp8(problem.a_type) else (_plain_op(problem), "")
-        )
+        signature = _scaled_signature if is_fp8(problem.a_type) else _plain_signature
+        op, tail = signature(problem)
         params = f"{trans.lower()}_{problem.m}_{problem.n}_{problem.k}"
-        params += f"_B_{problem.batch}" * (problem.batch > 1)
-        params += f"_ld_{problem.lda}_{problem.ldb}_{problem.ldc}{tail}" * self._has_lds
+        if problem.batch > 1:
+            params += f"_B_{problem.batch}"
+        if self._has_lds:
+            params += f"_ld_{problem.lda}_{problem.ldb}_{problem.ldc}{tail}"
         return f"{op}_{trans}", params
 
     def require_loadable(self, choice: Choice, origin: Origin) -> None:
         problem = choice.problem
         if choice.library == HIPBLASLT and is_complex(problem.a_type):
             raise CannotHold("TunableOp does not offer hipBLASLt for complex types")
-        if choice.library == ROCBLAS and (
-            problem.compute_type == "xf32" or not choice.solution_index
-        ):
+        is_tf32 = problem.compute_type == "xf32"
+        if choice.library == ROCBLAS and (is_tf32 or not choice.solution_index):
             raise CannotHold("TunableOp cannot name rocBLAS's default, nor use it for tf32")
 
     def render(
@@ -233,7 +241,7 @@ class TunableOpFormat(OverrideFormat):
         lines = [f"{VALIDATOR},{key},{value}" for key, value in self._validators.items()]
         for each in choices:
             op, params = self.key(each.problem)
-            trans = f"{op[-2:]}_" * (each.library == HIPBLASLT and not self._has_lds)
+            trans = f"{op[-2:]}_" if each.library == HIPBLASLT and not self._has_lds else ""
             name = f"Gemm_{each.library.title()}_{trans}{each.solution_index}"
             lines.append(f"{op},{params},{name},{each.time_us / 1e3:.6g}")
         pattern, text = _pattern(path), "\n".join(lines) + "\n"

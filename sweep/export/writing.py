@@ -1,4 +1,4 @@
-"""Writes what a user asked for, or says why that cannot be done."""
+"""This module writes output files, and raises InputError where a path cannot be written."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from sweep.core.errors import InputError
 
 
 def write_files(contents: Mapping[Path, bytes]) -> None:
-    """No file is replaced until all are whole: a running application may be reading them."""
+    """Replaces no file until all are complete, since an application may be reading them."""
     drafts: dict[Path, Path] = {}
     try:
         for path, content in contents.items():

@@ -1,4 +1,4 @@
-"""Runs with chosen verdicts, which a real sweep could not be made to reach on demand."""
+"""This module makes up runs with chosen results, which a real sweep cannot produce on demand."""
 
 import pyarrow as pa
 

@@ -18,7 +18,7 @@ from sweep.store.stored import StoredRun
 from tests.standin import rocm_environment
 from tests.support.command import environment, rows, shared, sweep
 
-# Six kernels, of two texts.
+# Six kernels, from two sources.
 CONFIG = """
 ProblemType: {OperationType: GEMM, DataType: s, TransposeA: false, TransposeB: true}
 ForkParameters:
@@ -31,7 +31,7 @@ ForkParameters:
 
 
 def run_example(exported, folder, env=None):
-    """As where gemm-sweep is not installed."""
+    """Runs as if gemm-sweep were not installed."""
     script = "import runpy, sys; sys.modules['sweep'] = None; del sys.argv[0]; "
     script += "runpy.run_path(sys.argv[0], run_name='__main__')"
     command = [sys.executable, "-c", script, exported / "run_kernel.py", folder]

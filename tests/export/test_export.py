@@ -33,7 +33,7 @@ def export(tmp_path):
 
 
 def indexes(override):
-    """Of a hipBLASLt file, in order."""
+    """Returns the solution indexes of a hipBLASLt file, in order."""
     return [int(line.split(",")[34]) for line in override.splitlines()[2::2]]
 
 

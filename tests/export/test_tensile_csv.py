@@ -19,7 +19,7 @@ HALF = Problem.create(100, 100, 100, "f16")
 
 
 def stored(*jobs):
-    """Each job is a problem, a device, its verdict and its trials."""
+    """Each job is a problem, a device, its result and its trials."""
     winners = [winner_row(Entry(job[0], Timing()), job[1], job[2]) for job in jobs]
     batches = [trial_batch(job[0], job[1], "w", job[3]) for job in jobs if job[3]]
     return SimpleNamespace(
