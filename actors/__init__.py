@@ -1,4 +1,4 @@
-"""The only code that imports Ray. It is not public: use `sweep.run`.
+"""This package holds the only code that imports Ray. It is not public: use `sweep.run`.
 
 Its imports are relative, because it is loaded as `sweep.app.actors`.
 """

@@ -1,4 +1,4 @@
-"""The actor that holds one GPU. It measures through a child process, which it can replace."""
+"""This module defines the Ray actor that holds one GPU."""
 
 import os
 import socket
@@ -18,6 +18,8 @@ _START_ATTEMPTS = 2
 
 
 class WorkerInfo(NamedTuple):
+    """A WorkerInfo says where an actor runs, and whether its measuring process started."""
+
     host: str
     node_id: str
     device: str | None  # as written in the visibility variables; None on the CPU
@@ -34,19 +36,19 @@ def _assigned_device() -> str | None:
 
 
 class GpuActor:
+    """A GpuActor holds one GPU, and measures through a child process that it can replace."""
+
     def start(self, setup: Setup, environment: Mapping[str, str]) -> WorkerInfo:
         device = _assigned_device()
         setup = replace(setup, user_code=setup.user_code.on_this_node())
-        self._supervisor = Supervisor(
-            setup, {**environment, **(visibility(device) if device else {})}
-        )
+        pinning = visibility(device) if device else {}
+        self._supervisor = Supervisor(setup, {**environment, **pinning})
         for _ in range(_START_ATTEMPTS):
             state = self._supervisor.ready()
             if isinstance(state, Ready) or state.users_mistake:
                 break
-        return WorkerInfo(
-            socket.gethostname(), ray.get_runtime_context().get_node_id(), device, state
-        )
+        node_id = ray.get_runtime_context().get_node_id()
+        return WorkerInfo(socket.gethostname(), node_id, device, state)
 
     def perform(self, task: Task, worker: str) -> Reply:
         return self._supervisor.perform(task, worker)

@@ -1,4 +1,4 @@
-"""The actor that compiles on one node's cores."""
+"""This module defines the Ray actor that compiles kernels on one node's cores."""
 
 import os
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ _NICENESS = 10  # a tenth of a core that the driver or a measuring process wants
 
 
 class CompileActor:
-    """A Ray actor whose threads each wait on a compiler's process."""
+    """A CompileActor compiles on one node. Each of its threads waits on a compiler's process."""
 
     def __init__(self, environment: Mapping[str, str], user_code: UserCode) -> None:
         os.environ.update(environment)

@@ -1,4 +1,4 @@
-"""Feeds the scheduler's backlog to one builder on each node that has cores."""
+"""This module feeds the compile queue to one compile actor on each node that has cores."""
 
 import math
 import time
@@ -38,9 +38,8 @@ class _Node:
     actor: Any = None
     losses: int = 0
     used_s: float = 0.0
-    can: dict[_ToolchainId, bool | None] = field(
-        default_factory=dict
-    )  # None while it is being asked
+    # Whether the node can compile with each toolchain. It is None while the node is being asked.
+    can: dict[_ToolchainId, bool | None] = field(default_factory=dict)
     calls: dict[Any, CompileRequest | _ToolchainId] = field(default_factory=dict)
 
     def may_serve(self, toolchain_id: _ToolchainId) -> bool:
@@ -51,17 +50,20 @@ class _Node:
 
 
 class CompilePool:
-    """They reserve no resource and name their node, so an autoscaler sees no demand in them."""
+    """A CompilePool starts the compile actors, gives them requests, and releases idle ones.
+
+    They reserve no resource and name their node, so an autoscaler sees no demand in them.
+    """
 
     def __init__(
         self,
         compile_queue: CompileQueue,
         environment: Mapping[str, str],
         notify: Callable[[str], None],
-        embedded: bool,  # that Ray was told of the workers' cores alone
+        embedded: bool,  # an embedded Ray knows only of the workers' cores
         user_code: UserCode = NO_USER_CODE,
     ) -> None:
-        self._compile_queue, self._environment, self._notify = compile_queue, environment, notify
+        self._queue, self._environment, self._notify = compile_queue, environment, notify
         self._embedded, self._user_code = embedded, user_code
         self._nodes: dict[str, _Node] = {}
         self._looked_s = -math.inf
@@ -72,7 +74,7 @@ class CompilePool:
         return any(node.calls for node in self._nodes.values())
 
     def start_early(self) -> None:
-        """While the GPUs' workers start, since that takes as long."""
+        """Starts the compile actors while the GPUs' workers start, since both take as long."""
         self._look_at_cluster()
         for node in self._nodes.values():
             self._start(node)
@@ -95,7 +97,7 @@ class CompilePool:
     def _take(self, node: _Node, call: Any, reply: Any) -> None:
         asked, node.used_s = node.calls.pop(call), time.monotonic()
         if isinstance(asked, CompileRequest):
-            self._compile_queue.settle(asked, reply)
+            self._queue.settle(asked, reply)
             self.totals.add(reply)
         else:
             node.can[asked] = not reply
@@ -103,7 +105,7 @@ class CompilePool:
                 self._notify(f"{node.host} does not compile kernels for {asked[0]}: {reply}")
 
     def dispatch(self) -> None:
-        if toolchain_ids := set(map(_toolchain_id, self._compile_queue.next_requests())):
+        if toolchain_ids := set(map(_toolchain_id, self._queue.next_requests())):
             self._look_at_cluster()
             for toolchain_id in toolchain_ids:
                 self._find_compilers(toolchain_id)
@@ -119,13 +121,11 @@ class CompilePool:
                 node.calls[node.actor.objection.remote(*toolchain_id)] = toolchain_id
         if not nodes:
             self._notify(
-                f"no node with CPUs for Ray can compile for {toolchain_id[0]}, so each GPU's worker "
-                "compiles its own kernels, one at a time"
+                f"no node with CPUs for Ray can compile for {toolchain_id[0]}, so each GPU's "
+                "worker compiles its own kernels, one at a time"
             )
-            while request := self._compile_queue.take(
-                lambda request: _toolchain_id(request) == toolchain_id
-            ):
-                self._compile_queue.settle(request, None)
+            while request := self._queue.take(lambda each: _toolchain_id(each) == toolchain_id):
+                self._queue.settle(request, None)
 
     def _hand_out(self) -> None:
         able = [node for node in self._nodes.values() if any(node.can.values())]
@@ -133,7 +133,7 @@ class CompilePool:
         while able:
             node = min(able, key=lambda node: (len(node.calls) + 1) / node.cores)
             has_room = len(node.calls) < _REQUESTS_PER_CORE * node.cores
-            if has_room and (request := self._compile_queue.take(node.accepts)):
+            if has_room and (request := self._queue.take(node.accepts)):
                 node.calls[node.actor.compile.remote(request)] = request
             else:
                 able.remove(node)
@@ -149,16 +149,15 @@ class CompilePool:
             cores = usable_cores() if self._embedded else int(alive[id]["Resources"].get("CPU", 0))
             if cores:
                 self._nodes[id] = _Node(id, alive[id]["NodeManagerHostname"], cores)
-        self._compile_queue.cores = max(sum(node.cores for node in self._nodes.values()), 1)
+        self._queue.cores = max(sum(node.cores for node in self._nodes.values()), 1)
 
     def _start(self, node: _Node) -> None:
         node.used_s = time.monotonic()
         if not node.actor:
             where = {"ray.io/node-id": node.id}
             options = {"num_cpus": 0, "max_concurrency": node.cores, "label_selector": where}
-            node.actor = _RemoteCompileActor.options(**options).remote(
-                self._environment, self._user_code
-            )
+            actor_class = _RemoteCompileActor.options(**options)
+            node.actor = actor_class.remote(self._environment, self._user_code)
 
     def _lose(self, node: _Node, cause: str) -> None:
         node.losses += 1
@@ -168,7 +167,7 @@ class CompilePool:
     def _release(self, node: _Node) -> None:
         for asked in node.calls.values():
             if isinstance(asked, CompileRequest):
-                self._compile_queue.put_back(asked)
+                self._queue.put_back(asked)
         if node.actor:
             ray.kill(node.actor)
         node.actor, node.calls = None, {}

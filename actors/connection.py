@@ -1,4 +1,4 @@
-"""Starts an embedded Ray that talks to nothing but loopback, or attaches to a cluster."""
+"""This module starts an embedded Ray that talks to loopback alone, or attaches to a cluster."""
 
 import logging
 import os
@@ -56,7 +56,10 @@ def _attached() -> Iterator[None]:
 
 @contextmanager
 def _scratch_folder() -> Iterator[str]:
-    """It is removed, and the processes marked with it are ended, even if this one is killed."""
+    """Yields a temporary folder for an embedded Ray.
+
+    The folder is removed, and the processes marked with it are ended, even if this one is killed.
+    """
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
     folder = tempfile.mkdtemp(prefix="sweep-", dir=None if short else "/tmp")
     command = [sys.executable, reaper.__file__, folder]
@@ -66,7 +69,7 @@ def _scratch_folder() -> Iterator[str]:
 
 @contextmanager
 def embedded_ray(workers: int, devices: Sequence[str]) -> Iterator[None]:
-    """A Ray for this process alone. Each of `devices` is one GPU to Ray, and may repeat."""
+    """Runs a Ray for this process alone. Each of `devices` is one GPU to Ray, and may repeat."""
     with ExitStack() as cleanup:
         scratch = cleanup.enter_context(_scratch_folder())
         # Even with usage statistics off, a head asks cloud metadata addresses where it is running,
@@ -107,7 +110,7 @@ def embedded_ray(workers: int, devices: Sequence[str]) -> Iterator[None]:
 
 
 def _require_listener(address: str) -> None:
-    """Ray retries a dead address for minutes, in silence."""
+    """Raises InputError if nothing listens at the address. Ray would silently retry for minutes."""
     try:
         parts = urlsplit(f"//{address}")
         if "://" in address or not (parts.hostname and parts.port):
@@ -133,17 +136,15 @@ def cluster_ray(address: str) -> Iterator[None]:
     with _environment(changes):
         import ray
 
-        if ray.is_initialized():  # by the caller's program, which will also shut it down
-            attached = False
-        else:
+        # If the caller's program has initialised Ray, it will also shut it down.
+        is_ours = not ray.is_initialized()
+        if is_ours:
             if address != "auto":
                 _require_listener(address)
             try:
                 ray.init(address=address, **_QUIET)
             except Exception as error:
-                raise InputError(
-                    "--address", f"cannot attach to Ray at {address}: {error}"
-                ) from error
-            attached = True
-    with _attached() if attached else nullcontext():
+                message = f"cannot attach to Ray at {address}: {error}"
+                raise InputError("--address", message) from error
+    with _attached() if is_ours else nullcontext():
         yield

@@ -1,4 +1,4 @@
-"""The driver's loop: workers' events go to the scheduler, and its effects to the journal."""
+"""This module holds the driver's main loop."""
 
 import logging
 from collections.abc import Callable
@@ -25,6 +25,8 @@ logger = logging.getLogger("sweep.driver")
 
 
 class Driver:
+    """A Driver passes the workers' events to the scheduler, and its effects to the journal."""
+
     def __init__(
         self,
         scaler: PoolScaler,

@@ -1,4 +1,4 @@
-"""Threads of the driver that fit the strategies' models while the GPUs go on measuring."""
+"""This module fits the searches' surrogates in the driver while the GPUs go on measuring."""
 
 import os
 import sys
@@ -14,6 +14,8 @@ _SWITCH_INTERVAL_S = 2e-4
 
 
 class FitExecutor:
+    """A FitExecutor runs the searches' fit jobs on background threads."""
+
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
         # At Python's usual 5 ms, a fit would delay every step of handing a GPU its next task.
@@ -28,7 +30,7 @@ class FitExecutor:
         return bool(self._under_way)
 
     def exchange(self, scheduler: Scheduler) -> None:
-        """Hand back what is finished, and take on what is new."""
+        """Gives finished fits back to their searches, and starts the new fit jobs."""
         for future in [future for future in self._under_way if future.done()]:
             self._under_way.pop(future).learn(future.result())
         for search, fit_job in scheduler.fit_job():

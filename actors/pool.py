@@ -1,4 +1,4 @@
-"""The actors that exist or have been asked for, and the calls that are under way."""
+"""This module creates the GPU actors, calls them, and turns their replies into events."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -21,38 +21,50 @@ _RemoteActor = ray.remote(GpuActor)
 
 @dataclass(eq=False)
 class PoolActor:
+    """A PoolActor is the driver's record of a GPU actor. It has no `info` until it has started."""
+
     handle: Any
     kind: AcceleratorType
     info: WorkerInfo | None = None
     name: str = ""
-    # It keeps hold of a bad GPU, so that Ray does not hand that one out again.
+    # A parked actor keeps hold of a bad GPU, so that Ray does not hand that one out again.
     parked: bool = False
     idle_since_s: float = field(default_factory=time.monotonic)
 
 
 class GpuNode(NamedTuple):
+    """A GpuNode gives the accelerator type and the number of GPUs of one node."""
+
     kind: AcceleratorType
     gpus: int
 
 
 class Arrived(NamedTuple):
+    """Arrived is the event that an actor has started."""
+
     actor: PoolActor
     info: WorkerInfo
 
 
 class Answered(NamedTuple):
+    """Answered is the event that an actor has replied to a task."""
+
     actor: PoolActor
     assignment: Assignment
     reply: Reply
 
 
 class Lost(NamedTuple):
+    """Lost is the event that an actor has died, stopped answering, or failed to start."""
+
     actor: PoolActor
     cause: str
     cannot_start: bool  # for a reason that asking again will not mend
 
 
 class Pool:
+    """A Pool tracks the actors that exist or have been asked for, and the calls under way."""
+
     def __init__(self, setup: Setup, environment: Mapping[str, str]) -> None:
         self._setup, self._environment = setup, environment
         self.actors: list[PoolActor] = []
@@ -62,7 +74,7 @@ class Pool:
 
     @property
     def more_coming(self) -> bool:
-        """Whether a worker was asked for so lately that it is probably just starting."""
+        """Returns whether a worker was asked for so lately that it is probably still starting."""
         since_s = time.monotonic() - _USUAL_START_S
         return any(not actor.info and actor.idle_since_s > since_s for actor in self.actors)
 
@@ -76,34 +88,29 @@ class Pool:
                 self.gpu_nodes[node["NodeID"]] = GpuNode(kind, int(resources["GPU"]))
 
     def request(self, kind: AcceleratorType) -> None:
-        """A pending actor is itself the request to the autoscaler."""
+        """Asks for one more actor. A pending actor is itself the request to the autoscaler."""
         options: dict[str, Any] = {"num_cpus": 1}
         if self._setup.runtime != "cpu":
             options = {"num_cpus": 0, "num_gpus": 1, "accelerator_type": kind}
-            elsewhere = self.rejected_nodes.copy()
+            excluded = self.rejected_nodes.copy()
             typed = {node_id for node_id, node in self.gpu_nodes.items() if node.kind}
             if kind is None and len(typed) < len(self.gpu_nodes):
-                elsewhere |= typed  # it is the untyped nodes that are wanted
-            if elsewhere:
-                options["label_selector"] = {
-                    "ray.io/node-id": f"!in({','.join(sorted(elsewhere))})"
-                }
+                excluded |= typed  # it is the untyped nodes that are wanted
+            if excluded:
+                node_ids = ",".join(sorted(excluded))
+                options["label_selector"] = {"ray.io/node-id": f"!in({node_ids})"}
         actor = PoolActor(_RemoteActor.options(**options).remote(), kind)
         self.actors.append(actor)
         self._calls[actor.handle.start.remote(self._setup, self._environment)] = actor, None
 
     def submit(self, actor: PoolActor, assignment: Assignment) -> None:
-        self._calls[actor.handle.perform.remote(assignment.task, assignment.worker)] = (
-            actor,
-            assignment,
-        )
+        call = actor.handle.perform.remote(assignment.task, assignment.worker)
+        self._calls[call] = actor, assignment
 
     def release(self, actor: PoolActor) -> None:
         if actor in self.actors:
             self.actors.remove(actor)
-            self._calls = {
-                call: about for call, about in self._calls.items() if about[0] is not actor
-            }
+            self._calls = {call: each for call, each in self._calls.items() if each[0] is not actor}
             ray.kill(actor.handle)
 
     def close(self) -> None:
@@ -119,7 +126,7 @@ class Pool:
             return
         for call in ray.wait(calls, num_returns=len(calls), timeout=0)[0]:
             if call not in self._calls:
-                continue  # its slot was released over an earlier event
+                continue  # its actor was released because of an earlier event
             actor, assignment = self._calls.pop(call)
             actor.idle_since_s = time.monotonic()
             try:
@@ -135,7 +142,7 @@ class Pool:
 
 def _lost(actor: PoolActor, error: Exception) -> Lost:
     if isinstance(error, ray.exceptions.ActorUnavailableError):
-        return Lost(actor, "its process or its node no longer answers", False)
+        return Lost(actor, "its process or its node no longer answers", cannot_start=False)
     lines = str(error).strip().splitlines() or [type(error).__name__]
     failed = isinstance(error, ray.exceptions.RayTaskError | ray.exceptions.RuntimeEnvSetupError)
     cannot_start = not actor.info and (failed or getattr(error, "actor_init_failed", False))
@@ -143,7 +150,7 @@ def _lost(actor: PoolActor, error: Exception) -> Lost:
 
 
 def surely_static() -> bool:
-    """Whether the cluster is known to have no autoscaler.
+    """Returns whether the cluster is known to have no autoscaler.
 
     Without one, Ray's monitor reports each node as a type of its own, named after its id.
     """

@@ -1,4 +1,4 @@
-"""Every use of Ray's private names. Check these before raising the upper bound on Ray."""
+"""This module holds every use of Ray's private names. Check it before allowing a newer Ray."""
 
 import json
 import time

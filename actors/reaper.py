@@ -1,4 +1,4 @@
-"""Clears an embedded Ray away once its driver has gone, however it went: `reaper.py FOLDER`.
+"""This script removes an embedded Ray once its driver has ended in any way: `reaper.py FOLDER`.
 
 Ray's agents and workers linger after a shutdown or a `kill -9`, and with them their GPU memory.
 They are known by a variable that holds their scratch folder, which no other process has.

@@ -1,4 +1,4 @@
-"""Keeps the pool at the size that the work can use, and decides when waiting is in vain."""
+"""This module sizes the pool of GPU actors, and decides when to stop waiting for one."""
 
 import time
 from abc import ABC, abstractmethod
@@ -24,6 +24,8 @@ _BRIEF_WAIT_S = 30.0
 
 @dataclass
 class PoolScaler(ABC):
+    """A PoolScaler keeps the pool at the size that the work can use."""
+
     pool: Pool
     scheduler: Scheduler
     progress: Progress
@@ -38,14 +40,14 @@ class PoolScaler(ABC):
 
     @abstractmethod
     def review(self) -> bool:
-        """Grow or shrink the pool, and say whether a device that has yet to come is awaited.
+        """Grows or shrinks the pool, and returns whether the run still waits for a device.
 
         Raises SweepError when work is left and no worker will come for it.
         """
 
     @abstractmethod
     def admit(self, actor: PoolActor, device: Device) -> bool:
-        """Whether the sweep may use a device that has arrived. If not, its slot is disposed of."""
+        """Returns whether the sweep may use a new device. If not, parks or releases its actor."""
 
     def _remark_on(self, device: Device) -> None:
         for remark in self.device_filter.remarks(device):
@@ -54,11 +56,9 @@ class PoolScaler(ABC):
                 self.progress.notice(remark)
 
     def _idle_s(self) -> float:
-        """For how long there has been no worker with work to do."""
+        """Returns how long there has been no worker with work to do."""
         workers = self.scheduler.workers.values()
-        if any(
-            state.assignment or not (state.gpu.set_aside or state.queue.done) for state in workers
-        ):
+        if any(each.assignment or not (each.gpu.set_aside or each.queue.done) for each in workers):
             self._idle_since_s = time.monotonic()
         return time.monotonic() - self._idle_since_s
 
@@ -76,7 +76,7 @@ class PoolScaler(ABC):
 
 @dataclass
 class FixedScaler(PoolScaler):
-    """For an embedded Ray, whose devices are all ours from start to end."""
+    """A FixedScaler serves an embedded Ray, whose devices are all ours from start to end."""
 
     workers: int
 
@@ -101,7 +101,7 @@ class FixedScaler(PoolScaler):
 
 @dataclass
 class ElasticScaler(PoolScaler):
-    """For a cluster, whose GPUs come and go, and which others use too."""
+    """An ElasticScaler serves a cluster, whose GPUs come and go, and which others use too."""
 
     cap: int | None
     jobs: int
@@ -138,7 +138,10 @@ class ElasticScaler(PoolScaler):
         return True
 
     def _keep_starting(self, kind: AcceleratorType) -> None:
-        """The oldest requests for any GPU are starting on this kind, and need not start afresh."""
+        """Assigns this kind to the oldest requests for any GPU.
+
+        They are already starting on it, and need not start afresh.
+        """
         nodes = self.pool.gpu_nodes.values()
         if all(node.kind for node in nodes):
             free = sum(node.gpus for node in nodes if node.kind == kind) - len(self._actors(kind))
@@ -160,9 +163,8 @@ class ElasticScaler(PoolScaler):
             kind: sum(queues[model].gpus_wanted() for model in models if model in queues)
             for kind, models in self._models.items()
         }
-        present = {
-            node.kind for node in self.pool.gpu_nodes.values() if not self.on_cpu
-        } - self._passed_over
+        present = {node.kind for node in self.pool.gpu_nodes.values() if not self.on_cpu}
+        present -= self._passed_over
         shares = needs(self.device_filter, serving, self._archs, present, self.jobs, self.cap)
         self._needs = within_room(shares, self._held(), self.cap)
         wanted: Counter[AcceleratorType] = Counter()
@@ -170,19 +172,21 @@ class ElasticScaler(PoolScaler):
             wanted.update(dict.fromkeys(need.kinds, need.gpus))
         for kind in {*wanted, *(actor.kind for actor in self.pool.actors)}:
             self._resize_kind(kind, wanted[kind])
-        short = [
-            count(missing, f"more {'CPU' if self.on_cpu else need.name}")
-            for need in self._needs
-            if (missing := need.gpus - sum(bool(actor.info) for actor in self._actors(*need.kinds)))
-            > 0
-        ]
+        short = []
+        for need in self._needs:
+            missing = need.gpus - sum(bool(actor.info) for actor in self._actors(*need.kinds))
+            if missing > 0:
+                short.append(count(missing, f"more {'CPU' if self.on_cpu else need.name}"))
         self.waiting_for = f"the cluster to provide {' and '.join(short)}" if short else ""
 
     def _held(self) -> Counter[AcceleratorType]:
         return Counter(actor.kind for actor in self.pool.actors if actor.info and not actor.parked)
 
     def _leave_finished_nodes(self) -> None:
-        """Ray cannot tell untyped nodes apart, and would keep offering a model that is done."""
+        """Releases and rejects the untyped nodes whose device model has no work left.
+
+        Ray cannot tell untyped nodes apart, and would keep offering them.
+        """
         for actor in [] if self.on_cpu else self._actors(None):
             if actor.info and self.scheduler.workers[actor.name].queue.done:
                 self.pool.rejected_nodes.add(actor.info.node_id)
@@ -216,9 +220,8 @@ class ElasticScaler(PoolScaler):
             for need in self._needs:
                 if need.standing == "present":
                     self._passed_over.update(need.kinds)
-                    self.progress.notice(
-                        f"no {need.name} came free, so there are no winners for it"
-                    )
+                    notice = f"no {need.name} came free, so there are no winners for it"
+                    self.progress.notice(notice)
         required = any(need.standing == "required" for need in self._needs)
         if self.scheduler.done and not required:
             return
@@ -230,7 +233,7 @@ class ElasticScaler(PoolScaler):
             raise self._give_up(f"waited for {self.waiting_for}, but it has none and no autoscaler")
 
     def _could_get_gpu(self) -> bool:
-        """Whether a node that we can use has a GPU that is merely busy, or starting."""
+        """Returns whether a node that we can use has a GPU that is merely busy, or starting."""
         parked = Counter(
             actor.info.node_id for actor in self.pool.actors if actor.parked and actor.info
         )

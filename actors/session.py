@@ -1,4 +1,4 @@
-"""One sweep on Ray, from connecting to the last stored trial."""
+"""This module runs one sweep on Ray, from connecting to storing the last trial."""
 
 import json
 import os
@@ -29,7 +29,10 @@ _COMPILING = "compiling.json"
 
 @dataclass(frozen=True)
 class ClusterConfig:
-    """Where a sweep runs. Without an address it is this machine, with exactly `workers`."""
+    """A ClusterConfig says where a sweep runs.
+
+    Without an address that is this machine, with exactly `workers` workers.
+    """
 
     address: str | None
     runtime: str  # or "auto", for whichever GPU a worker finds
@@ -40,7 +43,7 @@ class ClusterConfig:
 
     @property
     def sharers(self) -> int:
-        """The most workers that draw on one device's memory."""
+        """Returns the largest number of workers that share one device's memory."""
         if self.address:
             return 1
         return max(Counter(self.devices).values(), default=self.workers or 1)
@@ -61,12 +64,8 @@ def run_sweep(
     setup = replace(setup, has_spaces=has_spaces, optional=called_for(entries))
     setup.user_code.extend_import_path()  # a grid's constraint runs in the driver
     compile_queue = CompileQueue()
-    scheduler = Scheduler(
-        workload,
-        setup.settings,
-        resume_states or folder.resume_states(),
-        compile_queue=compile_queue,
-    )
+    states = resume_states or folder.resume_states()
+    scheduler = Scheduler(workload, setup.settings, states, compile_queue=compile_queue)
     with ExitStack() as cleanup:
         if cluster.address:
             cleanup.enter_context(cluster_ray(cluster.address))
@@ -101,12 +100,8 @@ def run_sweep(
             compile_queue, environment, progress.notice, not cluster.address, setup.user_code
         )
         cleanup.callback(compilers.close)
-        named = map(kind_of, setup.settings.providers)
-        generates = (
-            any(kind.generates_kernels for kind in named)
-            if setup.settings.providers
-            else has_spaces
-        )
+        named = [kind_of(name) for name in setup.settings.providers]
+        generates = any(kind.generates_kernels for kind in named) if named else has_spaces
         if generates and setup.runtime != "cpu":
             compilers.start_early()
         scaler.review()  # asks for the workers, which start while the rest is set up

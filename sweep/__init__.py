@@ -1,4 +1,4 @@
-"""Find the fastest correct GEMM solution for every problem in a workload.
+"""This package finds the fastest correct GEMM solution for every problem in a workload.
 
 The names below are the public interface. Everything in a submodule may change.
 """

@@ -1,4 +1,7 @@
-"""What the driver asks of a worker, and what comes back. A task lasts a few seconds at most."""
+"""This module defines the tasks that the driver gives a worker, and the worker's replies.
+
+A task lasts a few seconds at most.
+"""
 
 import math
 from collections.abc import Mapping
@@ -22,10 +25,12 @@ MOST_OPEN = 3  # problems that a worker keeps set up at once
 
 @dataclass(frozen=True)
 class ProblemTask:
+    """A ProblemTask is the base of every task that works on one problem."""
+
     entry: Entry
     quarantined: frozenset[str] = frozenset()  # solutions that must not be launched again
-    one_at_a_time: bool = False  # run solutions one at a time
-    # What was compiled for it, and the worker has yet to get.
+    one_at_a_time: bool = False  # launch solutions singly, so that a fault has one suspect
+    # Code that was compiled for this problem, and that the worker does not have yet.
     codes: Mapping[CompileRequest, CompiledCode] = field(default_factory=dict, kw_only=True)
 
     @property
@@ -35,17 +40,17 @@ class ProblemTask:
 
 @dataclass(frozen=True)
 class TimeDefault(ProblemTask):
-    """Time the default alone, to learn how much the problem matters."""
+    """TimeDefault asks for the default's time alone, to learn how much the problem matters."""
 
 
 @dataclass(frozen=True)
 class ListCandidates(ProblemTask):
-    """Say which solutions there are, so that a search can choose among them."""
+    """ListCandidates asks which solutions there are, so that a search can choose among them."""
 
 
 @dataclass(frozen=True)
 class AdvanceRace(ProblemTask):
-    """Take a problem's race as far as time allows, often from start to verdict."""
+    """AdvanceRace takes a problem's race as far as time allows, often from start to result."""
 
     history: tuple[pa.RecordBatch, ...] = ()
     searched: bool = False  # race only those that have been screened
@@ -54,24 +59,24 @@ class AdvanceRace(ProblemTask):
 
 @dataclass(frozen=True)
 class QuickPass(ProblemTask):
-    """Give a problem a checked answer in about `seconds`, set-up aside."""
+    """A QuickPass gives a problem a checked result in about `seconds`, not counting set-up."""
 
     history: tuple[pa.RecordBatch, ...] = ()
-    leaders: tuple[str, ...] = ()  # of similar problems
+    leaders: tuple[str, ...] = ()  # the best solutions of similar problems
     seconds: float = 0.0
-    guessed_throttling: bool | None = None  # stands in for a probe that there is no time for
+    guessed_throttling: bool | None = None  # used when there is no time to measure throttling
 
 
 @dataclass(frozen=True)
 class Retime(ProblemTask):
-    """Carry out the step that a verdict awaits."""
+    """Retime carries out the pending step of a result, such as its verification."""
 
     result: ProblemResult = field(kw_only=True)
 
 
 @dataclass(frozen=True)
 class TimeBatch(ProblemTask):
-    """Time one share of a stage that is too long for a single task."""
+    """TimeBatch times one batch of a stage that is too long for a single task."""
 
     batch: StageBatch = field(kw_only=True)
     limit_s: float = math.inf
@@ -79,13 +84,18 @@ class TimeBatch(ProblemTask):
 
 @dataclass(frozen=True)
 class RetryFault(ProblemTask):
-    """Give a suspect its second try. Without one, set the problem up and check any solution."""
+    """RetryFault gives a second try to the solution that is suspected of a fault.
+
+    Without a suspect, it sets the problem up and checks any one solution.
+    """
 
     suspect: str | None = None
 
 
 @dataclass(frozen=True)
 class TimeSequence:
+    """TimeSequence times a sequence of layers, with the file's solutions and with the winners."""
+
     sequence: LayerSequence
     results: Mapping[str, ProblemResult]  # by problem id
     spaces: Mapping[str, tuple[KernelSpace, ...]] = field(default_factory=dict)  # likewise
@@ -109,19 +119,19 @@ Task = (
 
 @dataclass(frozen=True)
 class Setup:
-    """How to start a measuring process."""
+    """A Setup says how to start a measuring process."""
 
     runtime: str  # or "auto", for whichever GPU the process finds
     settings: Settings
     user_code: UserCode = NO_USER_CODE
-    sharers: int = 1
+    sharers: int = 1  # workers that share the device's memory
     has_spaces: bool = False  # some problem's file asks for generated kernels
     optional: frozenset[str] = frozenset()  # the optional providers that the workload calls for
 
 
 @dataclass(frozen=True)
 class Ready:
-    """A measuring process has started."""
+    """Ready reports that a measuring process has started, and on what."""
 
     device: Device
     builds: Mapping[str, str]  # by provider
@@ -130,7 +140,7 @@ class Ready:
 
 @dataclass(frozen=True, kw_only=True)
 class TaskResult:
-    """What every task brings back, unless it costs the worker its process."""
+    """A TaskResult is what every task returns, unless the worker's process is lost."""
 
     trials: pa.RecordBatch | None = None
     solutions: int = 0  # how many the problem has
@@ -142,12 +152,12 @@ class TaskResult:
 
 @dataclass(frozen=True)
 class DefaultTimed(TaskResult):
-    """The result of TimeDefault. It has no trial if the default failed."""
+    """DefaultTimed answers TimeDefault. It has no trial if the default failed."""
 
 
 @dataclass(frozen=True)
 class CandidatesListed(TaskResult):
-    """The result of ListCandidates, or of an AdvanceRace that finds a search necessary."""
+    """CandidatesListed answers ListCandidates, or an AdvanceRace that finds a search necessary."""
 
     space: Space
     cost: CostEstimate | None  # of the default
@@ -156,52 +166,52 @@ class CandidatesListed(TaskResult):
 
 @dataclass(frozen=True)
 class StageTimed(TaskResult):
-    """The result of TimeBatch, or of an AdvanceRace that runs out of time."""
+    """StageTimed answers TimeBatch, or an AdvanceRace that runs out of time."""
 
     pending: StageBatch | None = None  # what is left of the stage, for any GPU to take
 
 
 @dataclass(frozen=True)
 class ProblemDecided(TaskResult):
-    """The result of QuickPass and Retime, and of an AdvanceRace that reaches the end."""
+    """ProblemDecided answers QuickPass, Retime, or an AdvanceRace that reaches the end."""
 
     result: ProblemResult
 
 
 @dataclass(frozen=True)
 class RetryPassed(TaskResult):
-    """The result of RetryFault. If the fault recurs, the reply is a Fault instead."""
+    """RetryPassed answers RetryFault. If the fault recurs, the reply is a Fault instead."""
 
 
 @dataclass(frozen=True)
 class SequenceTimed(TaskResult):
-    """The result of TimeSequence."""
+    """SequenceTimed answers TimeSequence."""
 
     times: SequenceTimes
 
 
 @dataclass(frozen=True)
 class SetUpRefused(TaskResult):
-    """The result of any task whose problem has no solution here, or does not fit in memory."""
+    """SetUpRefused answers any task whose problem has no solution here, or exceeds the memory."""
 
     reason: str
 
 
 @dataclass(frozen=True)
 class Fault:
-    """The task cost its process. `exact` says that nothing but the suspect was running."""
+    """A Fault reports that the measuring process was lost during a task."""
 
     status: Status
     reason: str
     suspect: str | None = None
-    exact: bool = False
-    from_outside: bool = False  # someone else killed it, which is no solution's fault
+    exact: bool = False  # nothing but the suspect was running
+    from_outside: bool = False  # something else killed the process, which is no solution's fault
     details: str = field(default="", repr=False, compare=False)  # a traceback, for the debug log
 
 
 @dataclass(frozen=True)
 class Broken:
-    """No measuring process can be started on this device."""
+    """Broken reports that no measuring process can be started on this device."""
 
     reason: str
     users_mistake: bool = False  # so it would fail on every device alike

@@ -47,7 +47,7 @@ def won(key, *libraries):
     return ProblemResult(key, time_us=1.0, libraries=tuple(map(won, libraries)))
 
 
-def favouring(name, *more):
+def warm_started(name, *more):
     workload = workload_of()
     workload.add_warm_start(SMALL, name, *more)
     return workload
@@ -79,7 +79,7 @@ def test_a_run_as_an_input_brings_each_librarys_winner(tmp_path):
 def test_an_old_winner_is_tried_first_and_survives_an_unlucky_launch(search):
     settings = Settings(search=search, max_trials=None if search == "auto" else 20)
     context = rival_context(settings, unlucky="old", mine=CROWD | {"old": 50})
-    swept = sweep_inline(context, favouring("old"))
+    swept = sweep_inline(context, warm_started("old"))
     assert [(each.key, each.time_us) for each in swept.trials[:2]] == [
         ("mine:default", 100),
         ("mine:old", 500),
@@ -90,7 +90,9 @@ def test_an_old_winner_is_tried_first_and_survives_an_unlucky_launch(search):
 @pytest.mark.parametrize(("old_us", "winner"), [(1.5e6, "mine:old"), (2.5e6, "mine:new")])
 def test_it_joins_a_final_that_follows_screening_at_once(old_us, winner):
     times_us = {"default": 3e6, "new": 2e6, "old": old_us}
-    swept = sweep_inline(rival_context(Settings(), unlucky="old", mine=times_us), favouring("old"))
+    swept = sweep_inline(
+        rival_context(Settings(), unlucky="old", mine=times_us), warm_started("old")
+    )
     assert [each.stage for each in swept.of("old")][:2] == ["screen", "final"]
     assert swept.result.winner == winner
 
@@ -100,14 +102,14 @@ def test_a_tight_budget_keeps_it(monkeypatch):
     context = rival_context(Settings(budget_s=1.2, search="random"), unlucky="old", mine=times_us)
     readings = iter(range(10**9))
     monkeypatch.setattr(time, "monotonic", lambda: clock_us(context) / 1e6 + next(readings) / 1e9)
-    result = sweep_inline(context, favouring("old"), clock_s=time.monotonic).result
+    result = sweep_inline(context, warm_started("old"), clock_s=time.monotonic).result
     assert result.winner == "mine:old" and clock_us(context) <= 1.2e6
 
 
 def test_it_is_found_in_a_grid_too_large_to_list():
     runtime, best = CpuRuntime(), Bowl.grid[33_333_333].name
     context = DeviceContext(runtime, [Bowl(runtime)], Settings(search="random", max_trials=2))
-    assert sweep_inline(context, favouring(best)).result.winner == f"bowl:{best}"
+    assert sweep_inline(context, warm_started(best)).result.winner == f"bowl:{best}"
 
 
 @pytest.mark.parametrize(
@@ -152,9 +154,9 @@ def test_hipblaslts_winner_is_found_under_another_build(tmp_path):
 def test_from_names_a_new_default_folder_but_does_not_bar_a_resume(tmp_path):
     store(tmp_path, workload_of())
     plain = describe_sweep(["in"], workload_of(), Settings(), "cpu")
-    seeded = describe_sweep(["in"], favouring("old"), Settings(), "cpu", ["old-run"])
-    assert fingerprint(seeded) != fingerprint(plain)
-    with open_folder(str(tmp_path), seeded) as folder:
+    from_old = describe_sweep(["in"], warm_started("old"), Settings(), "cpu", ["old-run"])
+    assert fingerprint(from_old) != fingerprint(plain)
+    with open_folder(str(tmp_path), from_old) as folder:
         assert folder.manifest.resumed
 
 

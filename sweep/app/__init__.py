@@ -1,1 +1,1 @@
-"""The use cases: run, plan, verify, compile, replay and doctor."""
+"""This package carries out the use cases: run, plan, verify, compile, replay and doctor."""

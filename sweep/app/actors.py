@@ -1,4 +1,4 @@
-"""The top-level `actors/` folder, as a package under a name that no user's `actors.py` can hide.
+"""This module exposes the top-level `actors/` under a name that no user's `actors.py` can hide.
 
 Import `sweep.app.actors.session`. Ray's workers then find the actor classes under this name too.
 """

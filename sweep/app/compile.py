@@ -1,4 +1,4 @@
-"""`sweep compile`: a code object for each of a workload's kernels, and an index of them."""
+"""This module runs `sweep compile`, which writes a code object for each kernel, and an index."""
 
 import random
 from collections import Counter, defaultdict
@@ -32,17 +32,17 @@ _USUAL_SAMPLE = 100  # of the built-in space, which has thousands
 
 class _Wanted(NamedTuple):
     kernel: Kernel
-    problems: list[Problem]  # that it serves with one text
+    problems: list[Problem]  # those for which it has the same source
 
 
 def _target(workload: Workload, arch: str | None) -> Target:
-    filed = workload.file_settings.hardware
-    if not arch and len({each.arch for each in filed}) != 1:
+    hardware = workload.file_settings.hardware
+    if not arch and len({each.arch for each in hardware}) != 1:
         raise InputError("--arch", "is needed; give gfx942 for MI300 or gfx950 for MI355")
-    arch = arch or filed[0].arch
-    if any(each.arch != arch for each in filed):
+    arch = arch or hardware[0].arch
+    if any(each.arch != arch for each in hardware):
         workload.forget_hardware()
-    units = (each.compute_units or 0 for each in filed if each.arch == arch)
+    units = (each.compute_units or 0 for each in hardware if each.arch == arch)
     try:
         return target_for(arch, next(units, 0))
     except Unsupported as refusal:
@@ -55,7 +55,7 @@ def _chosen(
     unsized = [each for each in workload.spaces if not each.problems]
     samples = [Entry(each.sample_problem, Timing(), spaces=(each.space,)) for each in unsized]
     for listed in unsized:
-        progress.notice(f"{listed.place}: it has no sizes, so {listed.sample_problem} stands in")
+        progress.notice(f"{listed.place}: it has no sizes, so {listed.sample_problem} is used")
     for entry in [*workload.entries.values(), *samples]:
         problem, most = entry.problem.for_arch(target.arch), settings.max_trials
         try:

@@ -1,4 +1,4 @@
-"""`sweep doctor`: what this machine has, whether it works, and how to mend it.
+"""This module runs `sweep doctor`: what this machine has, whether it works, and how to mend it.
 
 Each check runs in a process of its own, so that a library which crashes is reported like any other.
 """
@@ -6,6 +6,7 @@ Each check runs in a process of its own, so that a library which crashes is repo
 import os
 import platform
 from contextlib import ExitStack, closing
+from functools import partial
 from importlib import metadata
 
 from rich.console import Console
@@ -30,7 +31,7 @@ _VARIABLES = (
     *("ROCM_PATH", "ROCM_HOME", "HSA_OVERRIDE_GFX_VERSION", "HIPBLASLT_TENSILE_LIBPATH"),
     *("ROCBLAS_TENSILE_LIBPATH", "ROCBLAS_USE_HIPBLASLT"),
 )
-# The second is for a provider that lacks the first.
+# The f32 problem is for a provider that has no f16.
 _CHECKS = [Problem.create(128, 96, 64, dtype) for dtype in ("f16", "f32")]
 _SPARSE_CHECKS = [Problem.create(128, 96, 64, "f16", sparse="a")]
 
@@ -43,7 +44,7 @@ def _version(package: str) -> str:
 
 
 def examine(console: Console, providers: tuple[str, ...]) -> bool:
-    """Print the report, and return whether everything that is present works."""
+    """Prints the report, and returns whether everything that is present works."""
     check_provider_names(providers, None)
     say(console, f"gemm-sweep {VERSION}, Python {platform.python_version()}, {platform.platform()}")
     say(console, ", ".join(f"{package} {_version(package)}" for package in _PACKAGES))
@@ -62,10 +63,8 @@ def examine(console: Console, providers: tuple[str, ...]) -> bool:
                 say(console, f"{runtime}: FAILED: {error}", "red")
                 healthy = False
             else:
-                say(
-                    console,
-                    f"{runtime}: no such GPU on this machine. If there should be one: {error}",
-                )
+                hint = f"If there should be one: {error}"
+                say(console, f"{runtime}: no such GPU on this machine. {hint}")
             continue
         say(console, f"{runtime}: {count(len(devices), 'device')}", "bold")
         healthy &= _check_providers(console, runtime, devices, (*built_in_providers(runtime), *own))
@@ -81,11 +80,11 @@ def _check_providers(
         checks = []
         for provider in providers:
             setup = Setup(runtime, Settings(providers=(provider,)), UserCode.of_this_process())
-            # The others prove every device, so one is enough to prove an optional library.
+            # The other providers check every device, so one is enough for an optional library.
             for device in devices[:1] if is_optional(provider) else devices:
                 supervisor = cleanup.enter_context(closing(Supervisor(setup, visibility(device))))
-                checks.append((supervisor, f"  {device}:", provider))
-        passed = [_check_device(console, *check) for check in checks]
+                checks.append(partial(_check_device, console, supervisor, f"  {device}:", provider))
+        passed = [check() for check in checks]
     return all(passed)
 
 
@@ -99,13 +98,9 @@ def _check_device(console: Console, supervisor: Supervisor, label: str, provider
         say(console, f"{label} {provider} FAILED: {state.reason}", "red")
         return False
     device = state.device
-    facts = [
-        device.name,
-        device.arch,
-        count(device.compute_units, "CU"),
-        format_bytes(device.memory_bytes),
-    ]
-    facts += [device.bus_id, *(f"{name} {version}" for name, version in state.versions.items())]
+    units, memory = count(device.compute_units, "CU"), format_bytes(device.memory_bytes)
+    versions = [f"{name} {version}" for name, version in state.versions.items()]
+    facts = [device.name, device.arch, units, memory, device.bus_id, *versions]
     say(console, f"{label} {', '.join(filter(None, facts))}")
     named = " ".join(f"{name} {build}".strip() for name, build in state.builds.items())
     try:
@@ -119,11 +114,8 @@ def _check_device(console: Console, supervisor: Supervisor, label: str, provider
         if not isinstance(reply, SetUpRefused):
             break
     if isinstance(reply, RetryPassed):
-        say(
-            console,
-            f"     {named}: ok, {problem} is right ({count(reply.solutions, 'solution')})",
-            "green",
-        )
+        solutions = count(reply.solutions, "solution")
+        say(console, f"     {named}: ok, {problem} is right ({solutions})", "green")
         return True
     assert isinstance(reply, SetUpRefused | Fault | Broken)
     say(console, f"     {named}: FAILED on {problem}: {reply.reason}", "red")

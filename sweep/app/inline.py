@@ -1,4 +1,4 @@
-"""A sweep in this process, on one device and without Ray. A fault is not survived."""
+"""This module runs a sweep in this process, on one device and without Ray. A fault ends it."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,10 @@ from sweep.worker.executor import TaskExecutor
 
 
 def run_inline(scheduler: Scheduler, executor: TaskExecutor, worker: str) -> Iterator[Update]:
-    """For a worker that has joined. Strategies think between tasks, so a seed decides all."""
+    """Runs every task on `worker`, which must have joined the scheduler.
+
+    Surrogates are fitted between tasks, so the seed alone decides what is tried.
+    """
     with one_blas_thread():
         while not scheduler.workers[worker].queue.done:
             for search, fit_job in scheduler.fit_job():

@@ -1,4 +1,4 @@
-"""Turns the inputs and the reading options into a workload."""
+"""This module turns the inputs and the reading options into a workload."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -36,7 +36,7 @@ def load_workload(
 def draft_workload(
     paths: Sequence[str], options: RunOptions, problems: Sequence[Problem] = ()
 ) -> Workload:
-    """Is like `load_workload`, but a config may lack sizes, and so there may be no problems."""
+    """Works like `load_workload`, but a config may lack sizes, so there may be no problems."""
     if not (paths or options.sizes or problems):
         raise SweepError("there is nothing to tune; give an input file, or --size MxNxK")
     conditions = read_conditions(options.only)
@@ -65,7 +65,7 @@ def announce_notes(workload: Workload, progress: Progress) -> None:
 
 
 def count_solutions(workload: Workload, names: Sequence[str]) -> dict[Problem, int]:
-    """Ask the named providers, on the CPU. A vendor's library can only be asked on its GPU."""
+    """Counts the named providers' solutions on the CPU. A vendor's library needs its GPU."""
     check_provider_names(names, None)
     on_cpu = [name for name in names if ":" in name or name in built_in_providers("cpu")]
     for name in sorted(set(names) - set(on_cpu)):

@@ -1,4 +1,7 @@
-"""The life cycle of a run or a replay: open its folder, measure, derive the tables, and sum up."""
+"""This module holds the steps that a run and a replay share.
+
+They open the folder, measure, derive the tables, and print a summary.
+"""
 
 import logging
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The debug log: written into the run folder, and shown on standard error under `--verbose`."""
+"""This module writes the debug log to the run folder and, under `--verbose`, to standard error."""
 
 import logging
 import tempfile
@@ -16,7 +16,7 @@ _FORMAT = logging.Formatter("%(asctime)s %(levelname)s %(module)s: %(message)s")
 
 
 class _LogFile(logging.FileHandler):
-    """A log file that drops what it cannot write. The journal reports a full disk better."""
+    """A _LogFile drops what it cannot write. The journal reports a full disk better."""
 
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(OSError):
@@ -31,7 +31,7 @@ class _LogFile(logging.FileHandler):
 
 
 class _ConsoleHandler(logging.Handler):
-    """A handler that prints above the live table. Notices are left out, being printed already."""
+    """A _ConsoleHandler prints above the live table. It skips notices, which are shown already."""
 
     def __init__(self, progress: Progress) -> None:
         super().__init__()
@@ -43,7 +43,7 @@ class _ConsoleHandler(logging.Handler):
 
 
 class _RootHandler(logging.Handler):
-    """A handler that gives records to the calling program's own, at that program's level."""
+    """A _RootHandler passes records to the calling program's handlers, at that program's level."""
 
     def emit(self, record: logging.LogRecord) -> None:
         logging.getLogger().handle(record)
@@ -59,12 +59,12 @@ def debug_log(files: Files, progress: Progress, verbose: bool) -> Iterator[None]
     """Appends the `sweep` logger's records to the folder. An object store gets them at the end."""
     logger = logging.getLogger("sweep")
     with ExitStack() as cleanup:
-        path = (
-            files.local or Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        ) / DEBUG_LOG
+        folder = files.local or Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        path = folder / DEBUG_LOG
         if not files.local:
             cleanup.callback(_upload, path, files)
-        handlers: list[logging.Handler] = [_LogFile(path, "a", "utf-8", True, "backslashreplace")]
+        log_file = _LogFile(path, encoding="utf-8", delay=True, errors="backslashreplace")
+        handlers: list[logging.Handler] = [log_file]
         if verbose:
             handlers.append(_ConsoleHandler(progress))
         if logger.propagate:

@@ -1,4 +1,4 @@
-"""Decides where a sweep runs: on which cluster, or on which of this machine's devices."""
+"""This module decides where a sweep runs: on which cluster, or on which local devices."""
 
 import os
 import sys
@@ -29,16 +29,16 @@ _MOST_CPU_WORKERS_UNASKED = 8
 
 def choose_gpus(workload: Workload, options: RunOptions) -> DeviceFilter:
     """Returns the GPUs that the options ask for or, without such options, a file's ARCH."""
-    filed = list({str(each): each for each in workload.file_settings.hardware}.values())
+    hardware = list({str(each): each for each in workload.file_settings.hardware}.values())
     if options.device != "auto" or options.arch or options.accelerator:
-        return DeviceFilter(options.arch, options.accelerator, overruled=filed)
-    if len(filed) > 1:
+        return DeviceFilter(options.arch, options.accelerator, overruled=hardware)
+    if len(hardware) > 1:
         raise InputError(
-            filed[1].place,
-            f"this asks for {filed[1]}, and {filed[0].place} for {filed[0]}; "
+            hardware[1].place,
+            f"this asks for {hardware[1]}, and {hardware[0].place} for {hardware[0]}; "
             "run them apart, or choose the GPUs with --arch or --device",
         )
-    return DeviceFilter(required=filed[0] if filed else None)
+    return DeviceFilter(required=hardware[0] if hardware else None)
 
 
 def cluster_address(address: str | None) -> str | None:
@@ -58,9 +58,8 @@ def place(
     workers, devices = options.workers, list[str]()
     if not (address := cluster_address(options.address)):
         if options.accelerator:
-            raise InputError(
-                "--accelerator", "selects nodes of a cluster; on one machine use --arch"
-            )
+            message = "selects nodes of a cluster; on one machine use --arch"
+            raise InputError("--accelerator", message)
         runtime, workers, devices = _local_devices(options, device_filter, notify)
     if runtime == "cpu" and device_filter.asked:
         raise SweepError(

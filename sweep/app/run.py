@@ -1,4 +1,4 @@
-"""`sweep run` and `sweep.run`: from inputs and options to a finished run folder."""
+"""This module runs `sweep run` and `sweep.run`, from the inputs to a finished run folder."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -33,7 +33,7 @@ def run(
     quiet: bool = False,
     **options: Any,
 ) -> Run:
-    """Find each problem's winner. The keywords are the options of `sweep run`.
+    """Finds each problem's winner. The keywords are the options of `sweep run`.
 
     `inputs` takes paths, `Problem` objects and size tuples, and `providers` takes classes too.
     Raises SweepError for bad input or set-up, and KeyboardInterrupt if it is told to stop.
@@ -95,8 +95,8 @@ def tune(
     for old_run in options.from_run:
         warm_start_from(old_run, workload)
     workload.override_timing(options)
-    filed = workload.file_settings
-    settings = options.settings(search=filed.search, validate=filed.validate)
+    from_files = workload.file_settings
+    settings = options.settings(search=from_files.search, validate=from_files.validate)
     device_filter = choose_gpus(workload, options)
     if not device_filter.required:
         workload.forget_hardware()

@@ -1,4 +1,4 @@
-"""`sweep verify`: times a run's winners against their defaults on this machine, outputs checked."""
+"""This module runs `sweep verify`, which checks a run's winners and times them on this machine."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,7 +28,7 @@ from sweep.store.stored import StoredRun
 
 
 def verify(location: str, options: RunOptions) -> list[Verification]:
-    """Measures into a scratch folder, and leaves the run's own as it is."""
+    """Times the winners against their defaults. It writes to a scratch folder, not the run's."""
     run = StoredRun(location)
     kind = run.manifest["settings"].get("device")
     if kind == "replay":
@@ -67,7 +67,7 @@ def verify(location: str, options: RunOptions) -> list[Verification]:
 def _verifications(
     run: StoredRun, workload: Workload, scratch: Folder, progress: Progress
 ) -> list[Verification]:
-    """Returns one for each of the run's device models that is here."""
+    """Returns a verification for each of the run's device models that this machine has."""
     stored, now, here = run.outcomes, scratch.contents.outcomes, scratch.manifest.devices
     if not (models := sorted(now.keys() & stored.keys())):
         raise SweepError(
@@ -95,19 +95,17 @@ def _to_recheck(result: ProblemResult, load: Load) -> ProblemResult:
 
 
 def _resume_states(workload: Workload, outcomes: Outcomes, load: Load) -> dict[str, ResumeState]:
-    """Every problem counts as tuned, so that the scheduler is left with nothing but rechecks."""
+    """Returns states in which every problem counts as tuned, so that only rechecks are left."""
     nothing = {problem.id: ProblemResult() for problem in workload.entries}
-    return {ANY_OTHER_MODEL: ResumeState(nothing)} | {
-        model: ResumeState(
-            nothing
-            | {
-                id: _to_recheck(result, load)
-                for id, result in own.items()
-                if isinstance(result, ProblemResult) and result.winner
-            }
-        )
-        for model, own in outcomes.items()
-    }
+    states = {ANY_OTHER_MODEL: ResumeState(nothing)}
+    for model, own in outcomes.items():
+        rechecks = {
+            id: _to_recheck(result, load)
+            for id, result in own.items()
+            if isinstance(result, ProblemResult) and result.winner
+        }
+        states[model] = ResumeState(nothing | rechecks)
+    return states
 
 
 def _build_changes(stored: StoredDevice, here: StoredDevice) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The `sweep` command."""
+"""This package defines the `sweep` command."""
 
 import io
 import sys

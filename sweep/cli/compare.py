@@ -1,4 +1,4 @@
-"""The command that compares two runs."""
+"""This module defines the command that compares two runs."""
 
 import json
 from typing import Annotated
@@ -7,10 +7,7 @@ import typer
 
 from sweep.analysis.compare.noise import THRESHOLD
 from sweep.analysis.compare.runs import compare as compare_runs
-from sweep.cli.options import (
-    AsJson,
-    option,
-)
+from sweep.cli.options import AsJson, option
 from sweep.core.values import Value
 from sweep.report.comparison import comparison_as_dict, print_comparison, print_warnings
 from sweep.report.console import make_console

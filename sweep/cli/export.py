@@ -1,4 +1,4 @@
-"""The commands that make files for other software, and check them."""
+"""This module defines the commands that write files for other software, and check them."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What the commands share: exit statuses, and options that are derived from `RunOptions`."""
+"""This module holds what the commands share: exit statuses, and flags made from `RunOptions`."""
 
 from collections.abc import Callable
 from functools import wraps

@@ -1,14 +1,11 @@
-"""The command that writes a run's report."""
+"""This module defines the command that writes a run's report."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sweep.cli.options import (
-    RunFolder,
-    option,
-)
+from sweep.cli.options import RunFolder, option
 from sweep.core.errors import InputError, SweepError
 from sweep.export.writing import write_file
 from sweep.report.console import make_console, say

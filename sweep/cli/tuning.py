@@ -1,4 +1,4 @@
-"""The commands that plan and measure: run, plan, replay and doctor."""
+"""This module defines the commands that plan and measure: run, plan, replay and doctor."""
 
 import json
 from typing import Annotated

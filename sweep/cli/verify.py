@@ -1,4 +1,4 @@
-"""The command that checks whether a run's gains hold on this machine."""
+"""This module defines the command that checks whether a run's gains hold on this machine."""
 
 import json
 from dataclasses import replace

@@ -1,1 +1,1 @@
-"""What there is to tune: problems, their types, and how the input files want them timed."""
+"""This package holds what every layer shares: problems, workloads, options, trials and errors."""

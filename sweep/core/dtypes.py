@@ -1,4 +1,4 @@
-"""The table of element types, and the names of compute types.
+"""This module lists the element types and the names of the compute types.
 
 A new element type is a row here. A vendor's provider also needs that library's constant for it.
 """
@@ -12,7 +12,7 @@ from sweep.core.gpus import fp8_flavour
 
 
 class DType(NamedTuple):
-    """An element type. One without a numpy name is read and planned, but cannot be measured."""
+    """A DType is an element type. One with no numpy name can be planned, but not measured."""
 
     bits: int  # of one element: for a complex type, of both parts
     numpy_name: str = ""  # in numpy, or else in ml_dtypes
@@ -63,7 +63,7 @@ def resolve_fp8(dtype: str, arch: str) -> str:
 
 
 def is_measurable(dtype: str) -> bool:
-    """Whether matrices of this type can be filled, multiplied and checked."""
+    """Returns whether matrices of this type can be filled, multiplied and checked."""
     return bool(DTYPES[dtype].numpy_name)
 
 
@@ -76,7 +76,7 @@ def is_integer(dtype: str) -> bool:
 
 
 def is_complex(dtype: str) -> bool:
-    """Whether an element is a real part followed by an imaginary part."""
+    """Returns whether an element is a real part followed by an imaginary part."""
     return dtype in DTYPES and DTYPES[dtype].kind == "complex"
 
 

@@ -1,15 +1,15 @@
-"""The conditions that callers tell apart."""
+"""This module defines the exceptions that callers tell apart, and helps to word their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class SweepError(Exception):
-    """Bad input or set-up. The message names the place and the remedy."""
+    """A SweepError reports bad input or set-up. Its message names the place and the remedy."""
 
 
 class InputError(SweepError):
-    """A fault at `place`, which is `file:line` or an option's name."""
+    """An InputError reports a mistake at `place`, which is `file:line` or an option's name."""
 
     def __init__(self, place: str, message: str) -> None:
         super().__init__(place, message)
@@ -21,25 +21,28 @@ class InputError(SweepError):
 
 
 class Unsupported(Exception):
-    """Raised by a provider that cannot run a problem or a solution. The message says why."""
+    """Unsupported is raised by a provider that cannot run a problem or a solution.
+
+    The message says why.
+    """
 
 
 class DeviceError(Exception):
-    """The GPU runtime failed, so this process's context can no longer be trusted."""
+    """A DeviceError means that the GPU runtime failed, so the process's context is not usable."""
 
 
 class OutOfMemory(Exception):
-    """An allocation did not fit. The device is still usable."""
+    """OutOfMemory means that an allocation did not fit. The device is still usable."""
 
 
 def describe(error: BaseException) -> str:
-    """One line for an exception from code that we do not control."""
+    """Returns one line for an exception, with its type's name unless the type is one of ours."""
     ours = isinstance(error, SweepError | Unsupported | DeviceError | OutOfMemory)
     return str(error) if ours else f"{type(error).__name__}: {error}"
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The remedy for a word that is not among `choices`."""
+    """Returns the remedy for a word that is not among `choices`."""
     by_lower_case = {choice.lower(): choice for choice in choices}
     close = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.75)
     if len(by_lower_case) > 24:

@@ -1,4 +1,4 @@
-"""The values that each field of a problem may have, and how its text is read."""
+"""This module says which values each field of a problem may have, and how its text is read."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""The table of GPUs: what each architecture and product has. docs/report.md has the sources."""
+"""This module lists the known GPU architectures and products. docs/report.md has the sources."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Architecture(NamedTuple):
-    """An architecture that the generated kernel can be built for."""
+    """An Architecture holds the limits of a GPU that the generated kernel can be compiled for."""
 
     compute_units: int  # of its usual product
     lds_kib: int  # the most that a workgroup may have
@@ -14,7 +14,7 @@ class Architecture(NamedTuple):
 
 
 class Product(NamedTuple):
-    """A GPU as it is sold. One architecture comes with several sizes, clocks and memories."""
+    """A Product is a GPU as sold. One architecture comes in many sizes, clocks and memories."""
 
     arch: str
     compute_units: int  # unpartitioned
@@ -53,7 +53,8 @@ _ARCHITECTURES = {
     "sm_86": Architecture(132, 99, has_fp8=False),
     **dict.fromkeys(("sm_90", "sm_100", "sm_103"), Architecture(132, 227)),
 }
-_OTHER_NVIDIA, _FIRST_NVIDIA = Architecture(132, 99), 80
+_OTHER_NVIDIA = Architecture(132, 99)
+_FIRST_NVIDIA = 80
 
 
 def find_architecture(arch: str) -> Architecture | None:
@@ -63,5 +64,5 @@ def find_architecture(arch: str) -> Architecture | None:
 
 
 def fp8_flavour(arch: str) -> str:
-    """MI300 computes in FNUZ fp8, and everything else in OCP fp8."""
+    """Returns "fnuz" for MI300, which computes in FNUZ fp8, and "ocp" for everything else."""
     return "fnuz" if arch.startswith("gfx94") else "ocp"

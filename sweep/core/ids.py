@@ -1,4 +1,4 @@
-"""Ids that stay the same across releases, since run folders are keyed by them."""
+"""This module makes ids that stay the same across releases, since they key the run folders."""
 
 import hashlib
 import json
@@ -11,7 +11,7 @@ def digest(value: object) -> str:
 
 
 def chosen_fields(instance: Any) -> dict[str, Any]:
-    """Those of a dataclass that are not at their defaults, so that ids survive a new field."""
+    """Returns a dataclass's fields that are not at their defaults, so ids survive a new field."""
     return {
         field.name: value
         for field in fields(instance)

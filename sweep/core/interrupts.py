@@ -1,4 +1,4 @@
-"""Turns Ctrl-C and SIGTERM into a request to stop, which is honoured where stopping is safe."""
+"""This module turns Ctrl-C and SIGTERM into a request to stop at the next safe point."""
 
 import signal
 import threading
@@ -6,6 +6,8 @@ from types import FrameType, TracebackType
 
 
 class Interrupts:
+    """Interrupts is a context manager that sets `received` when a signal to stop arrives."""
+
     def __init__(self) -> None:
         self.received = False
         numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
@@ -21,7 +23,7 @@ class Interrupts:
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
         if self.received and number == signal.SIGINT:
-            raise KeyboardInterrupt  # the user insists, and the folder survives even that
+            raise KeyboardInterrupt  # a second Ctrl-C stops at once; the folder survives it
         self.received = True
 
     def __enter__(self) -> "Interrupts":

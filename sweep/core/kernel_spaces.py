@@ -1,4 +1,4 @@
-"""Kernels that a file asks to have generated, in Tensile's terms."""
+"""This module describes, in Tensile's terms, the kernels that a file asks to have generated."""
 
 import math
 from dataclasses import dataclass
@@ -25,7 +25,10 @@ class _Space:
 
 @dataclass(frozen=True)
 class Forks(_Space):
-    """Every way to take one alternative from each axis. A later axis overrides an earlier one."""
+    """Forks is a kernel space made of every way to take one alternative from each axis.
+
+    A later axis overrides an earlier one.
+    """
 
     axes: tuple[tuple[Alternative, ...], ...]
 
@@ -36,7 +39,7 @@ class Forks(_Space):
 
 @dataclass(frozen=True)
 class Recipe(_Space):
-    """GEKO's options, from which forks are designed for each problem."""
+    """A Recipe holds GEKO's options, from which forks are designed for each problem."""
 
     compute_units: int | None = None  # None is the device's own count
     chiplets: int | None = None
@@ -55,6 +58,6 @@ def _frozen(value: Any) -> Any:
 
 
 def space_from_dict(stored: dict[str, Any]) -> KernelSpace:
-    """From `as_dict` and JSON."""
-    given = {name: _frozen(value) for name, value in stored.items()}
-    return Forks(**given) if "axes" in given else Recipe(**given)
+    """Rebuilds a space from the output of `as_dict`, after a round trip through JSON."""
+    values = {name: _frozen(value) for name, value in stored.items()}
+    return Forks(**values) if "axes" in values else Recipe(**values)

@@ -1,6 +1,7 @@
-"""Every option of `sweep run`: its default, its check, its help, and whether a resume may change it.
+"""This module declares every option of `sweep run`.
 
-The command line, the keywords of `sweep.run` and the manifest are all derived from these fields.
+A field holds an option's default, its check, its help, and whether a resume may change it. The
+command line, the keywords of `sweep.run` and the manifest are all derived from these fields.
 """
 
 import os
@@ -31,7 +32,7 @@ Check = Callable[[Value], Any]  # returns the field's value, or raises InputErro
 
 
 class Option(NamedTuple):
-    """An option's description: how users write it, and how its text becomes a value."""
+    """An Option describes how users write one option, and how its text becomes a value."""
 
     usage: str  # its flags and then, unless it is a switch, its placeholder
     help: str
@@ -68,7 +69,7 @@ def _bytes_from_mib(value: Value) -> int:
 # fmt: off
 @dataclass(frozen=True)
 class Settings:
-    """The options that say how a sweep measures. Workers get them, and the manifest stores them."""
+    """Settings are the options that say how to measure. Workers and the manifest get them."""
 
     providers: tuple[str, ...] = _option(
         (), "--provider NAME", "hipblaslt, rocblas, hipsparselt, kernel, cublaslt, cusparselt, "
@@ -110,7 +111,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class RunOptions(Settings):
-    """All the options of a run: the settings, what to read, and where to run.
+    """RunOptions are all the options of a run: the settings, what to read, and where to run.
 
     The options that shape the workload are not stored. A resume compares the problems instead.
     """
@@ -188,7 +189,7 @@ class RunOptions(Settings):
         return cls(**values, chosen=frozenset(values))
 
     def settings(self, **from_files: Any) -> Settings:
-        """Returns the part to measure with. What files ask for applies where the user is silent."""
+        """Returns the settings. A value from the files applies where the user chose none."""
         values = {each.name: getattr(self, each.name) for each in fields(Settings)}
         values |= {name: v for name, v in from_files.items() if v and name not in self.chosen}
         return replace(Settings(**values), deny=tuple(sorted(self.deny)))

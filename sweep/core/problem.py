@@ -1,4 +1,4 @@
-"""One GEMM, column-major:
+"""This module defines a problem, which is one column-major GEMM:
 
 E = alpha * alpha_vector[row] * scale_a[row] * scale_b[col] * op(A) op(B)
     + beta * scale_c * C + bias[row]
@@ -26,7 +26,7 @@ _PLACE = "Problem.create"
 
 
 class Layout(NamedTuple):
-    """A batch of matrices as stored. `ld` and `stride` count elements."""
+    """A Layout says how a batch of matrices is stored. `ld` and `stride` count elements."""
 
     dtype: str
     rows: int
@@ -41,7 +41,7 @@ class Layout(NamedTuple):
 
     @property
     def span(self) -> int:
-        """Elements from the first to the last column's end, padding included."""
+        """Counts the elements from the first one to the last column's end, padding included."""
         return (self.batch - 1) * self.stride + self.cols * self.ld
 
     @property
@@ -50,7 +50,7 @@ class Layout(NamedTuple):
 
     @property
     def overlaps_itself(self) -> bool:
-        """Whether two matrices of the batch share an element. Interleaved ones need not."""
+        """Returns whether two matrices of the batch share an element. Interleaved ones may not."""
         for matrix in range(1, self.batch):
             col, row = divmod(matrix * self.stride, self.ld)
             if col >= self.cols:
@@ -61,7 +61,7 @@ class Layout(NamedTuple):
 
 
 def stored_shapes(m: int, n: int, k: int, trans_a: str, trans_b: str) -> dict[str, tuple[int, int]]:
-    """Rows and columns of each operand in memory, before any transpose."""
+    """Returns the rows and columns of each operand in memory, before any transpose."""
     return {
         "a": (m, k) if trans_a == "N" else (k, m),
         "b": (k, n) if trans_b == "N" else (n, k),
@@ -72,7 +72,7 @@ def stored_shapes(m: int, n: int, k: int, trans_a: str, trans_b: str) -> dict[st
 
 @dataclass(frozen=True)
 class Problem:
-    """A GEMM: its sizes, layouts, types and epilogue. Make one with `Problem.create`."""
+    """A Problem is a GEMM's sizes, layouts, types and epilogue. Make one with `Problem.create`."""
 
     m: int
     n: int
@@ -134,7 +134,7 @@ class Problem:
 
     @classmethod
     def fill(cls, m: int, n: int, k: int, dtype: str = "f32", **given: Any) -> "Problem":
-        """Is `create` without its checks, for readers that check each value at its place."""
+        """Works like `create` without its checks, for readers that check values where they are."""
         values: dict[str, Any] = {"batch": 1, "trans_a": "N", "trans_b": "N"} | given
         shapes = stored_shapes(m, n, k, values["trans_a"], values["trans_b"])
         if values.get("e_type"):
@@ -164,9 +164,8 @@ class Problem:
                 raise InputError(place_of(name), f"{name} is given for real types; {remedy}")
         low, high = self.clamp_bounds
         if high < low:
-            raise InputError(
-                place_of("clamp_high"), f"clamp_high is below clamp_low; use at least {low:g}"
-            )
+            message = f"clamp_high is below clamp_low; use at least {low:g}"
+            raise InputError(place_of("clamp_high"), message)
         for name in self.operands:
             _, rows, _, ld, _, _ = self.layout(name)
             if ld < rows:
@@ -178,17 +177,20 @@ class Problem:
 
     @property
     def operands(self) -> str:
-        """The letters of its matrices, as `layout` takes them."""
+        """Returns the letters of the problem's matrices, as `layout` takes them."""
         return "abcde" if self.e_type else "abcd"
 
     @cached_property
     def id(self) -> str:
-        """Stable across releases."""
+        """Returns an id that is stable across releases."""
         return digest(chosen_fields(self))
 
     @cached_property
     def kind(self) -> tuple[tuple[str, Any], ...]:
-        """The fields that decide which code a library loads, as (name, value): no sizes."""
+        """Returns (name, value) for the fields that decide which code a library loads.
+
+        The sizes are not among them.
+        """
         return tuple((name, getattr(self, name)) for name in _KIND)
 
     @property
@@ -197,7 +199,7 @@ class Problem:
 
     @property
     def elements(self) -> int:
-        """How many values one launch must read or write at the least."""
+        """Returns how many values one launch must read or write at the least."""
         return (self.m * self.k + self.k * self.n + self.m * self.n) * self.batch
 
     @property
@@ -210,7 +212,7 @@ class Problem:
 
     @property
     def scales(self) -> dict[str, int]:
-        """The factors that it has, by their names in `Operands`, and how many values each holds."""
+        """Returns the number of values in each of the problem's factors, by name in `Operands`."""
         modes = {name: getattr(self, name) for name in ("scale_a", "scale_b", "scale_c", "scale_d")}
         modes["alpha_vector"] = "vector" if self.alpha_vector else "none"
         return {
@@ -224,14 +226,14 @@ class Problem:
         return self.clamp_low, math.inf if self.clamp_high is None else self.clamp_high
 
     def layout(self, operand: str) -> Layout:
-        """The storage of operand "a", "b", "c", "d" or, if there is one, "e"."""
+        """Returns the layout of operand "a", "b", "c", "d" or, if there is one, "e"."""
         shapes = stored_shapes(self.m, self.n, self.k, self.trans_a, self.trans_b)
         rows, cols = shapes["d" if operand == "e" else operand]
         dtype, ld = getattr(self, f"{operand}_type"), getattr(self, f"ld{operand}")
         return Layout(dtype, rows, cols, ld, getattr(self, f"stride_{operand}"), self.batch)
 
     def for_arch(self, arch: str) -> "Problem":
-        """The same problem with bare fp8 names replaced by the flavour that `arch` has."""
+        """Returns the problem with bare fp8 names replaced by the flavour that `arch` has."""
         a, b, c, d = (resolve_fp8(dtype, arch) for dtype in self.types)
         bias, e = (dtype and resolve_fp8(dtype, arch) for dtype in (self.bias_type, self.e_type))
         if (a, b, c, d, bias, e) == (*self.types, self.bias_type, self.e_type):
@@ -253,9 +255,8 @@ class Problem:
         if self.alpha_imag:
             words.append(f"alpha_imag={self.alpha_imag:g}")
         if self.reads_c:
-            words.append(
-                f"beta={self.beta:g}" + (f"{self.beta_imag:+g}i" if self.beta_imag else "")
-            )
+            imaginary = f"{self.beta_imag:+g}i" if self.beta_imag else ""
+            words.append(f"beta={self.beta:g}{imaginary}")
         for name in self.scales:
             words.append(name if name == "alpha_vector" else f"{name}={getattr(self, name)}")
         if self.bias_type:

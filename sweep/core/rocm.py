@@ -1,4 +1,4 @@
-"""Loads ROCm's shared libraries. Importing this needs hip-python."""
+"""This module loads ROCm's shared libraries. Importing it needs hip-python."""
 
 import ctypes
 import os
@@ -11,14 +11,14 @@ _ROCM_REMEDY = "install ROCm, or set ROCM_PATH to the folder that holds its lib/
 
 
 def unset_variables(*prefixes: str) -> None:
-    """Call before loading the library that would obey them."""
+    """Unsets environment variables by prefix. Call it before loading a library that reads them."""
     for variable in list(os.environ):
         if variable.startswith(prefixes):
             del os.environ[variable]
 
 
 def load_library(name: str, symbol: str) -> ctypes.CDLL:
-    """The library that hip-python uses, which itself would not say why one fails to load."""
+    """Loads the library that hip-python uses, because hip-python does not say why a load fails."""
     try:
         library = ctypes.CDLL(os.fsdecode(get_library_path(name)))
         getattr(library, symbol)

@@ -1,4 +1,4 @@
-"""The columns of a run folder's tables, and conversion to and from them."""
+"""This module defines the columns of a run folder's tables, and converts to and from them."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -75,7 +75,7 @@ WINNERS = pa.schema(
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """A table of an earlier release, with the columns that were added since left empty."""
+    """Returns the table with empty columns for those that an earlier release did not write."""
     for column in schema:
         if column.name not in table.schema.names:
             table = table.append_column(column, pa.nulls(table.num_rows, column.type))
@@ -105,7 +105,7 @@ def trial_batch(
 
 
 def read_trials(batch: pa.RecordBatch) -> Iterator[Trial]:
-    """The trials without their clocks and power, which only the report reads."""
+    """Yields the trials without their clocks and power, which only the report reads."""
     names = (
         "provider solution stage status reason samples_us launches_per_sample yardstick_us "
         "validated solution_index"
@@ -116,11 +116,11 @@ def read_trials(batch: pa.RecordBatch) -> Iterator[Trial]:
 
 
 def _name_beside(key: str, provider: str | None) -> str:
-    """A solution's name, with its provider only where that is another than the winner's."""
+    """Returns a solution's name, with its provider only if that differs from the winner's."""
     return key.removeprefix(f"{provider}:")
 
 
-def winner_row(entry: Entry, model: str, result: ProblemResult) -> dict[str, Any]:
+def winner_row(entry: Entry, model: str, result: ProblemResult) -> Row:
     provider, solution = split_key(result.winner) if result.winner else (None, None)
     default_provider, default = split_key(result.default) if result.default else (None, None)
     dense_provider, dense = split_key(result.dense) if result.dense else (None, None)
@@ -164,10 +164,10 @@ def winner_row(entry: Entry, model: str, result: ProblemResult) -> dict[str, Any
     }
 
 
-def library_rows(entry: Entry, model: str, result: ProblemResult) -> list[dict[str, Any]]:
-    """Rows like a winner's: each library's best solution, against that library's own default."""
-    own = (replace(each, search=result.search) for each in result.libraries)
-    rows = [winner_row(entry, model, each) for each in (own if result.libraries else [result])]
+def library_rows(entry: Entry, model: str, result: ProblemResult) -> list[Row]:
+    """Returns a winner's row for each library: its best solution against its own default."""
+    results = [replace(each, search=result.search) for each in result.libraries] or [result]
+    rows = [winner_row(entry, model, each) for each in results]
     return [
         row
         for row in rows

@@ -1,4 +1,4 @@
-"""What was measured: trials, and the verdict on a problem."""
+"""This module defines what is measured: trials, and the results of problems and sequences."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -18,7 +18,7 @@ QUICK_STAGE = "quick"
 STEADY_STAGE, VERIFY_STAGE, VERIFY_STEADY_STAGE = "steady", "verify", "verify_steady"
 BLOCK_STAGES = (STEADY_STAGE, VERIFY_STEADY_STAGE)  # each of their samples is a block
 
-# What a verdict still awaits: a final under sustained load, the run's verification pass, or the
+# What a result still awaits: a final under sustained load, the run's verification pass, or the
 # pass of `sweep verify`, which checks outputs and decides nothing.
 Pending = Literal["", "steady", "verify", "recheck"]
 
@@ -43,12 +43,14 @@ def undisturbed(samples: Sequence[float]) -> list[float]:
 
 
 class Failure(NamedTuple):
+    """A Failure gives the status and the reason of a solution that did not work."""
+
     status: Status
     reason: str
 
 
 class Trial(NamedTuple):
-    """One solution in one stage. Each sample is the mean of `launches` launches."""
+    """A Trial records one solution in one stage. Each sample is a mean of `launches` launches."""
 
     key: str
     stage: str
@@ -75,21 +77,24 @@ class Trial(NamedTuple):
 
     @property
     def relative_time(self) -> float:
-        """Its time over the default's at that moment or, without a default, its time."""
+        """Returns the time divided by the baseline or, without a baseline, the time itself."""
         return self.time_us / (self.baseline_us or 1)
 
 
 class OldWinners(NamedTuple):
-    """What became of the old winners that were looked for."""
+    """OldWinners counts what became of the earlier run's winners that were looked for."""
 
     found: int = 0
     gone: int = 0
-    nameless: int = 0  # known by a number alone, and that of another build
+    nameless: int = 0  # known only by an index from another library build
 
 
 @dataclass(frozen=True)
 class ProblemResult:
-    """How a problem ended on one device model. Without a winner, `reason` says why."""
+    """A ProblemResult says how a problem ended on one device model.
+
+    Without a winner, `reason` says why.
+    """
 
     winner: str | None = None
     winner_index: int | None = None
@@ -127,13 +132,13 @@ class ProblemResult:
     default_clock_mhz: float | None = None
     default_power_w: float | None = None
     pending: Pending = ""
-    throttles: bool = False  # so whatever is pending runs in blocks
-    finalists: tuple[str, ...] = ()  # the rivals that the pending step is to time
-    likely_speedup: float = 1.0  # of the first of them, by which pending steps are ordered
+    throttles: bool = False  # if so, the pending step is timed in blocks
+    finalists: tuple[str, ...] = ()  # the candidates that the pending step is to time
+    likely_speedup: float = 1.0  # of the first finalist; it orders the pending steps
 
     @property
     def is_quick(self) -> bool:
-        """Whether it comes from a quick pass, which a search may yet improve on."""
+        """Returns whether the result is from a quick pass, which a search may yet improve on."""
         return self.search == QUICK_STAGE
 
     @property
@@ -148,19 +153,19 @@ class ProblemResult:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "ProblemResult":
-        """From `asdict` and JSON, of any release. A field that it lacks takes its default."""
-        given = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
-        given["quarantined"] = tuple(stored.get(_STORED_QUARANTINED, ()))
+        """Reads the stored form of any release. A field that it lacks takes its default."""
+        values = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
+        values["quarantined"] = tuple(stored.get(_STORED_QUARANTINED, ()))
         for name in ("tied_with", "finalists"):
-            given[name] = tuple(stored.get(name, ()))
-        given["libraries"] = tuple(map(cls.from_dict, stored.get("libraries", ())))
-        given["old_winners"] = OldWinners(*stored.get("old_winners", ()))
-        return cls(**given)
+            values[name] = tuple(stored.get(name, ()))
+        values["libraries"] = tuple(map(cls.from_dict, stored.get("libraries", ())))
+        values["old_winners"] = OldWinners(*stored.get("old_winners", ()))
+        return cls(**values)
 
 
 @dataclass(frozen=True)
 class LayerTimes:
-    """One layer of a sequence, timed alone: as the file has it, and with its winner."""
+    """LayerTimes holds a layer's time alone, with the file's solution and with the winner."""
 
     name: str
     problem_id: str | None  # None for a flush
@@ -173,7 +178,7 @@ class LayerTimes:
 
 @dataclass(frozen=True)
 class SequenceTimes:
-    """A whole sequence. Without times, `reason` says why."""
+    """SequenceTimes holds the times of a whole sequence. Without times, `reason` says why."""
 
     layers: tuple[LayerTimes, ...] = ()
     time_us: float | None = None
@@ -187,7 +192,10 @@ Outcome = ProblemResult | SequenceTimes
 
 
 class ResumeState(NamedTuple):
-    """What earlier commands stored for one device model, by problem or sequence id."""
+    """A ResumeState is what earlier commands stored for one device model.
+
+    Its mappings are keyed by problem or sequence id.
+    """
 
     outcomes: Mapping[str, Outcome] = {}
     histories: Mapping[str, Sequence["pa.RecordBatch"]] = {}  # their trials

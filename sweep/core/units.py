@@ -1,4 +1,4 @@
-"""Quantities as people write and read them."""
+"""This module reads and formats durations, sizes and counts as people write them."""
 
 import re
 
@@ -9,7 +9,7 @@ _SECONDS_PER_UNIT = {"h": 3600, "m": 60, "s": 1, "": 1}
 
 
 def parse_duration_s(text: str, place: str) -> float:
-    """Read `90`, `90s`, `10m` or `1h30m`."""
+    """Reads a duration such as `90`, `90s`, `10m` or `1h30m`."""
     part = r"(\d+(?:\.\d+)?)(h|m|s|$)"
     spelled = text.strip().lower()
     if re.fullmatch(f"(?:{part})+", spelled):

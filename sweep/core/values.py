@@ -1,4 +1,4 @@
-"""Single values as files and options spell them. Every refusal names the value and the remedy."""
+"""This module parses single values from files and options. Each error names value and remedy."""
 
 import math
 import re
@@ -10,13 +10,14 @@ from sweep.core.errors import InputError, suggest
 
 LARGEST_EXTENT = 2**31 - 1  # no library takes a larger size
 
-_WHOLE, _LEADING_ZERO = re.compile(r"[+-]?[0-9]{1,30}"), re.compile(r"[+-]?0[0-9]")
-_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
-    ("false", "no", "off", "0"), False
-)
+_WHOLE = re.compile(r"[+-]?[0-9]{1,30}")
+_LEADING_ZERO = re.compile(r"[+-]?0[0-9]")
+_TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 class Value(NamedTuple):
+    """A Value is a piece of input text, with the name and the place to quote in an error."""
+
     text: str
     name: str  # the key or option that it was given for
     place: str
@@ -56,15 +57,15 @@ class Value(NamedTuple):
 
     @property
     def is_boolean(self) -> bool:
-        return self.text.lower() in _BOOLEANS
+        return self.text.lower() in _TRUE + _FALSE
 
     def boolean(self) -> bool:
         if not self.is_boolean:
             raise self.error("which is not a boolean; write true or false")
-        return _BOOLEANS[self.text.lower()]
+        return self.text.lower() in _TRUE
 
     def choice(self, choices: Collection[str]) -> str:
-        """One of the choices, in whatever letter case."""
+        """Returns the choice that the text names, in any letter case."""
         for choice in choices:
             if choice.lower() == self.text.lower():
                 return choice

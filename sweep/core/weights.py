@@ -1,4 +1,4 @@
-"""How much a problem matters: its calls, times how long its default takes."""
+"""This module estimates default times. A problem's weight is its calls times its default's time."""
 
 from collections.abc import Mapping, Sequence
 
@@ -17,7 +17,10 @@ def work_flops(problem: Problem) -> float:
 
 
 def default_times_us(entries: Sequence[Entry], measured_us: Mapping[str, float]) -> list[float]:
-    """`measured_us` is by problem id. The rest are estimated from those of about as much work."""
+    """Returns the time of each entry's default, from `measured_us` if that has the problem's id.
+
+    The other times are estimated from measured problems of about as much work.
+    """
     work = np.log([work_flops(entry.problem) for entry in entries])
     known = sorted(
         (log_work, np.log(measured_us[entry.problem.id]) - log_work)

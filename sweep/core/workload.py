@@ -1,8 +1,8 @@
-"""Distinct problems with their call counts, and what the files say about timing them."""
+"""This module holds a workload: distinct problems, their call counts, and how to time them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from sweep.core.ids import chosen_fields, digest
@@ -16,7 +16,7 @@ GPU_ROTATING_BYTES = 512 * MIB  # twice the last-level cache of MI300 and MI355
 
 @dataclass(frozen=True)
 class Timing:
-    """How a problem is to be timed, as its file or the options ask."""
+    """A Timing says how a problem is to be timed, as its file or the options ask."""
 
     cold: int = 2
     hot: int = 10
@@ -48,16 +48,18 @@ class Timing:
 
 
 class WarmStart(NamedTuple):
-    """A solution that won before. What is not known of it is empty, and matches anything."""
+    """A WarmStart names a solution that won before. An unknown field is empty, and matches all."""
 
     name: str
     provider: str = ""
     arch: str = ""
-    build: str | None = None  # of its library, in which alone a number means the same solution
+    build: str | None = None  # of its library; an index holds only within one build
 
 
 @dataclass(frozen=True)
 class Entry:
+    """An Entry is one distinct problem of a workload, with all that the inputs say about it."""
+
     problem: Problem
     timing: Timing
     calls: int = 1
@@ -68,7 +70,7 @@ class Entry:
 
     @property
     def rocblas_share(self) -> float:
-        """The share of its calls that go through rocBLAS. It is never 0 if any does."""
+        """Returns the share of the calls that go through rocBLAS. It is never 0 if any does."""
         own_calls = max(self.calls - self.other_calls, 1)
         return own_calls / (own_calls + self.other_calls) if self.from_rocblas else 0.0
 
@@ -89,6 +91,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Layer:
+    """A Layer is one step of a sequence: a GEMM, or a flush of the instruction cache."""
+
     name: str
     problem: Problem | None  # None flushes the instruction cache
     algo_index: int | None = None
@@ -96,7 +100,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class LayerSequence:
-    """Layers that are timed together as one pass."""
+    """A LayerSequence is a list of layers that are timed together as one pass."""
 
     name: str
     layers: tuple[Layer, ...]
@@ -111,7 +115,7 @@ class LayerSequence:
 
 
 class Hardware(NamedTuple):
-    """The GPU that a file was written for."""
+    """Hardware names the GPU that a file was written for."""
 
     arch: str
     compute_units: int | None
@@ -123,7 +127,7 @@ class Hardware(NamedTuple):
 
 @dataclass(frozen=True)
 class ListedSpace:
-    """A space of kernels where a file gives it."""
+    """A ListedSpace is a kernel space, with the place and the problems that its file gives."""
 
     place: str
     space: KernelSpace
@@ -134,7 +138,7 @@ class ListedSpace:
 
 @dataclass
 class FileSettings:
-    """What the files say about the run. Command-line options outrank it."""
+    """FileSettings are what the files say about the run. Command-line options outrank them."""
 
     search: SearchName | None = None
     validate: Validation | None = None
@@ -144,7 +148,10 @@ class FileSettings:
 
 
 class Notes:
-    """Notes in order of first sight. A log repeats itself, so equal reasons are counted."""
+    """Notes collects remarks about the inputs, in order of first appearance.
+
+    A log repeats itself, so equal reasons are kept once and counted.
+    """
 
     def __init__(self) -> None:
         self._first_place: dict[str, str] = {}
@@ -166,18 +173,19 @@ class Notes:
 
     def lines(self) -> list[str]:
         return [
-            f"{place}: {reason}" + (f" ({repeats:,} times)" if repeats > 1 else "")
-            for reason, place in self._first_place.items()
-            for repeats in [self._repeats[reason]]
+            f"{self._first_place[reason]}: {reason}" + (f" ({times:,} times)" if times > 1 else "")
+            for reason, times in self._repeats.items()
         ]
 
 
 @dataclass
 class Workload:
+    """A Workload is everything read from the inputs: problems, sequences, spaces and notes."""
+
     entries: dict[Problem, Entry] = field(default_factory=dict)
     sequences: list[LayerSequence] = field(default_factory=list)
     names: dict[str, None] = field(default_factory=dict)  # of size lists and tests, wanted or not
-    options_used: set[str] = field(default_factory=set)  # those that supplied what was left out
+    options_used: set[str] = field(default_factory=set)  # options that filled gaps in the files
     listed: int = 0  # GEMM entries in the files, repeats included
     skipped: Notes = field(default_factory=Notes)
     notes: Notes = field(default_factory=Notes)
@@ -214,13 +222,13 @@ class Workload:
         arch: str = "",
         build: str | None = None,
     ) -> None:
-        """Have an old winner found again by name, and tried first. Add its problem before."""
+        """Has an old winner found again by name and tried first. Add its problem before."""
         entry, warm_start = self.entries[problem], WarmStart(solution_name, provider, arch, build)
         if warm_start not in entry.warm_starts:
             self.entries[problem] = replace(entry, warm_starts=(*entry.warm_starts, warm_start))
 
     def leave_out(self, problems: Collection[Problem], place: str, reason: str) -> None:
-        """Drop problems, with the sequences that need them and the spaces that serve no other."""
+        """Drops problems, the sequences that need them, and the spaces that serve no other."""
         if not problems:
             return
         self.skipped.add(place, reason, len(problems))
@@ -240,9 +248,8 @@ class Workload:
                 self.skipped.add(listed.place, f"kernels for which {place} leaves no problem")
         self.spaces = spaces
         idle_hardware -= {each.hardware for each in spaces}
-        self.file_settings.hardware = [
-            each for each in self.file_settings.hardware if each not in idle_hardware
-        ]
+        settings = self.file_settings
+        settings.hardware = [each for each in settings.hardware if each not in idle_hardware]
 
     def ask_for_search(self, search: SearchName, place: str) -> None:
         self.file_settings.search = self.file_settings.search or search
@@ -254,7 +261,7 @@ class Workload:
             )
 
     def forget_hardware(self) -> None:
-        """Design kernels for whichever device runs them, not for the one that a file names."""
+        """Has kernels designed for the device that runs them, not the one that a file names."""
 
         @cache  # so that problems go on sharing one object
         def anywhere(recipe: Recipe) -> Recipe:
@@ -275,10 +282,7 @@ class Workload:
         changes = {name: getattr(options, name) for name in names}
         if "rotating_bytes" in changes:
             changes["least_rotating_bytes"] = None
-
-        def changed(timing: Timing) -> Timing:
-            return replace(timing, **changes)
-
+        changed = partial(replace, **changes)
         for problem, entry in self.entries.items():
             self.entries[problem] = replace(entry, timing=changed(entry.timing))
         self.sequences = [replace(each, timing=changed(each.timing)) for each in self.sequences]

@@ -1,1 +1,1 @@
-"""The run folder: its manifest, the journal of trials, and the tables merged from it."""
+"""This package reads and writes a run folder: its manifest, journal and derived tables."""

@@ -1,4 +1,4 @@
-"""A folder on any pyarrow file system, in which files appear whole or not at all."""
+"""This module reads and writes files on any pyarrow file system, local or remote."""
 
 import os
 import posixpath
@@ -23,11 +23,13 @@ def _encoded(uri: str) -> str:
 
 
 def _without_secrets(uri: str) -> str:
-    """The query goes too: Azure puts its token there."""
+    """Returns the URI without its credentials or its query, where Azure puts its token."""
     return _CREDENTIALS.sub("", uri, count=1).partition("?")[0]
 
 
 class Files:
+    """Files gives access to one folder, in which a file appears whole or not at all."""
+
     def __init__(self, location: str) -> None:
         self.location = location  # for messages
         if "://" in location:
@@ -42,12 +44,10 @@ class Files:
                     "give a path, or a URI such as s3://bucket/run",
                 ) from None  # the original quotes the whole URI
         else:
-            self._system, self._root = (
-                fs.LocalFileSystem(),
-                str(Path(location).expanduser().absolute()),
-            )
+            self._system = fs.LocalFileSystem()
+            self._root = str(Path(location).expanduser().absolute())
         self.local = Path(self._root) if isinstance(self._system, fs.LocalFileSystem) else None
-        # It shows an object only once that is complete, and has no cheap way to rename one.
+        # An object store shows an object only once it is complete, and cannot rename cheaply.
         self._object_store = self._system.type_name in ("s3", "gcs")
 
     def _path(self, name: str) -> str:
@@ -70,10 +70,9 @@ class Files:
             self._system.create_dir(self._path(name))
 
     def names(self, folder: str = "") -> list[str]:
+        selector = fs.FileSelector(self._path(folder), allow_not_found=True)
         with self._explained("list", folder):
-            found = self._system.get_file_info(
-                fs.FileSelector(self._path(folder), allow_not_found=True)
-            )
+            found = self._system.get_file_info(selector)
         return sorted(info.base_name for info in found)
 
     def read(self, name: str) -> bytes | None:
@@ -100,7 +99,7 @@ class Files:
 
     @contextmanager
     def writing(self, name: str) -> Iterator[pa.NativeFile]:
-        """If the writer fails, an earlier file of this name stays as it was."""
+        """Opens a file to write. If the block fails, an earlier file of this name is kept."""
         opener = self._uploaded_when_whole if self._object_store else self._renamed_when_whole
         with self._explained("write", name), opener(self._path(name)) as stream:
             yield stream
@@ -110,7 +109,7 @@ class Files:
 
     @contextmanager
     def _uploaded_when_whole(self, path: str) -> Iterator[pa.NativeFile]:
-        """An upload cannot be called off: closing its stream publishes whatever was written."""
+        """Writes to a local file first, since closing an upload publishes even a partial one."""
         with tempfile.NamedTemporaryFile(prefix="sweep-") as spool:
             with pa.OSFile(spool.name, "wb") as stream:
                 yield stream

@@ -1,4 +1,4 @@
-"""Opens a run folder for writing: a new one, or one that holds the same sweep."""
+"""This module opens a run folder for writing: a new one, or one that holds the same sweep."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,13 +16,15 @@ from sweep.store.merge import DERIVED
 
 
 class Folder(NamedTuple):
+    """A Folder is a run folder that this process has locked for writing."""
+
     files: Files
     manifest: Manifest
     contents: Contents
     guard: Guard
 
     def resume_states(self) -> dict[str, ResumeState]:
-        """What earlier runs stored, by device model."""
+        """Returns what earlier commands stored, by device model."""
         timed, histories = self.contents.timed(), self.contents.histories()
         return {
             model: ResumeState(timed.get(model, {}), histories.get(model, {}))

@@ -1,4 +1,4 @@
-"""trials/: numbered Arrow IPC files, each written once.
+"""This module keeps the journal: numbered Arrow IPC files in trials/, each written once.
 
 A file holds the trials that arrived within a second and, in its schema's metadata, the outcomes
 that they led to. The two are therefore stored together or not at all.
@@ -49,7 +49,7 @@ def _is_settled(outcome: Outcome) -> bool:
 
 @dataclass
 class Contents:
-    """What a journal holds. The rows themselves stay on disk."""
+    """Contents is an index of what a journal holds. The rows themselves stay on disk."""
 
     files: Files
     segments: list[str] = field(default_factory=list)
@@ -67,9 +67,8 @@ class Contents:
         pairs = table.group_by(["device", "problem_id"], use_threads=False).aggregate([])
         self.problem_ids[name] = {(row["device"], row["problem_id"]) for row in pairs.to_pylist()}
         wrong = table.filter(pc.equal(table["status"], "wrong"))
-        self.wrong.update(
-            zip(row_keys(wrong).to_pylist(), wrong["reason"].to_pylist(), strict=True)
-        )
+        keys, reasons = row_keys(wrong).to_pylist(), wrong["reason"].to_pylist()
+        self.wrong.update(zip(keys, reasons, strict=True))
         for record in json.loads(table.schema.metadata[b"outcomes"]):
             outcome = self.outcomes[record["device"]][record["id"]] = _decode(record)
             if isinstance(outcome, ProblemResult) and not (outcome.winner or outcome.left_out):
@@ -89,11 +88,11 @@ class Contents:
             yield self.table(name).replace_schema_metadata()
 
     def timed(self) -> Outcomes:
-        """The outcomes that a resume builds on. A failure's cause may have been mended since."""
+        """Returns the outcomes that a resume keeps. It retries failures, which may be mended."""
         return self._where(lambda outcome: outcome.time_us is not None)
 
     def settled(self) -> Outcomes:
-        """The outcomes to which a resume has nothing to add."""
+        """Returns the outcomes to which a resume has nothing to add."""
         return self._where(_is_settled)
 
     def _where(self, holds: Callable[[Outcome], bool]) -> Outcomes:
@@ -103,7 +102,7 @@ class Contents:
         }
 
     def histories(self) -> dict[str, dict[str, list[pa.RecordBatch]]]:
-        """The trials of unsettled problems and the last few settled, by device model and id.
+        """Returns the trials of unsettled problems and the last few settled, by model and id.
 
         An attempt that ended without a winner is left out, so that its solutions are tried again.
         """
@@ -120,15 +119,13 @@ class Contents:
             ]:
                 table = self.table(name)
                 for model, id in unsettled:
-                    rows = table.filter(
-                        (pc.field("device") == model) & (pc.field("problem_id") == id)
-                    )
-                    found[model][id] += rows.to_batches()
+                    is_own = (pc.field("device") == model) & (pc.field("problem_id") == id)
+                    found[model][id] += table.filter(is_own).to_batches()
         return found
 
 
 def row_keys(table: pa.Table) -> pa.ChunkedArray:
-    """One string per row that names its solution on its problem and device model."""
+    """Returns one string per row, which names its device model, problem and solution."""
     columns = [table[name] for name in ("device", "problem_id", "provider", "solution")]
     return pc.binary_join_element_wise(*columns, "\n")
 
@@ -150,7 +147,7 @@ def read_journal(files: Files, names: Iterable[str] | None = None) -> Contents:
 
 
 class JournalWriter:
-    """Appends from a thread of its own, so that a slow disk never keeps a GPU waiting."""
+    """A JournalWriter appends from its own thread, so that a slow disk never stalls a GPU."""
 
     def __init__(self, contents: Contents, guard: Guard) -> None:
         self._contents, self._guard = contents, guard
@@ -184,7 +181,7 @@ class JournalWriter:
             raise self._error
 
     def close(self) -> None:
-        """Store whatever is still waiting."""
+        """Stores whatever is still waiting."""
         with self._changed:
             self._closing = True
             self._changed.notify_all()

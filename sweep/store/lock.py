@@ -1,4 +1,4 @@
-"""One driver per folder."""
+"""This module lets only one driver at a time write to a run folder."""
 
 import fcntl
 import json
@@ -40,7 +40,7 @@ def _in_use(files: Files, holder: str) -> SweepError:
 
 @contextmanager
 def _locked(files: Files, path: Path) -> Iterator[Guard]:
-    """The kernel lets go of this lock however the process ends."""
+    """Holds a file lock, which the operating system releases however the process ends."""
     try:
         lock_file = path.open("a+b", buffering=0)
     except OSError as error:
@@ -65,7 +65,7 @@ def _locked(files: Files, path: Path) -> Iterator[Guard]:
 
 
 def _read_lease(files: Files) -> dict[str, Any]:
-    """Empty if there is none, or none that a driver wrote."""
+    """Returns the lease, or an empty dict if there is none that a driver wrote."""
     with suppress(ValueError):
         lease = json.loads(files.read(_NAME) or "{}")
         if isinstance(lease, dict) and {"token", "holder"} <= lease.keys():
@@ -75,7 +75,10 @@ def _read_lease(files: Files) -> dict[str, Any]:
 
 @contextmanager
 def _leased(files: Files) -> Iterator[Guard]:
-    """Object stores have no locks. A lease that keeps changing is alive, whatever clocks say."""
+    """Holds a lease, for storage that has no locks, such as an object store.
+
+    A lease that keeps changing is alive, whatever the clocks say.
+    """
     if seen := _read_lease(files):
         for _ in range(2 * _MISSED_RENEWALS):
             time.sleep(RENEWAL_S / 2)

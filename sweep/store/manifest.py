@@ -1,4 +1,4 @@
-"""manifest.json: which sweep a folder holds, and on what it was measured."""
+"""This module keeps manifest.json, which says what sweep a folder holds and what measured it."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -36,7 +36,7 @@ _PROBLEM_DETAILS = {
 }
 
 
-def _describe_pass(sequence: LayerSequence) -> StoredSequence:
+def _describe_sequence(sequence: LayerSequence) -> StoredSequence:
     return {
         "layers": [
             StoredLayer(
@@ -55,11 +55,9 @@ def _describe_pass(sequence: LayerSequence) -> StoredSequence:
 def stored_sequence(
     name: str, stored: StoredSequence, problems: Mapping[str, Problem]
 ) -> LayerSequence:
-    """From an item of `passes`. `problems` is by id."""
+    """Rebuilds a sequence from an item of the manifest's `passes`. `problems` is keyed by id."""
     layers = tuple(
-        Layer(
-            each["name"], problems[each["problem"]] if each["problem"] else None, each["algo_index"]
-        )
+        Layer(each["name"], problems[key] if (key := each["problem"]) else None, each["algo_index"])
         for each in stored["layers"]
     )
     timing = Timing(**stored["timing"])
@@ -84,7 +82,7 @@ def describe_sweep(
         "settings": asdict(settings) | {"device": device},
         "devices": {},
         "sequences": {sequence.id: sequence.name for sequence in workload.sequences},
-        "passes": {sequence.id: _describe_pass(sequence) for sequence in workload.sequences},
+        "passes": {each.id: _describe_sequence(each) for each in workload.sequences},
         "spaces": {id: space.as_dict() for id, space in spaces.items()},
         "problems": {
             entry.problem.id: entry.problem.as_dict()
@@ -106,20 +104,20 @@ def _defaults(kind: type) -> dict[str, Any]:
 
 
 def _chosen(stored: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """A field at its default does not count, so a folder from before it was added is the same."""
+    """Drops the fields at their defaults, so that a folder from before a new field matches."""
     return {name: value for name, value in stored.items() if value != defaults.get(name)}
 
 
 def stored_settings(described: ManifestContent) -> Settings:
-    """The settings that a manifest of any release describes."""
+    """Returns the settings that a manifest of any release describes."""
     stored = _FIRST_RELEASE | described["settings"]
-    given = {each.name: stored[each.name] for each in fields(Settings) if each.name in stored}
-    given |= {name: tuple(stored.get(name, ())) for name in ("providers", "deny")}
-    return Settings(**given)
+    values = {each.name: stored[each.name] for each in fields(Settings) if each.name in stored}
+    values |= {name: tuple(stored.get(name, ())) for name in ("providers", "deny")}
+    return Settings(**values)
 
 
 def _as_begun(stored: ManifestContent, wanted: ManifestContent) -> ManifestContent:
-    """What is wanted, with the first release's settings where the folder is that old."""
+    """Returns `wanted`, with the first release's settings if the folder is that old."""
     if _FIRST_RELEASE.keys() <= stored["settings"].keys():
         return wanted
     chosen = _chosen(wanted["settings"], _defaults(Settings))
@@ -133,7 +131,10 @@ def _settings(described: ManifestContent) -> dict[str, Any]:
 
 
 def _timing_identity(timing: Fields) -> Fields:
-    """Version 0.1 stored a floor under the rotation as the rotation, and its folders resume."""
+    """Returns a timing to compare. A rotation floor counts as the rotation, as in version 0.1.
+
+    That version stored it so, and its folders must still resume.
+    """
     identity = dict(timing)
     if (floor := identity.pop("least_rotating_bytes", None)) is not None:
         identity["rotating_bytes"] = floor
@@ -141,7 +142,7 @@ def _timing_identity(timing: Fields) -> Fields:
 
 
 def _details(described: ManifestContent) -> dict[str, dict[str, Any]]:
-    """By problem id, which stands for the problem's own fields."""
+    """Returns each problem's non-default details by its id, which covers its own fields."""
     timing, usual = _defaults(Timing), {"calls": 1, "spaces": [], "from_rocblas": False}
     return {
         id: _chosen({name: each[name] for name in usual if name in each}, usual)
@@ -151,7 +152,10 @@ def _details(described: ManifestContent) -> dict[str, dict[str, Any]]:
 
 
 def fingerprint(described: ManifestContent) -> str:
-    """`--from` counts, or an upgrade would land in the very folder that it starts from."""
+    """Returns a digest that identifies the sweep.
+
+    `--from` is part of it, or an upgrade would land in the very folder that it starts from.
+    """
     sequences, from_runs = described.get("sequences", {}), described.get("from_runs", [])
     return digest([_details(described), _settings(described), sorted(sequences), sorted(from_runs)])
 
@@ -178,8 +182,10 @@ def _differences(stored: ManifestContent, wanted: ManifestContent) -> list[str]:
 
 
 class Manifest:
+    """A Manifest is a folder's manifest.json, open for updates as workers join."""
+
     def __init__(self, files: Files, wanted: ManifestContent) -> None:
-        """Adopt the folder's manifest if it describes the same sweep. Nothing is written yet."""
+        """Adopts the folder's manifest if it describes the same sweep. Nothing is written yet."""
         self._files, self._content = files, wanted
         self.settings = stored_settings(wanted)  # those to measure with
         self.resumed = (data := files.read(NAME)) is not None
@@ -216,7 +222,7 @@ class Manifest:
         return self._content["devices"]
 
     def build_changes(self, ready: Ready) -> str:
-        """How this worker's libraries differ from those that measured its model, if they do."""
+        """Returns how a worker's library builds differ from those stored for its device model."""
         if ready.device.model not in self.devices:
             return ""
         known = self.devices[ready.device.model]["builds"]

@@ -1,4 +1,4 @@
-"""The shape of manifest.json. A key that version 0.1 did not always write is not required."""
+"""This module types manifest.json. A key that version 0.1 did not always write is not required."""
 
 from typing import Any, NotRequired, TypedDict
 
@@ -6,7 +6,7 @@ Fields = dict[str, Any]  # a dataclass by field name, in which an absent field h
 
 
 class StoredWorker(TypedDict):
-    """A worker that joined the run."""
+    """A StoredWorker records a worker that joined the run."""
 
     bus_id: str
     versions: dict[str, str]  # of its runtime
@@ -14,7 +14,7 @@ class StoredWorker(TypedDict):
 
 
 class StoredDevice(TypedDict):
-    """A device model that the run measured on."""
+    """A StoredDevice records a device model that the run measured on."""
 
     runtime: str
     name: str
@@ -27,7 +27,7 @@ class StoredDevice(TypedDict):
 
 
 class StoredLayer(TypedDict):
-    """A layer of a sequence."""
+    """A StoredLayer records one layer of a sequence."""
 
     name: str
     problem: str | None  # its id, or None for a flush
@@ -35,7 +35,7 @@ class StoredLayer(TypedDict):
 
 
 class StoredSequence(TypedDict):
-    """All that is needed to time a sequence again."""
+    """A StoredSequence records all that is needed to time a sequence again."""
 
     layers: list[StoredLayer]
     timing: Fields
@@ -44,7 +44,7 @@ class StoredSequence(TypedDict):
 
 
 class ManifestContent(TypedDict):
-    """The whole file."""
+    """ManifestContent is the whole of manifest.json."""
 
     format_version: int
     gemm_sweep_version: str

@@ -1,4 +1,7 @@
-"""Derives a folder's tables from its journal, in bounded memory. They can always be made again."""
+"""This module derives a folder's tables from its journal, in bounded memory.
+
+The tables can always be made again.
+"""
 
 import json
 import re
@@ -29,7 +32,7 @@ _ROW_GROUP_ROWS = 128 * 1024
 
 
 def merge(contents: Contents, workload: Workload) -> tuple[pa.Table, list[dict[str, Any]]]:
-    """Write every derived file. Returns the winners, and the sequences' records."""
+    """Writes the derived tables. Returns the winners and the sequences' records."""
     files, entries = contents.files, list(workload.entries.values())
     stamp = {MERGED_THROUGH: max(contents.segments + contents.torn, default="")}
     winners = derive_winners(contents, entries)
@@ -74,7 +77,7 @@ def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 
 def _marked(table: pa.Table, wrong: dict[str, str]) -> pa.Table:
-    """A solution is timed before it is checked. If it is wrong, none of its rows may read `ok`."""
+    """Marks every `ok` row of a wrong solution as wrong, since timing comes before checking."""
     if not wrong:
         return table
     position = pc.index_in(row_keys(table), pa.array(list(wrong)))
@@ -96,17 +99,19 @@ def _results(
 
 
 def derive_winners(contents: Contents, entries: Sequence[Entry]) -> pa.Table:
-    rows = [winner_row(*each) for each in _results(contents, entries)]
+    results = _results(contents, entries)
+    rows = [winner_row(entry, model, result) for entry, model, result in results]
     return pa.Table.from_pylist(rows, WINNERS)
 
 
 def derive_libraries(contents: Contents, entries: Sequence[Entry]) -> pa.Table:
-    rows = [row for each in _results(contents, entries) for row in library_rows(*each)]
+    results = _results(contents, entries)
+    rows = [row for entry, model, result in results for row in library_rows(entry, model, result)]
     return pa.Table.from_pylist(rows, WINNERS)
 
 
 def derive_sequences(contents: Contents, names: Mapping[str, str]) -> list[dict[str, Any]]:
-    """`names` is by sequence id."""
+    """Returns a record for each sequence on each device model. `names` is keyed by sequence id."""
     return [
         {"sequence_id": id, "name": name, "device": model, **asdict(times)}
         for model, outcomes in sorted(contents.outcomes.items())
@@ -116,12 +121,12 @@ def derive_sequences(contents: Contents, names: Mapping[str, str]) -> list[dict[
 
 
 def inert_text(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
     return re.sub(_FORMULA, _QUOTED, text)
 
 
 def _inert(table: pa.Table) -> pa.Table:
-    """The winners as a CSV can hold them: lists joined, and no text that is a formula."""
+    """Returns the winners in a form for CSV: lists are joined, and no text is a formula."""
     at = table.schema.get_field_index("tied_with")
     table = table.set_column(at, "tied_with", pc.binary_join(table["tied_with"], "; "))
     columns = [

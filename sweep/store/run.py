@@ -1,4 +1,4 @@
-"""`sweep.Run`: the public view of a run folder."""
+"""This module defines `sweep.Run`, the public view of a run folder."""
 
 import os
 from collections import defaultdict
@@ -12,7 +12,7 @@ from sweep.store.stored import StoredRun
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A sweep's results, from `sweep.run` or `sweep.open_run`."""
+    """A Run holds a sweep's results. Get one from `sweep.run` or `sweep.open_run`."""
 
     location: str
     winners: pa.Table = field(repr=False)
@@ -23,7 +23,7 @@ class Run:
 
     @property
     def results(self) -> pa.Table:
-        """Every trial. There may be millions, so they are read on first use."""
+        """Returns every trial. There may be millions, so they are read on first use."""
         return self._stored.results
 
 
@@ -42,19 +42,15 @@ def _complete(stored: StoredRun) -> bool:
 
 
 def open_run(location: str | os.PathLike[str]) -> Run:
-    """Read a run's folder or URI, finished or not. Needs no GPU, and writes nothing.
+    """Reads a run's folder or URI, finished or not. It needs no GPU, and writes nothing.
 
-    Raises SweepError for what is no run folder.
+    Raises SweepError if the location is not a run folder.
     """
     return public_run(StoredRun(os.fspath(location)))
 
 
 def public_run(stored: StoredRun) -> Run:
+    complete = _complete(stored)
     return Run(
-        stored.location,
-        stored.winners,
-        stored.libraries,
-        stored.sequences,
-        _complete(stored),
-        stored,
+        stored.location, stored.winners, stored.libraries, stored.sequences, complete, stored
     )

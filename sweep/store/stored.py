@@ -1,4 +1,4 @@
-"""A run folder, opened to be read."""
+"""This module opens a run folder for reading."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -25,14 +25,14 @@ _REMEDY = "give the folder or URI that `sweep run` wrote"
 
 
 def _problem(stored: Mapping[str, Any]) -> Problem:
-    """A field that an older folder lacks takes its default."""
-    given = {field.name: stored[field.name] for field in fields(Problem) if field.name in stored}
-    given["extras"] = tuple(stored.get("extras", "").split())
-    return Problem(**given)
+    """Rebuilds a problem. A field that an older folder lacks takes its default."""
+    values = {field.name: stored[field.name] for field in fields(Problem) if field.name in stored}
+    values["extras"] = tuple(stored.get("extras", "").split())
+    return Problem(**values)
 
 
 def _entry(stored: Mapping[str, Any]) -> Entry:
-    """Without its spaces of kernels, which the manifest lists."""
+    """Rebuilds an entry without its kernel spaces, which the manifest lists separately."""
     return Entry(
         _problem(stored),
         Timing(**stored.get("timing", {})),
@@ -43,13 +43,15 @@ def _entry(stored: Mapping[str, Any]) -> Entry:
 
 
 class StoredRun:
-    """A run folder that is open for reading, without a lock. Raises SweepError for any other.
+    """A StoredRun is a run folder that is open for reading, without a lock.
+
+    Opening anything else raises SweepError.
 
     A run that is unfinished, or still being written, reads as its journal stood at the opening.
     """
 
     def __init__(self, location: str | Files, journal: Contents | None = None) -> None:
-        """A writer of the folder gives its own `journal`, which is then not read again."""
+        """Opens the folder. Its writer passes its own `journal`, which saves reading it again."""
         if journal:
             self._journal = journal
         try:
@@ -86,7 +88,7 @@ class StoredRun:
 
     @cached_property
     def libraries(self) -> pa.Table:
-        """Rows like the winners': each library's best, against that library's own default."""
+        """Returns a winner's row for each library: its best solution against its own default."""
         merged = self._merged(LIBRARIES, WINNERS)
         return merge.derive_libraries(self._journal, self.entries) if merged is None else merged
 
@@ -102,7 +104,7 @@ class StoredRun:
         return merge.derive_sequences(self._journal, names) if names else []
 
     def result_batches(self, columns: list[str]) -> Iterator[pa.Table]:
-        """`results` piece by piece, in bounded memory."""
+        """Yields `results` piece by piece, in bounded memory."""
         with self._current(RESULTS, TRIALS) as merged:
             if merged:
                 for group in range(merged.num_row_groups):
@@ -124,7 +126,7 @@ class StoredRun:
 
     @contextmanager
     def _current(self, name: str, schema: pa.Schema) -> Iterator[parquet.ParquetFile | None]:
-        """A derived table, unless it is absent or the journal has more rows or columns to give."""
+        """Yields a derived table, or None if it is absent or lacks newer rows or columns."""
         if name not in self.files.names():
             yield None
             return

@@ -95,7 +95,7 @@ def test_on_real_mi250x_times_three_percent_is_enough():
     assert model <= 0.007 and genetic < 0.7 * random
 
 
-def test_on_real_mi250x_times_the_model_loses_little_at_one_percent():
+def test_on_real_mi250x_times_the_surrogate_loses_little_at_one_percent():
     recording = read_table(str(shared("measured/matrix_mi250x_f16_nn.csv.gz")))
     assert mean_loss(recording, search="model", max_trials=38) <= 0.015
 

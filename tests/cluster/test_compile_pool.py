@@ -84,7 +84,7 @@ class PaperCluster:
             self.compilers.dispatch()
 
 
-def test_only_nodes_with_the_gpus_compiler_build_and_they_reserve_nothing(monkeypatch):
+def test_only_nodes_with_the_gpus_compiler_compile_and_they_reserve_nothing(monkeypatch):
     nodes = {"head": (0, "new"), "bare": (8, None), "old": (8, "old"), "a": (4, "new")}
     cluster = PaperCluster(monkeypatch, **nodes, b=(8, "new"))
     cluster.step(3)

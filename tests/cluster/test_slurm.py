@@ -1,4 +1,4 @@
-"""cluster/slurm.sh. Stand-ins play `srun` and the workers' `ray start`."""
+"""cluster/slurm.sh. Scripts imitate `srun` and the workers' `ray start`."""
 
 from tests.cluster.sandbox import open_sandbox
 from tests.cluster.sweeps import SMI, arguments, assert_right_winners, buses, devices

@@ -1,1 +1,1 @@
-"""The same searches and race, on recorded times. No GPU and no Ray."""
+"""This package runs the usual searches and race on recorded times, without a GPU or Ray."""

@@ -1,4 +1,4 @@
-"""A device that has no memory, and whose launches take as long as a recording says."""
+"""This module simulates a device without memory, whose launches take their recorded times."""
 
 import hashlib
 import random
@@ -64,7 +64,7 @@ class _Recorded(Provider):
     def __init__(self, player: _Player, recording: Recording, seed: int) -> None:
         super().__init__(player)
         self._player, self._recording, self._seed = player, recording, seed
-        self._filed = {problem.for_arch(_ARCH): problem for problem in recording.cells}
+        self._original = {problem.for_arch(_ARCH): problem for problem in recording.cells}
 
     def build(self) -> str:
         by_id = {problem.id: cells for problem, cells in self._recording.cells.items()}
@@ -74,14 +74,16 @@ class _Recorded(Provider):
         return [Solution(name) for provider, name in map(split_key, keys) if provider == self.name]
 
     def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
-        return self._own(list(self._recording.cells[self._filed[problem]]))
+        return self._own(list(self._recording.cells[self._original[problem]]))
 
     def default(self, problem: Problem, workspace_bytes: int) -> Solution | None:
-        return next(iter(self._own([self._recording.defaults.get(self._filed[problem], "")])), None)
+        return next(
+            iter(self._own([self._recording.defaults.get(self._original[problem], "")])), None
+        )
 
     def prepare(self, problem: Problem, solution: Solution) -> Launch:
         key = solution_key(self.name, solution.name)
-        if isinstance(cell := self._recording.cells[self._filed[problem]][key], str):
+        if isinstance(cell := self._recording.cells[self._original[problem]][key], str):
             raise Unsupported(cell)
         # In their recorded order, which keeps the noise's runs, from a place that the seed picks.
         start = random.Random(f"{self._seed} {key}").randrange(len(cell)) if cell[1:] else 0

@@ -1,4 +1,4 @@
-"""Recorded times of one device model, and how they are read from an earlier run."""
+"""This module defines a recording, and reads recordings from an earlier run."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from sweep.core.trials import Trial, solution_key
 from sweep.runtimes.base import REPLAY_OF
 from sweep.store.stored import StoredRun
 
-# From the least careful to the most. A final has no yardstick, and adds nothing to a playoff.
+# From the least careful to the most. A final has no baseline, and adds nothing to a playoff.
 _STAGES = ("screen", "fixed", "heat", "semifinal", "playoff")
 
 Cell = list[float] | str  # samples in microseconds, or why the solution failed
@@ -17,6 +17,8 @@ Cell = list[float] | str  # samples in microseconds, or why the solution failed
 
 @dataclass
 class Recording:
+    """A Recording holds the recorded times of each problem's solutions on one device model."""
+
     name: str
     cells: dict[Problem, dict[str, Cell]] = field(default_factory=dict)  # by solution key
     defaults: dict[Problem, str] = field(default_factory=dict)
@@ -31,13 +33,13 @@ def _cell(trials: list[Trial], default_us: float | None) -> Cell | None:
     if not (timed := [trial for trial in trials if trial.stage in _STAGES]):
         return None
     best = max(timed, key=lambda trial: _STAGES.index(trial.stage))
-    # Stages ran at other clocks, and by other methods. The yardstick puts them on one scale.
+    # Stages ran at other clocks, and by other methods. The baseline puts them on one scale.
     scale = default_us / best.baseline_us if default_us and best.baseline_us else 1
     return [sample_us * scale for sample_us in best.samples_us]
 
 
 def read_run(location: str) -> list[Recording]:
-    """One recording per device model, of the problems that have a winner."""
+    """Returns one recording per device model, of the problems that have a winner."""
     run = StoredRun(location)
     trials: dict[tuple[str, str], dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
     for batch in run.results.to_batches():

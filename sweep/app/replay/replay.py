@@ -1,4 +1,4 @@
-"""`sweep replay`: from a recording to a run folder."""
+"""This module runs `sweep replay`, which turns a recording into a run folder."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -52,10 +52,8 @@ def play(
     recording: Recording, settings: Settings, folder: Folder | None = None
 ) -> Iterator[Update]:
     settings = replace(settings, load="burst")
-    context, resume_states = (
-        replay_context(recording, settings),
-        folder.resume_states() if folder else {},
-    )
+    context = replay_context(recording, settings)
+    resume_states = folder.resume_states() if folder else {}
     device = context.runtime.device
     if folder:
         ready = Ready(device, {each.name: each.build() for each in context.providers}, {})
@@ -69,7 +67,7 @@ def play(
 
 
 def losses(recording: Recording, outcomes: Mapping[str, object]) -> list[float]:
-    """For each problem with a winner, the share of the best recorded speed that it lacks."""
+    """Returns, for each problem with a winner, the share of the best recorded speed it lacks."""
     found = []
     for problem, cells in recording.cells.items():
         if isinstance(result := outcomes.get(problem.id), ProblemResult) and result.winner:
@@ -79,7 +77,7 @@ def losses(recording: Recording, outcomes: Mapping[str, object]) -> list[float]:
 
 
 def replay(source: str, options: RunOptions) -> bool:
-    """Returns whether every problem has a winner."""
+    """Replays a table or an earlier run, and returns whether every problem has a winner."""
     recordings = read_recordings(source)
     workload, progress = _workload(recordings), Progress(make_console(stderr=True))
     for recording in recordings:

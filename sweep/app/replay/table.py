@@ -1,4 +1,4 @@
-"""A CSV table of recorded times: a row per problem and solution."""
+"""This module reads a CSV table of recorded times, which has a row per problem and solution."""
 
 import csv
 import os
@@ -39,7 +39,7 @@ def _lines(path: str) -> list[str]:
 
 
 def _rows(path: str) -> Iterator[tuple[str, list[str]]]:
-    """The header and the rows below it, each with its place."""
+    """Yields the header and the rows below it, each with its place."""
     lines = _lines(path)
     for start, line in enumerate(lines[:_TITLE_LINES]):
         delimiter = max(",;\t", key=line.count)
@@ -60,7 +60,7 @@ def _rows(path: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def _figure(text: str, column: str, place: str) -> float | None:
-    """None for a failure, which tuners write as 0, -1, NaN or nothing."""
+    """Returns a time or a rate, or None for a failure, which tools write as 0, -1, NaN or ""."""
     if text.lower() in _FAILED:
         return None
     if "," in text:
