@@ -1,1 +1,1 @@
-"""A run's results, written for the programs that will use them."""
+"""This package computes figures from a run's stored results. It prints nothing."""

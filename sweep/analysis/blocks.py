@@ -1,4 +1,4 @@
-"""The blocks of sustained load with their clocks and power, gathered batch by batch."""
+"""This module collects the blocks that were timed under sustained load."""
 
 from collections import defaultdict
 from itertools import count
@@ -11,6 +11,8 @@ from sweep.core.trials import BLOCK_STAGES, STEADY_STAGE
 
 
 class Blocks:
+    """Blocks collects each problem's block times, clocks and power, batch by batch."""
+
     def __init__(self) -> None:
         self._rows: dict[str, list[Row]] = defaultdict(list)  # by problem id
 

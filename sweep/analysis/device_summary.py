@@ -1,4 +1,4 @@
-"""Everything that the page says about one device model."""
+"""This module gathers everything that the HTML report says about one device model."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -42,6 +42,8 @@ def _weight_us(row: Row) -> float:
 
 
 class DeviceSummary:
+    """A DeviceSummary holds one device model's winners, gain and statistics of trials."""
+
     def __init__(self, run: StoredRun, name: str, device: StoredDevice) -> None:
         self.name, self.device, self.peaks = name, device, find_peaks(device)
         runtime = "replayed" if device["runtime"] == "replay" else device["runtime"]
@@ -58,8 +60,8 @@ class DeviceSummary:
         self.gain = workload_gain(run.entries, {row["problem_id"]: row for row in self.rows})
         self.sequences = [record for record in run.sequences if record["device"] == name]
         self.trials = 0
-        self._blocks = Blocks()
-        self._spread, self._failures, self._timeline = Spread(self.won), Failures(), Timeline()
+        self._blocks, self._spread = Blocks(), Spread(self.won)
+        self._failures, self._timeline = Failures(), Timeline()
 
     def add(self, trials: pa.Table) -> None:
         own = pc.equal(trials["device"], self.name)
@@ -70,7 +72,7 @@ class DeviceSummary:
                 each.add(trials)
 
     def data(self, problems: Mapping[str, Problem]) -> Row:
-        """For the page's script."""
+        """Returns the data that the page's script draws."""
         spreads = self._spread.by_problem()
         return {
             "won": [

@@ -1,4 +1,4 @@
-"""Failed trials, grouped by cause and gathered batch by batch."""
+"""This module groups failed trials by their cause."""
 
 from collections import defaultdict
 
@@ -13,6 +13,8 @@ _CAUSE = ["status", "provider", "cause"]
 
 
 class Failures:
+    """Failures counts failed trials by cause, batch by batch, and keeps an example of each."""
+
     def __init__(self) -> None:
         self._causes: dict[tuple[str, ...], Row] = {}
         self._problems: dict[tuple[str, ...], set[str]] = defaultdict(set)

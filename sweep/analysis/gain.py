@@ -1,4 +1,4 @@
-"""How much faster a whole workload runs on one device model."""
+"""This module computes how much faster a whole workload runs on one device model."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -9,10 +9,12 @@ from sweep.core.workload import Entry
 
 
 class Gain(NamedTuple):
+    """A Gain is a workload's time before and after tuning, with each problem weighted by calls."""
+
     before_us: float
     after_us: float
-    # With every problem at the same end of its interval. Problems share a GPU's clock and heat,
-    # so their errors cannot be trusted to cancel.
+    # These put every problem at the same end of its interval. Problems share a GPU's clock and
+    # temperature, so their errors cannot be trusted to cancel.
     speedup_low: float
     speedup_high: float
     tuned_share: float  # of `before_us`
@@ -31,7 +33,10 @@ def has_failed(row: Row) -> bool:
 
 
 def workload_gain(entries: Sequence[Entry], rows: Mapping[str, Row]) -> Gain | None:
-    """`rows` are the winners, by problem id. What was not tuned counts as unchanged."""
+    """Returns the gain, given the winners' `rows` by problem id.
+
+    A problem that was not tuned counts as unchanged.
+    """
     counted = [e for e in entries if e.problem.id not in rows or not has_failed(rows[e.problem.id])]
     measured_us = {
         id: time_us
@@ -44,23 +49,22 @@ def workload_gain(entries: Sequence[Entry], rows: Mapping[str, Row]) -> Gain | N
         return None
     won = {id: row for id, row in rows.items() if row["solution"]}
     compared = [row for row in won.values() if row["speedup"]]
-    # The samples that chose a winner flatter it. Folders of release 0.1 have no others.
-    counted_gains = [row for row in compared if row["verified"] is not False]
+    # The samples that chose a winner flatter it, so an unverified gain does not count. Folders of
+    # release 0.1 have no other samples, so their gains do.
+    verified = [row for row in compared if row["verified"] is not False]
 
     def after_us(column: str) -> float:
-        saved_us = sum(
-            r["calls"] * r["default_time_us"] * (1 - 1 / r[column]) for r in counted_gains
-        )
+        saved_us = sum(r["calls"] * r["default_time_us"] * (1 - 1 / r[column]) for r in verified)
         return float(before_us - saved_us)
 
     return Gain(
-        before_us,
-        after_us("speedup"),
-        before_us / after_us("speedup_low"),
-        before_us / after_us("speedup_high"),
-        sum(row["calls"] * measured_us[id] for id, row in won.items()) / before_us,
-        len(compared),
-        sum(row["speedup"] > 1 for row in counted_gains),
-        len(counted) - len(measured_us),
-        len(compared) - len(counted_gains),
+        before_us=before_us,
+        after_us=after_us("speedup"),
+        speedup_low=before_us / after_us("speedup_low"),
+        speedup_high=before_us / after_us("speedup_high"),
+        tuned_share=sum(row["calls"] * measured_us[id] for id, row in won.items()) / before_us,
+        compared=len(compared),
+        faster=sum(row["speedup"] > 1 for row in verified),
+        estimated=len(counted) - len(measured_us),
+        unverified=len(compared) - len(verified),
     )

@@ -1,4 +1,4 @@
-"""Which parameters of a problem's solutions go with their speed."""
+"""This module finds which parameters of a problem's solutions correlate with their speed."""
 
 from collections.abc import Sequence
 
@@ -15,6 +15,8 @@ _MOST_PARSED_CHARACTERS = 4_000_000  # names are read in Python, so this bounds 
 
 
 class Influence:
+    """Influence ranks the parameters in solutions' names by the variance that they explain."""
+
     def __init__(self) -> None:
         self._columns = {name: at for at, name in enumerate((TILE_ROWS, TILE_COLUMNS, SPLITS))}
         self._rows: dict[str, NDArray[np.float32]] = {}
@@ -33,7 +35,10 @@ class Influence:
     def rank(
         self, winner: str, names: Sequence[str], log_slowdowns: NDArray[np.float64]
     ) -> list[Row] | None:
-        """The parameters that explain the most, each taken alone. None once enough was read."""
+        """Returns the parameters that explain the most, each taken alone.
+
+        Returns None once the limit on parsing names is reached.
+        """
         if len(names) < _FEWEST_SOLUTIONS or not np.ptp(log_slowdowns):
             return []
         if self._characters > _MOST_PARSED_CHARACTERS and not self._rows.keys() >= set(names):

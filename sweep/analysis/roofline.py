@@ -1,4 +1,7 @@
-"""The least time that a GPU's published peaks allow a problem. docs/report.md has the sources."""
+"""This module computes the roofline: the best speed that a GPU's published peaks allow.
+
+docs/report.md has the sources of the peaks.
+"""
 
 import re
 from collections.abc import Mapping
@@ -11,6 +14,8 @@ from sweep.store.manifest_types import StoredDevice
 
 
 class Peaks(NamedTuple):
+    """Peaks holds a GPU's published memory bandwidth and arithmetic throughput."""
+
     name: str
     compute_units: int
     memory_tb_per_s: float
@@ -18,6 +23,8 @@ class Peaks(NamedTuple):
 
 
 class Roof(NamedTuple):
+    """A Roof is the highest throughput that a GPU's peaks allow one problem."""
+
     arithmetic: str
     peak_tflops: float
     flops_per_byte: float
@@ -29,7 +36,7 @@ _F32_BY_COMPUTE_TYPE = {"xf32": "xf32", "f32_f16": "16-bit", "f32_bf16": "16-bit
 
 
 def is_stand_in(device: StoredDevice) -> bool:
-    """Whether it is the tests' imitation of a GPU, whose times must not pass for a real one's."""
+    """Returns whether the tests imitate this GPU, whose times must not pass for real ones."""
     return device["name"].startswith("Stand-in")
 
 
@@ -71,7 +78,7 @@ def _least_bytes(problem: Problem) -> float:
 
 
 def find_roof(problem: Problem, peaks: Peaks) -> Roof | None:
-    """None where no peak is published for its types."""
+    """Returns the problem's roof, or None where no peak is published for its types."""
     names = [_arithmetic(dtype, problem.compute_type) for dtype in problem.types[:2]]
     if not problem.flops or not all(name in peaks.tflops for name in names):
         return None

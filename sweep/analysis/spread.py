@@ -1,4 +1,4 @@
-"""How each problem's solutions are spread behind its winner, gathered batch by batch."""
+"""This module measures how far each problem's solutions are behind its winner."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,8 +18,12 @@ _FIRST_STAGES = ("screen", "fixed")  # where every solution appears, and only on
 
 
 class Spread:
+    """A Spread builds a histogram of each problem's solution times, batch by batch.
+
+    The `winners` that it is given must all have a solution, and the heaviest must come first.
+    """
+
     def __init__(self, winners: Sequence[Row]) -> None:
-        """`winners` all have a solution, and the heaviest come first."""
         self._winners, self._rng = winners, np.random.default_rng(0)
         self._ids, self._providers, self._dense_providers = (
             pa.array([row[name] or "" for row in winners], pa.string())
@@ -35,10 +39,10 @@ class Spread:
 
     def add(self, trials: pa.Table) -> None:
         position = pc.index_in(trials["problem_id"], self._ids)
-        rival = pc.equal(trials["provider"], self._dense_providers.take(position))
+        dense = pc.equal(trials["provider"], self._dense_providers.take(position))
         timed = pc.and_(pc.equal(trials["status"], "ok"), pc.greater(trials["time_us"], 0))
         first = pc.and_(timed, pc.is_in(trials["stage"], pa.array(_FIRST_STAGES)))
-        rows = np.flatnonzero(pc.and_not(first, rival).fill_null(False).to_numpy())
+        rows = np.flatnonzero(pc.and_not(first, dense).fill_null(False).to_numpy())
         if not len(rows):
             return
         at = position.take(rows).to_numpy()

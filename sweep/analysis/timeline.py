@@ -1,4 +1,4 @@
-"""What each worker did when, gathered batch by batch into a bounded number of time slots."""
+"""This module reconstructs what each worker did, and when."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,8 +11,10 @@ _FOLDS = {"first_ms": "min", "last_ms": "max", "trials": "sum", "faults": "sum"}
 
 
 class Timeline:
+    """A Timeline folds batches of trials into a bounded number of time buckets for each worker."""
+
     def __init__(self) -> None:
-        self._slot_ms = 1
+        self._bucket_ms = 1
         self._cells: list[pa.Table] = []
 
     def add(self, trials: pa.Table) -> None:
@@ -24,19 +26,19 @@ class Timeline:
         cells = self._folded(pa.concat_tables([*self._cells, pa.table(columns)]))
         workers = pc.count_distinct(cells["worker"]).as_py()
         while cells.num_rows > max(_MOST_CELLS, _CELLS_PER_WORKER * workers):
-            self._slot_ms *= 2
+            self._bucket_ms *= 2
             cells = self._folded(cells)
         self._cells = [cells]
 
     def _folded(self, cells: pa.Table) -> pa.Table:
         folds = {"problem_id": "last"} | _FOLDS
-        slotted = cells.append_column("slot", pc.divide(cells["last_ms"], self._slot_ms))
-        groups = slotted.group_by(["worker", "slot"], use_threads=False).aggregate([*folds.items()])
+        keyed = cells.append_column("bucket", pc.divide(cells["last_ms"], self._bucket_ms))
+        groups = keyed.group_by(["worker", "bucket"], use_threads=False).aggregate([*folds.items()])
         named = {name: groups[f"{name}_{fold}"] for name, fold in folds.items()}
         return pa.table({"worker": groups["worker"], **named})
 
     def spans(self) -> list[Row]:
-        """A span runs from a worker's previous report to its last one on the same problem."""
+        """Returns spans, each from a worker's previous report to its last on the same problem."""
         order = [("worker", "ascending"), ("last_ms", "ascending")]
         spans: list[Row] = []
         for cell in (row for cells in self._cells for row in cells.sort_by(order).to_pylist()):

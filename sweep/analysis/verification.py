@@ -1,4 +1,4 @@
-"""What `sweep verify` measured, set against what the run reported."""
+"""This module compares what `sweep verify` measured with what the run reported."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
@@ -15,7 +15,7 @@ FAULTS = ("slower", "failed")
 
 
 class Checked(NamedTuple):
-    """One winner: as the run reported it, and as it was measured here."""
+    """Checked pairs a winner's reported result with the result of timing it again."""
 
     entry: Entry
     reported: ProblemResult
@@ -35,7 +35,7 @@ class Checked(NamedTuple):
 
 
 class Verification(NamedTuple):
-    """What was found on one device model."""
+    """A Verification holds what `sweep verify` found on one device model."""
 
     model: str
     reported: Gain | None

@@ -1,1 +1,1 @@
-"""report.html: one offline page about a run."""
+"""This package presents plans, progress and results as text, JSON and an offline HTML page."""

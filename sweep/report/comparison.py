@@ -1,4 +1,4 @@
-"""A comparison of two runs, as text and as JSON."""
+"""This module presents a comparison of two runs as text and as JSON."""
 
 from collections import Counter
 from typing import Any

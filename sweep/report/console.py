@@ -1,4 +1,7 @@
-"""Terminal output in which text from files and libraries stays text."""
+"""This module prints to the terminal without interpreting markup or control characters.
+
+Much of what is printed comes from users' files and from libraries.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -27,7 +30,7 @@ def say(console: Console, text: str, style: str = "") -> None:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    """A header that begins with `>` is aligned right. Other columns wrap when room is short."""
+    """Returns a table. A header that begins with `>` is aligned right, and other columns wrap."""
     result = Table(box=None, pad_edge=False, header_style="bold")
     for header in headers:
         numeric = header.startswith(">")

@@ -1,4 +1,4 @@
-"""What became of the old winners that a run was to try first."""
+"""This module reports what became of the old winners that a run was given as warm starts."""
 
 from collections.abc import Iterator, Mapping
 
@@ -10,7 +10,7 @@ from sweep.core.workload import Workload
 def old_winner_notices(
     workload: Workload, outcomes: Mapping[str, Mapping[str, Outcome]]
 ) -> Iterator[str]:
-    """`outcomes` is by device model, then by id."""
+    """Yields notices for the user. `outcomes` is keyed by device model, then by problem id."""
     ids = [problem.id for problem, entry in workload.entries.items() if entry.warm_starts]
     for model, own in outcomes.items():
         counts = [

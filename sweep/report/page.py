@@ -1,4 +1,4 @@
-"""Puts the page together: its text, its data, its script and the charting library."""
+"""This module assembles report.html from its text, data, scripts and the charting library."""
 
 import base64
 import gzip
@@ -29,7 +29,7 @@ def _duration(time_us: float) -> str:
 
 
 def _packed(data: object) -> str:
-    """Base64 holds no markup, whatever the users' files did."""
+    """Returns gzipped JSON in base64, which holds no markup whatever the users' files held."""
     text = json.dumps(data, separators=(",", ":"), allow_nan=False)
     return base64.b64encode(gzip.compress(text.encode(), 5, mtime=0)).decode()
 
@@ -40,7 +40,8 @@ def render_report(run: StoredRun) -> bytes:
     from plotly.offline import get_plotlyjs
 
     manifest = run.manifest
-    models = [DeviceSummary(run, *each) for each in sorted(manifest.get("devices", {}).items())]
+    devices = sorted(manifest.get("devices", {}).items())
+    models = [DeviceSummary(run, name, device) for name, device in devices]
     for trials in run.result_batches(_TRIAL_COLUMNS):
         for model in models:
             model.add(trials)
@@ -52,11 +53,14 @@ def render_report(run: StoredRun) -> bytes:
     }
     # Pages get passed on, so folders and a URI's secrets stay out.
     inputs = [PurePosixPath(each.partition("?")[0]).name for each in manifest.get("inputs", [])]
+    title = ", ".join(inputs[:3])
+    if len(inputs) > 3:
+        title += f" and {len(inputs) - 3} more"
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters |= {"counted": count, "duration": _duration}
     page = environment.from_string(_asset("page.html")).render(
         manifest=manifest,
-        title=", ".join(inputs[:3]) + f" and {len(inputs) - 3} more" * (len(inputs) > 3),
+        title=title,
         problems=len(problems),
         models=models,
         confidence=f"{CONFIDENCE:.0%}",

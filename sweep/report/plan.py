@@ -1,4 +1,4 @@
-"""What a run would do, as text and as JSON."""
+"""This module presents what a run would do, as text and as JSON, for `sweep plan`."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -75,12 +75,16 @@ def _timing(timing: Timing) -> str:
         words.append(f"rotating {format_bytes(timing.rotating_bytes)}")
     if timing.workspace_bytes != Timing.workspace_bytes:
         words.append(f"workspace {format_bytes(timing.workspace_bytes)}")
-    return ", ".join(words + ["flush"] * timing.flush)
+    if timing.flush:
+        words.append("flush")
+    return ", ".join(words)
 
 
 def _described(problem: Problem) -> str:
-    """With what `str` leaves out, so that distinct problems get distinct rows."""
-    words = [str(problem)] + [f"alpha={problem.alpha:g}"] * (problem.alpha != 1)
+    """Describes a problem with what `str` leaves out, so that distinct problems look distinct."""
+    words = [str(problem)]
+    if problem.alpha != 1:
+        words.append(f"alpha={problem.alpha:g}")
     if problem.c_type != problem.d_type:
         words.append(f"c_type={problem.c_type}")
     if problem.bias_type not in (None, problem.d_type):
@@ -95,7 +99,7 @@ def _described(problem: Problem) -> str:
 def print_plan(
     console: Console, workload: Workload, arch: str | None, solutions: Mapping[Problem, int]
 ) -> None:
-    entries = list(workload.entries.values())
+    entries = list(workload.entries.items())
     rows = [
         [
             _described(_shown(problem, arch)),
@@ -106,25 +110,22 @@ def print_plan(
             _timing(entry.timing),
             *([f"{solutions[problem]:,}"] if solutions else []),
         ]
-        for entry in entries[:_MOST_ROWS]
-        for problem in [entry.problem]
+        for problem, entry in entries[:_MOST_ROWS]
     ]
     headers = ["problem", "compute", "ld a/b/c/d", ">calls", ">GFLOP", "timing"]
+    if solutions:
+        headers.append(">solutions")
     if rows:
-        console.print(table(headers + [">solutions"] * bool(solutions), rows))
+        console.print(table(headers, rows))
     if len(entries) > _MOST_ROWS:
         say(console, f"... and {len(entries) - _MOST_ROWS:,} more, which --json lists")
     say(console, f"{count(len(entries), 'distinct problem')} from {workload.listed:,} listed")
     for sequence in workload.sequences:
         how = "one graph" if sequence.use_graph else "separate launches"
-        say(
-            console,
-            f"{sequence.name}: {count(len(sequence.layers), 'layer')} timed as one pass, by {how}",
-        )
+        layers = count(len(sequence.layers), "layer")
+        say(console, f"{sequence.name}: {layers} timed as one pass, by {how}")
     print_spaces(console, workload, arch)
-    refusals = [
-        (problem, reason) for problem in workload.entries if (reason := _refusal(problem, arch))
-    ]
+    refusals = [(problem, why) for problem in workload.entries if (why := _refusal(problem, arch))]
     for problem, reason in refusals[:_MOST_ROWS]:
         say(console, f"cannot run {problem}: {reason}", "yellow")
     if len(refusals) > _MOST_ROWS:

@@ -1,4 +1,4 @@
-"""Progress on standard error: a live table on a terminal, and plain lines elsewhere."""
+"""This module shows a command's progress on standard error."""
 
 import logging
 import math
@@ -30,7 +30,7 @@ def _activity(state: WorkerState) -> str:
     if isinstance(task, TimeSequence):
         return f"timing {task.sequence.name}"
     if isinstance(task, TimeDefault):
-        return f"{task.entry.problem} (weighing)"
+        return f"{task.entry.problem} (timing the default)"
     if isinstance(task, QuickPass):
         return f"{task.entry.problem} (quick pass)"
     if isinstance(task, Retime):
@@ -38,25 +38,23 @@ def _activity(state: WorkerState) -> str:
         return f"{task.entry.problem} ({step})"
     if isinstance(task, RetryFault):
         return f"{task.entry.problem} (retrying after a fault)"
-    return (
-        f"{task.entry.problem} ({task.batch.stage})"
-        if isinstance(task, TimeBatch)
-        else str(task.entry.problem)
-    )
+    if isinstance(task, TimeBatch):
+        return f"{task.entry.problem} ({task.batch.stage})"
+    return str(task.entry.problem)
 
 
 def _compile_counts(finished: int, waiting: int) -> str:
-    return f"{count(finished, 'kernel')} built, {waiting:,} waiting"
+    return f"{count(finished, 'kernel')} compiled, {waiting:,} waiting"
 
 
 class Progress:
+    """Progress shows a live table of the workers on a terminal, and plain lines elsewhere."""
+
     def __init__(self, console: Console) -> None:
         self.console = console
-        self._live = (
-            Live(console=console, auto_refresh=False, transient=True)
-            if console.is_interactive
-            else None
-        )
+        self._live: Live | None = None
+        if console.is_interactive:
+            self._live = Live(console=console, auto_refresh=False, transient=True)
         self._said: set[str] = set()
         self._shown_s = time.monotonic()
         self._started_s: float | None = None
@@ -73,7 +71,7 @@ class Progress:
             self._live.stop()
 
     def notice(self, text: str) -> None:
-        """Say something, once."""
+        """Prints and logs a notice, unless the same one was already given."""
         if text not in self._said:
             self._said.add(text)
             logger.info(text)
@@ -83,12 +81,12 @@ class Progress:
         say(self.console, text)
 
     def line(self, text: str) -> None:
-        """An event that the live table shows in its own way."""
+        """Prints an event, unless there is a live table, which shows it in its own way."""
         if not self._live:
             say(self.console, text)
 
     def count_compiled(self, finished: int, waiting: int) -> None:
-        """For compiling without a sweep."""
+        """Shows the progress of compiling where no sweep is running."""
         if self._live:
             self._live.update(plain(_compile_counts(finished, waiting)), refresh=True)
         elif time.monotonic() - self._shown_s >= _LINE_PERIOD_S:
@@ -105,24 +103,25 @@ class Progress:
         queues = scheduler.queues.values()
         left_s = min(scheduler.estimate_left_s(), scheduler.left_s)
         if not self._estimated and left_s < math.inf and self._started_s:
-            self._estimated, bound = True, "about" if left_s < scheduler.left_s - 1 else "at most"
+            self._estimated = True
+            bound = "about" if left_s < scheduler.left_s - 1 else "at most"
             length = format_duration(max(now_s - self._started_s + left_s, 1))
             say(self.console, f"estimate: this run takes {bound} {length}")
         if not due:
             return
         self._shown_s = now_s
-        parts = [f"waiting for {waiting_for}"] * bool(waiting_for)
+        parts = []
         if queues:
-            done, problems = (
-                sum(queue.problems_done for queue in queues),
-                sum(queue.problems for queue in queues),
-            )
-            parts[:0] = [f"{done:,}/{problems:,} problems", count(self.trials, "trial")]
+            done = sum(queue.problems_done for queue in queues)
+            problems = sum(queue.problems for queue in queues)
+            parts.append(f"{done:,}/{problems:,} problems")
             if waiting := sum(queue.problems_to_retime for queue in queues):
-                parts.insert(1, f"{waiting:,} still to verify")
-        if (compile_queue := scheduler.compile_queue) and (
-            compile_queue.finished or compile_queue.waiting
-        ):
+                parts.append(f"{waiting:,} still to verify")
+            parts.append(count(self.trials, "trial"))
+        if waiting_for:
+            parts.append(f"waiting for {waiting_for}")
+        compile_queue = scheduler.compile_queue
+        if compile_queue and (compile_queue.finished or compile_queue.waiting):
             parts.append(_compile_counts(compile_queue.finished, compile_queue.waiting))
         if left_s < math.inf:
             parts.append(f"about {format_duration(max(left_s, 1))} left")
@@ -130,10 +129,8 @@ class Progress:
         if not self._live:
             say(self.console, ", ".join(parts) or "starting")
             for state in workers[:_MOST_WORKER_ROWS]:
-                say(
-                    self.console,
-                    f"  {state.name}: {count(state.trials, 'trial')}, {_activity(state)}",
-                )
+                trials = count(state.trials, "trial")
+                say(self.console, f"  {state.name}: {trials}, {_activity(state)}")
             return
         rows = [
             (state.name, state.queue.model, f"{state.trials:,}", _activity(state))

@@ -1,4 +1,4 @@
-"""What becomes of the combinations of each space of kernels, as text and as JSON."""
+"""This module shows how many of a kernel space's combinations are rejected, merged or distinct."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ class _SpaceReport(NamedTuple):
     listed: ListedSpace
     arch: str
     arch_from: str  # "--arch", "file" or "default"
-    counts: list[_Count]  # none past the limit
+    counts: list[_Count]  # empty once _MOST_COUNTED is passed
 
 
 def _arch_for(listed: ListedSpace, asked: str | None) -> tuple[str, str]:
@@ -55,11 +55,10 @@ def _take_count(workload: Workload, listed: ListedSpace, problem: Problem, arch:
     problem = problem.for_arch(arch)
     try:
         require_measurable(problem)
-        return _Count(
-            problem, summarize_space(space, problem, target_for(arch, units), workspace_bytes)
-        )
+        summary = summarize_space(space, problem, target_for(arch, units), workspace_bytes)
     except Unsupported as refusal:
         return _Count(problem, None, str(refusal))
+    return _Count(problem, summary)
 
 
 def _space_reports(workload: Workload, asked: str | None) -> Iterator[_SpaceReport]:
@@ -73,8 +72,8 @@ def _space_reports(workload: Workload, asked: str | None) -> Iterator[_SpaceRepo
         yield _SpaceReport(listed, arch, arch_from, counts)
 
 
-def _ignored(space_report: _SpaceReport) -> dict[str, str]:
-    summaries = [each.summary for each in space_report.counts if each.summary]
+def _ignored(report: _SpaceReport) -> dict[str, str]:
+    summaries = [each.summary for each in report.counts if each.summary]
     return {name: why for summary in summaries for name, why in summary.ignored.items()}
 
 
@@ -95,17 +94,17 @@ def spaces_as_dicts(workload: Workload, arch: str | None) -> list[dict[str, Any]
     return [
         {
             "space_id": space.id,
-            "place": space_report.listed.place,
+            "place": report.listed.place,
             "combinations": space.combinations if isinstance(space, Forks) else None,
             "recipe": None if isinstance(space, Forks) else space.as_dict(),
-            "problems": len(space_report.listed.problems),
-            "arch": space_report.arch,
-            "arch_from": space_report.arch_from,
-            "no_effect": _ignored(space_report),
-            "counts": list(map(_count_as_dict, space_report.counts)),
+            "problems": len(report.listed.problems),
+            "arch": report.arch,
+            "arch_from": report.arch_from,
+            "no_effect": _ignored(report),
+            "counts": list(map(_count_as_dict, report.counts)),
         }
-        for space_report in _space_reports(workload, arch)
-        for space in [space_report.listed.space]
+        for report in _space_reports(workload, arch)
+        for space in [report.listed.space]
     ]
 
 
@@ -113,10 +112,10 @@ def _print_count(console: Console, found: _Count) -> None:
     if not (summary := found.summary):
         say(console, f"  {found.problem}: no kernels: {found.unsupported}", "yellow")
         return
-    sampled = f"; of a sample of {summary.examined:,}," * (summary.examined < summary.raw)
+    sampled = f"; of a sample of {summary.examined:,}" if summary.examined < summary.raw else ""
     say(
         console,
-        f"  {found.problem}: {summary.raw:,} raw{sampled or ','} "
+        f"  {found.problem}: {summary.raw:,} raw{sampled}, "
         f"{sum(summary.rejected.values()):,} rejected, {summary.merged:,} merged, "
         f"{len(summary.kernels):,} distinct",
         "" if summary.kernels else "yellow",
@@ -127,26 +126,23 @@ def _print_count(console: Console, found: _Count) -> None:
 
 def print_spaces(console: Console, workload: Workload, arch: str | None) -> None:
     uncounted = 0
-    for space_report in _space_reports(workload, arch):
-        listed = space_report.listed
-        if not space_report.counts:
+    for report in _space_reports(workload, arch):
+        listed = report.listed
+        if not report.counts:
             uncounted += 1
             continue
         origin = {"--arch": "from --arch", "file": "from the file"}.get(
-            space_report.arch_from, "by default; --arch chooses"
+            report.arch_from, "by default; --arch chooses"
         )
         if isinstance(listed.space, Forks):
             what, how = count(listed.space.combinations, "combination"), "counted at one size"
         else:
-            what, how = "GEKO's recipe", f"counted for {len(space_report.counts)}"
+            what, how = "GEKO's recipe", f"counted for {len(report.counts)}"
         problems = count(len(listed.problems), "problem")
-        say(
-            console,
-            f"{listed.place}: {what} for {problems}, {how} on {space_report.arch} ({origin})",
-        )
-        for found in space_report.counts:
+        say(console, f"{listed.place}: {what} for {problems}, {how} on {report.arch} ({origin})")
+        for found in report.counts:
             _print_count(console, found)
-        ignored = _ignored(space_report)
+        ignored = _ignored(report)
         for why in dict.fromkeys(ignored.values()):
             names = ", ".join(name for name in ignored if ignored[name] == why)
             say(console, f"  no effect: {names} ({why})")

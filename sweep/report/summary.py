@@ -1,4 +1,4 @@
-"""A finished run, on standard output."""
+"""This module prints the summary of a finished run."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -34,7 +34,7 @@ def _winner(row: Mapping[str, Any]) -> str:
     name = _solution(row["solution"], row["solution_index"])
     if row["tied_with"]:
         name += f" (tied with {len(row['tied_with']):,})"
-    return name + " (not validated)" * (not row["validated"])
+    return name if row["validated"] else f"{name} (not validated)"
 
 
 def _gain(row: Mapping[str, Any]) -> str:
@@ -169,19 +169,16 @@ def _print_sequence(console: Console, sequence: LayerSequence, record: Mapping[s
     console.print()
     say(console, f"Sequence {sequence.name}", "bold")
     headers = ["layer", "problem", ">as filed us", ">tuned us"]
-    headers += ["as filed", "tuned"] * sequence.print_kernel_info
+    if sequence.print_kernel_info:
+        headers += ["as filed", "tuned"]
     cells = []
     for layer, times in zip(sequence.layers, record["layers"], strict=False):
-        keys = [times["solution"], times["tuned_solution"]] * sequence.print_kernel_info
-        cells.append(
-            [
-                layer.name,
-                str(layer.problem or "FLUSH"),
-                _time(times["time_us"]),
-                _time(times["tuned_time_us"]),
-                *(split_key(key)[1] if key else "" for key in keys),
-            ]
-        )
+        row = [layer.name, str(layer.problem or "FLUSH")]
+        row += [_time(times["time_us"]), _time(times["tuned_time_us"])]
+        if sequence.print_kernel_info:
+            keys = times["solution"], times["tuned_solution"]
+            row += [split_key(key)[1] if key else "" for key in keys]
+        cells.append(row)
     if cells:
         console.print(table(headers, cells))
     for times in record["layers"]:

@@ -1,4 +1,4 @@
-"""What `sweep verify` found, as a table or as JSON."""
+"""This module presents what `sweep verify` found, as a table and as JSON."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -49,7 +49,7 @@ def _totals(found: Verification) -> dict[str, Any]:
 
 
 def verification_as_dict(found: Sequence[Verification]) -> dict[str, Any]:
-    """The figures at the top are those of the device model that gains least."""
+    """Returns the JSON form. Its top-level figures are those of the device that gains least."""
     devices = list(map(_totals, found))
     return min(devices, key=lambda totals: totals["speedup"] or float("inf")) | {
         "devices": devices,
@@ -74,8 +74,8 @@ def print_verification(console: Console, found: Verification) -> None:
     for checked in (*found.winners, *found.library_winners):
         row, is_library = _row(found.model, checked), checked in found.library_winners
         label = str(checked.entry.problem) + (f", best of {row['provider']}" if is_library else "")
-        figures = [f"{checked.entry.calls:,}", _times(row["reported_speedup"]), _held(row)]
-        cells.append([label, *figures, _WORDS[checked.status], row["solution"]])
+        calls, reported = f"{checked.entry.calls:,}", _times(row["reported_speedup"])
+        cells.append([label, calls, reported, _held(row), _WORDS[checked.status], row["solution"]])
     held = f">held ({CONFIDENCE:.0%} interval)"
     console.print(table(["problem", ">calls", ">reported", held, "result", "winner"], cells))
     for checked in found.faults:

@@ -1,4 +1,4 @@
-"""Run folders with made-up times."""
+"""This module writes run folders with made-up times."""
 
 import base64
 import gzip
@@ -37,7 +37,7 @@ def won(default_us, time_us, name="tile=64x64,stages=1", noise=0.0, **more):
 
 
 def screened(default_us, best_us):
-    """24 solutions. The tile's rows decide their time, and the stages do not."""
+    """Returns 24 trials. The tile's rows decide their time, and the stages do not."""
     return [
         Trial(
             f"p:tile={rows}x64,stages={stages}",
@@ -65,7 +65,7 @@ def recording(path, workload, inputs=("in.log",)):
 
 
 def read_report(path):
-    """The page's own words, and its script's data."""
+    """Returns the page's own words, and its script's data."""
     text, _, rest = path.read_text().partition('<script id="data" type="application/gzip">')
     data = json.loads(gzip.decompress(base64.b64decode(rest.partition("<")[0])))
     return " ".join(re.sub(r"<[^>]*>", " ", text.partition("<body>")[2]).split()), data

@@ -118,7 +118,7 @@ def test_the_command_reports_on_a_run_that_is_being_written(tmp_path):
         store(B, screened(8, 2), None)
         sweep("report", f"file://{tmp_path}/run")
     words, _ = read_report(tmp_path / "run/report.html")
-    assert "no verdict yet on 1 problem" in words and "48 trials" in words
+    assert "no result yet on 1 problem" in words and "48 trials" in words
     assert "in.log" in words and "secret" not in words
     assert "choose another -o" in sweep("report", tmp_path / "run", "-o", tmp_path, status=2).stderr
 
@@ -137,4 +137,4 @@ def test_an_interrupted_replay_has_a_report(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         replay.replay(str(table), RunOptions(output=str(tmp_path / "run")))
     words, _ = read_report(tmp_path / "run/report.html")
-    assert "replayed from a recording" in words and "no verdict yet on 1 problem" in words
+    assert "replayed from a recording" in words and "no result yet on 1 problem" in words

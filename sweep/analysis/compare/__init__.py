@@ -1,1 +1,1 @@
-"""`sweep compare`: what changed between two runs, beyond the noise between runs."""
+"""This package finds what changed between two runs beyond noise, for `sweep compare`."""

@@ -1,4 +1,4 @@
-"""What two runs were measured on and how, and where that differs."""
+"""This module finds where two runs differ in their devices, libraries and settings."""
 
 import re
 from collections import Counter
@@ -24,12 +24,17 @@ _TIMINGS = {
 
 
 class Caveat(NamedTuple):
+    """A Caveat warns of a difference between two runs that may explain a change in time."""
+
     kind: str
     message: str
 
 
 def pair_models(in_a: Sequence[str], in_b: Sequence[str]) -> list[tuple[str, str]]:
-    """A model meets itself, or its replay. Others meet only where that leaves nothing to guess."""
+    """Pairs each device model with itself, or with its replay.
+
+    The remaining models are paired only if one run has exactly one left.
+    """
     pairs = [
         (a, b) for a in in_a for b in in_b if a.removeprefix(REPLAY_OF) == b.removeprefix(REPLAY_OF)
     ]
@@ -65,7 +70,7 @@ def setting_caveats(a: StoredRun, b: StoredRun) -> Iterator[Caveat]:
 
 
 def load_caveats(pairs: Iterable[tuple[Mapping[str, Any], Mapping[str, Any]]]) -> Iterator[Caveat]:
-    """`pairs` has each problem's row of winners, from A and from B."""
+    """Yields a caveat if the load differs. `pairs` has each problem's winner rows in A and B."""
     if differing := sum((old["load"] or "burst") != (new["load"] or "burst") for old, new in pairs):
         yield Caveat(
             "load",
@@ -75,7 +80,7 @@ def load_caveats(pairs: Iterable[tuple[Mapping[str, Any], Mapping[str, Any]]]) -
 
 
 def problem_caveats(a: StoredRun, b: StoredRun, ids: Collection[str]) -> Iterator[Caveat]:
-    """Files set these for each problem."""
+    """Yields caveats for the settings that input files give each problem."""
     pairs = [(a.manifest["problems"][id], b.manifest["problems"][id]) for id in ids]
     for name, subject in _TIMINGS.items():
         usual = getattr(Timing, name)  # for a folder from before the field was added
@@ -97,7 +102,7 @@ def problem_caveats(a: StoredRun, b: StoredRun, ids: Collection[str]) -> Iterato
 
 
 def _versions(device: StoredDevice) -> dict[str, str]:
-    """Workers of one model may disagree."""
+    """Returns each component's version, or several where one model's workers disagree."""
     known = [worker["versions"] for worker in device["workers"].values()]
     return {
         name: " or ".join(sorted({each[name] for each in known if name in each}))
@@ -120,8 +125,8 @@ def device_caveats(a: StoredRun, b: StoredRun, model_a: str, model_b: str) -> It
         ]:
             for name in sorted(was.keys() | now.keys()):
                 if was.get(name) != now.get(name):
-                    both = was.get(name, "absent"), now.get(name, "absent")
-                    yield Caveat(kind, _differs(name, *both))
+                    in_a, in_b = was.get(name, "absent"), now.get(name, "absent")
+                    yield Caveat(kind, _differs(name, in_a, in_b))
     for side, device in zip("AB", (old, new), strict=True):
         if any(map(_SECOND_ON_A_GPU.search, device["workers"])):
             yield Caveat("shared", f"in {side}, workers shared a GPU and disturbed each other")

@@ -1,4 +1,4 @@
-"""Sets two runs side by side: each device model with its like, and each problem with itself."""
+"""This module compares two runs, device model by device model and problem by problem."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -22,13 +22,15 @@ from sweep.core.trials import BLOCK_STAGES, QUICK_STAGE, VERIFY_STAGE
 from sweep.race.statistics import median_interval
 from sweep.store.stored import StoredRun
 
-ROLES = {"winner": "", "default": "default_"}  # and what their columns begin with
+ROLES = {"winner": "", "default": "default_"}  # each with the prefix of its columns
 
 Row = Mapping[str, Any]
 Absence = Literal["lost_winner", "new_winner", "no_winner", "only_in_a", "only_in_b"]
 
 
 class Compared(NamedTuple):
+    """Compared is a problem that has a time in both runs."""
+
     problem_id: str
     problem: Problem
     calls: int
@@ -38,6 +40,8 @@ class Compared(NamedTuple):
 
 
 class Unmatched(NamedTuple):
+    """Unmatched is a problem that lacks a winner in one run or both, with the reason."""
+
     problem_id: str
     problem: Problem
     kind: Absence
@@ -45,7 +49,7 @@ class Unmatched(NamedTuple):
 
 
 class ComparedGroup(NamedTuple):
-    """The winners, or the defaults."""
+    """A ComparedGroup holds the changes of either the winners or the defaults."""
 
     workload: Change
     problems: list[Compared]
@@ -53,6 +57,8 @@ class ComparedGroup(NamedTuple):
 
 @dataclass(frozen=True)
 class Pairing:
+    """A Pairing compares one device model of run A with one of run B."""
+
     a_device: str
     b_device: str
     caveats: list[Caveat]
@@ -69,6 +75,8 @@ class Pairing:
 
 @dataclass(frozen=True)
 class Comparison:
+    """A Comparison holds everything that `sweep compare` found."""
+
     a: str
     b: str
     threshold: float
@@ -95,9 +103,8 @@ class _Side:
         names = ["device", "problem_id", "provider", "solution", "time_us", "samples_us"]
         self._samples_us: dict[tuple[Any, ...], list[float]] = {}
         for trials in run.result_batches([*names, "stage"]):
-            finals = (
-                trials.filter(pc.field("stage").isin(_DECIDING_STAGES)).select(names).to_pydict()
-            )
+            deciding = trials.filter(pc.field("stage").isin(_DECIDING_STAGES))
+            finals = deciding.select(names).to_pydict()
             self._samples_us |= {row[:-1]: row[-1] for row in zip(*finals.values(), strict=True)}
 
     def time(self, row: Row, prefix: str) -> Time:
@@ -107,7 +114,7 @@ class _Side:
         return Time(time_us, time_us - low_us, high_us - time_us)
 
     def why_untried(self, model: str, id: str) -> str | None:
-        """None if the problem was tuned, with or without success."""
+        """Returns why the problem was not tuned, or None if it was, with or without success."""
         if row := self.rows[model].get(id):
             return "left out of" if row["left_out"] else None
         return "unfinished in" if id in self.run.problems else "not in"
@@ -137,11 +144,12 @@ def _role(
     timed, problems = [], []
     for old, new in rows:
         if old[f"{prefix}time_us"] and new[f"{prefix}time_us"]:
-            id, times = new["problem_id"], (a.time(old, prefix), b.time(new, prefix))
-            solutions = old[f"{prefix}solution"], new[f"{prefix}solution"]
-            change = problem_change(*times, threshold, among)
-            timed.append((new["calls"], *times))
-            problems.append(Compared(id, b.run.problems[id], new["calls"], *solutions, change))
+            id, calls = new["problem_id"], new["calls"]
+            a_time, b_time = a.time(old, prefix), b.time(new, prefix)
+            a_solution, b_solution = old[f"{prefix}solution"], new[f"{prefix}solution"]
+            change = problem_change(a_time, b_time, threshold, among)
+            timed.append((calls, a_time, b_time))
+            problems.append(Compared(id, b.run.problems[id], calls, a_solution, b_solution, change))
     return ComparedGroup(workload_change(timed, threshold), problems) if timed else None
 
 
@@ -151,7 +159,7 @@ def _won_in_both(in_a: Mapping[str, Row], in_b: Mapping[str, Row]) -> list[tuple
 
 
 def compare(run_a: StoredRun, run_b: StoredRun, threshold: float) -> Comparison:
-    """A is the baseline. Raises SweepError if the two have nothing to compare."""
+    """Compares run B with run A, the baseline. Raises SweepError if nothing can be compared."""
     a, b = _Side(run_a), _Side(run_b)
     if not (pairs := pair_models(list(a.rows), list(b.rows))):
         raise SweepError(
@@ -161,9 +169,9 @@ def compare(run_a: StoredRun, run_b: StoredRun, threshold: float) -> Comparison:
     won = {pair: _won_in_both(a.rows[pair[0]], b.rows[pair[1]]) for pair in pairs}
     among = sum(map(len, won.values()))
     pairings = []
-    for models, rows in won.items():
+    for (model_a, model_b), rows in won.items():
         caveats = [
-            *device_caveats(run_a, run_b, *models),
+            *device_caveats(run_a, run_b, model_a, model_b),
             *load_caveats(rows),
             *problem_caveats(run_a, run_b, [new["problem_id"] for _, new in rows]),
         ]
@@ -172,7 +180,8 @@ def compare(run_a: StoredRun, run_b: StoredRun, threshold: float) -> Comparison:
             for name, prefix in ROLES.items()
             if (role := _role(a, b, rows, prefix, threshold, among))
         }
-        pairings.append(Pairing(*models, caveats, roles, list(_unmatched(a, b, *models))))
+        unmatched = list(_unmatched(a, b, model_a, model_b))
+        pairings.append(Pairing(model_a, model_b, caveats, roles, unmatched))
     if not among and not any(pairing.regressions for pairing in pairings):
         raise SweepError(
             f"no problem has a winner in both {run_a.location} and {run_b.location}; "

@@ -1,4 +1,5 @@
-// The charts. Text goes through chartText, and never into a hover template or a category axis.
+// This script draws the charts.
+// Text goes through chartText, and never into a hover template or a category axis.
 
 const COLOURS = ["#1f6f8b", "#c98a1b", "#5b8c5a", "#8a6bab", "#7d8793", "#b5651d"];
 const [INK, GRID, PALE, ALARM] = ["#1f2933", "#e9ecef", "#8fbccb", "#c0392b"];
@@ -106,7 +107,7 @@ function drawSpread(row, bins) {
 
 function drawTimeline(spans, labels) {
   const workers = [...new Set(spans.map((span) => span.worker))].sort(naturalOrder);
-  const lanes = new Map(workers.map((name, at) => [name, at]));
+  const rowOf = new Map(workers.map((name, at) => [name, at]));
   const startMs = Math.min(...spans.map((span) => span.first_ms));
   const lengthMs = Math.max(...spans.map((span) => span.last_ms)) - startMs;
   const [unitMs, unit] = lengthMs > 18e6 ? [36e5, "Hours"] : lengthMs > 3e5 ? [6e4, "Minutes"] : [1e3, "Seconds"];
@@ -116,16 +117,16 @@ function drawTimeline(spans, labels) {
     marker: { color: spans.map((_, at) => (at % 2 ? PALE : COLOURS[0])) },
     base: spans.map((span) => (span.first_ms - startMs) / unitMs),
     x: spans.map((span) => Math.max(span.last_ms - span.first_ms, lengthMs / 1000, 1) / unitMs),
-    y: spans.map((span) => lanes.get(span.worker)),
+    y: spans.map((span) => rowOf.get(span.worker)),
   };
   const faulty = spans.filter((span) => span.faults);
   const crosses = {
     mode: "markers", marker: { symbol: "x", size: 9, color: ALARM }, hovertext: faulty.map(describe),
     x: faulty.map((span) => (span.last_ms - startMs) / unitMs),
-    y: faulty.map((span) => lanes.get(span.worker)),
+    y: faulty.map((span) => rowOf.get(span.worker)),
   };
   drawChart("timeline-chart", [bars, crosses], {
-    height: 110 + lanes.size * (lanes.size > 16 ? 14 : 28), barmode: "overlay",
+    height: 110 + rowOf.size * (rowOf.size > 16 ? 14 : 28), barmode: "overlay",
     xaxis: { title: `${unit} since the first report` }, yaxis: namedRows(workers),
   });
 }

@@ -1,4 +1,4 @@
-// Fills each part of the page with one device model's data.
+// This script fills each part of the page with one device model's data.
 
 const say = (id, text) => (byId(id).textContent = text);
 const timeColumn = (title, key) => numberColumn(`${title} µs`, key, hundredths);

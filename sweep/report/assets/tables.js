@@ -1,4 +1,5 @@
-// Tables that sort and filter. Only the rows in view are made, so their number costs little.
+// This script draws tables that sort and filter.
+// It makes only the rows in view, so long ones stay fast.
 
 const FIRST_ROWS = 15;
 const MORE_ROWS = 200;

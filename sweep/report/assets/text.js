@@ -1,4 +1,4 @@
-// Numbers as people read them, and the only two ways in which text reaches the page.
+// This script formats numbers, and has the only two functions by which text reaches the page.
 
 const byId = (id) => document.getElementById(id);
 const sum = (rows, value) => rows.reduce((total, row) => total + value(row), 0);
