@@ -1,1 +1,1 @@
-"""From source text to code objects: hipRTC, NVRTC or clang, in child processes, behind a cache."""
+"""This package compiles sources with hipRTC, NVRTC or clang in child processes, behind a cache."""

@@ -1,4 +1,4 @@
-"""Code objects on disk, one file each. Any number of processes may share the folder."""
+"""This module keeps compiled code on disk, in a folder that any number of processes may share."""
 
 import hashlib
 import os
@@ -27,7 +27,10 @@ def _checksum(key: str, content: bytes) -> bytes:
 
 
 class Cache:
-    """It never fails: what cannot be read is missing, and what cannot be written is not kept."""
+    """A Cache stores compiled code on disk, in one file for each key.
+
+    It never raises: what cannot be read is missing, and what cannot be written is not kept.
+    """
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -42,13 +45,12 @@ class Cache:
             data = self._path(key).read_bytes()
             if data[:_CHECKSUM_BYTES] == _checksum(key, content := data[_CHECKSUM_BYTES:]):
                 packed, functions = msgpack.unpackb(content)
-                return CompiledCode(
-                    key, packed, {name: Resources(*of) for name, of in functions.items()}
-                )
+                resources = {name: Resources(*fields) for name, fields in functions.items()}
+                return CompiledCode(key, packed, resources)
         return None
 
     def put(self, compiled: CompiledCode) -> None:
-        """A failure is not kept, since it may be the machine's and not the text's."""
+        """Stores the code. A failure is not stored, since the machine may be its cause."""
         if compiled.failure:
             return
         content = msgpack.packb([compiled.packed, dict(compiled.resources)])

@@ -1,4 +1,4 @@
-"""The process that runs a compiler: `child.py CONNECTION_FD NICENESS`.
+"""This script is the child process that runs a compiler: `child.py CONNECTION_FD NICENESS`.
 
 It imports nothing of the package, which would take as long as compiling a kernel.
 """
@@ -53,7 +53,7 @@ def _nvrtc(source: bytes, options: Sequence[bytes]) -> Output:
     program = _checked(nvrtc.nvrtcCreateProgram(source, b"sweep.cu", 0, [], []))
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
-        # With a spare byte, since Python shares its strings of one.
+        # The spare byte avoids writing into a one-byte string, which Python shares.
         log = bytes(_checked(nvrtc.nvrtcGetProgramLogSize(program)) + 1)
         _checked(nvrtc.nvrtcGetProgramLog(program, log))
         if status:
@@ -85,7 +85,7 @@ _COMPILERS = {"hipRTC": _hiprtc, "NVRTC": _nvrtc, "clang": _clang, "compile()": 
 
 
 def _listen(connection: Connection, requests: SimpleQueue[Any]) -> None:
-    """However the parent ends, this process goes too, with whatever a compiler has started."""
+    """Queues requests. However the parent ends, kills this process and all that it started."""
     try:
         while True:
             requests.put(connection.recv())

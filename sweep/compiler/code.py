@@ -1,4 +1,4 @@
-"""What is asked of a compiler, and what comes back. Both travel between nodes."""
+"""This module defines a compiler's requests and results. Both travel between nodes."""
 
 import zlib
 from collections.abc import Callable, Mapping
@@ -9,11 +9,11 @@ from sweep.core.errors import Unsupported
 
 
 class CompileFailed(Unsupported):
-    """The compiler refused a text, crashed on it or hung."""
+    """CompileFailed means that the compiler refused a source, crashed on it or hung."""
 
 
 class Resources(NamedTuple):
-    """What one function of a code object takes. All but the LDS is per thread."""
+    """Resources are the registers and memory that one function uses, per thread but for the LDS."""
 
     registers: int
     lds_bytes: int  # the static part
@@ -23,19 +23,21 @@ class Resources(NamedTuple):
 
 @dataclass(frozen=True)
 class CompileRequest:
-    """A request to compile one source. Two requests for the same source are equal."""
+    """A CompileRequest asks for one source to be compiled. Requests for one source are equal."""
 
     target: str
-    compiler: str  # its identity: no other may build this
+    compiler: str  # the identity of the only compiler that may compile this
     variant: str  # identifies the source
     write: Callable[[], str | bytes] = field(compare=False)  # returns the source
 
 
 @dataclass(frozen=True)
 class CompiledCode:
+    """CompiledCode is the result of compiling one source: a code object, or why there is none."""
+
     key: str  # a digest of the source, options, target and compiler
     packed: bytes = field(default=b"", repr=False)  # compressed, since a driver holds thousands
-    # By function. It is empty for an image that does not say.
+    # The keys are function names. It is empty for code that does not state its resources.
     resources: Mapping[str, Resources] = field(default_factory=dict)
     failure: str = ""
     compile_s: float | None = None  # None when it came from the cache

@@ -1,4 +1,4 @@
-"""Builds texts for one target. Threads may share it, and each gets a process to itself."""
+"""This module compiles sources for one target, through the cache and a pool of processes."""
 
 import hashlib
 import json
@@ -17,13 +17,13 @@ from sweep.compiler.resources import from_amd_note, from_ptxas_log
 from sweep.compiler.toolchains import PYTHON_CALL, Toolchain
 from sweep.core.units import MIB
 
-DEADLINE_S = 120.0  # for one text, which usually takes a second or two
+DEADLINE_S = 120.0  # for one source, which usually takes a second or two
 _MEMORY_PER_PROCESS_BYTES = 512 * MIB
 _LONGEST_ERROR = 400
 
 
 def usable_cores() -> int:
-    """How many compilers this process can run at once, within its container's limits."""
+    """Returns how many compilers this process can run at once, within its container's limits."""
     from joblib import cpu_count  # slow to import, and few processes ask
 
     fitting = psutil.virtual_memory().available // _MEMORY_PER_PROCESS_BYTES
@@ -41,6 +41,8 @@ def _first_error(log: str) -> str:
 
 
 class Compiler:
+    """A Compiler compiles sources with one toolchain. Each calling thread gets its own process."""
+
     def __init__(self, toolchain: Toolchain, niceness: int = 0) -> None:
         self.toolchain = toolchain
         # A provider's code is not kept, since nothing would show that its compiler has changed.
@@ -56,7 +58,7 @@ class Compiler:
         return hashlib.sha256(decisive.encode() + _encoded(source)).hexdigest()
 
     def compile(self, source: str | bytes) -> CompiledCode:
-        """Whatever happens to the compiler is the result's `failure`, and raises nothing."""
+        """Compiles a source. A compiler's error, crash or hang becomes the result's `failure`."""
         if cached := self.cache.get(key := self.key(source)):
             return cached
         toolchain, started_s = self.toolchain, time.monotonic()
@@ -69,7 +71,8 @@ class Compiler:
         if not code:
             failure = f"{toolchain.name} failed for {toolchain.target}: {_first_error(log)}"
             return CompiledCode(key, failure=failure, compile_s=compile_s)
-        compiled = CompiledCode(key, zlib.compress(code), self._resources(code, log), "", compile_s)
+        resources = self._resources(code, log)
+        compiled = CompiledCode(key, zlib.compress(code), resources, compile_s=compile_s)
         self.cache.put(compiled)
         return compiled
 
@@ -88,7 +91,7 @@ class Compiler:
         try:
             yield process
         except BaseException:
-            process.kill()  # its answer would otherwise be taken for the next text's
+            process.kill()  # its answer would otherwise be taken for the next source's
             raise
         finally:
             with self._lock:
@@ -96,7 +99,7 @@ class Compiler:
                 self._idle.append(process)
 
     def close(self) -> None:
-        """End every process, and so fail the builds under way. A later build starts another."""
+        """Ends every process, which fails the compilations under way. Later ones start anew."""
         with self._lock:
             for process in self._busy:
                 process.kill()

@@ -1,4 +1,4 @@
-"""A compiler's process, as its parent sees it."""
+"""This module starts a compiler's child process and talks to it."""
 
 import os
 import signal
@@ -18,6 +18,8 @@ _EXIT_WAIT_S = 3
 
 
 class CompilerProcess:
+    """A CompilerProcess is the parent's handle on a child that compiles one source at a time."""
+
     def __init__(self, niceness: int) -> None:
         self._sources = 0
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
@@ -39,7 +41,7 @@ class CompilerProcess:
         return self._sources < _MOST_SOURCES and self._process.poll() is None
 
     def compile(self, toolchain: Toolchain, source: bytes, deadline_s: float) -> tuple[bytes, str]:
-        """The code, if any, and the log. Raises CompileFailed when it costs the process."""
+        """Returns the code, if any, and the log. Raises CompileFailed on a crash or a hang."""
         self._sources += 1
         self._output.truncate(0)
         try:
@@ -49,11 +51,11 @@ class CompilerProcess:
                 return code, log
             reason = f"it did not finish within {deadline_s:.3g} s"
         except (EOFError, OSError):
-            reason = self._post_mortem()
+            reason = self._crash_reason()
         self.kill()
         raise CompileFailed(reason)
 
-    def _post_mortem(self) -> str:
+    def _crash_reason(self) -> str:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_WAIT_S)
         status = self._process.returncode or 0
@@ -64,7 +66,7 @@ class CompilerProcess:
         return ": ".join([f"it crashed ({how})", *last_output])
 
     def kill(self) -> None:
-        """Safe while another thread awaits it."""
+        """Kills the process. This is safe while another thread waits for it."""
         if self._process.poll() is None:
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)

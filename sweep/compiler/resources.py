@@ -1,4 +1,4 @@
-"""Reads what a code object's functions take: registers, LDS and scratch memory."""
+"""This module reads the registers, LDS and scratch memory that a code object's functions use."""
 
 import re
 import struct
@@ -18,7 +18,7 @@ def _padded(size_bytes: int) -> int:
 
 
 def _notes(elf: bytes) -> Iterator[tuple[bytes, int, bytes]]:
-    """The owner, type and content of each note of a little-endian ELF64 file."""
+    """Yields the owner, type and content of each note of a little-endian ELF64 file."""
     table, entry_bytes, entries = struct.unpack_from("<32xQ14xHH", elf)
     for entry in range(entries):
         kind, at, size_bytes = struct.unpack_from("<I4xQ16xQ", elf, table + entry * entry_bytes)

@@ -1,4 +1,4 @@
-"""One process's compilers, and the code that it has compiled or been sent."""
+"""This module holds one process's compilers, and the code that it has compiled or been sent."""
 
 import threading
 from collections.abc import Mapping
@@ -9,14 +9,14 @@ from sweep.compiler.toolchains import PYTHON_CALL, Toolchain, find_toolchain
 
 
 class Compilers:
-    """A compiler for each toolchain, started when it is first needed. Threads may share it."""
+    """Compilers holds one Compiler per toolchain, started on first use. Threads may share it."""
 
     def __init__(self, niceness: int = 0) -> None:
         self._niceness, self._lock = niceness, threading.Lock()
         self._started: dict[tuple[str, bool], Compiler] = {}
 
     def find(self, target: str, identity: str = "") -> Compiler:
-        """Returns this machine's, whose identity may be another. Raises SweepError."""
+        """Returns this machine's compiler, whose identity may differ. Raises SweepError."""
         key = target, identity == PYTHON_CALL
         with self._lock:
             if key not in self._started:
@@ -30,7 +30,7 @@ class Compilers:
 
 
 class CodeStore:
-    """A worker's compiled code, failures included. What it was not sent, it compiles itself."""
+    """A CodeStore holds a worker's compiled code and failures, and compiles what it lacks."""
 
     def __init__(self) -> None:
         self.compilers = Compilers()

@@ -1,4 +1,4 @@
-"""Which compiler this machine has for a target, and how to tell it from any other."""
+"""This module finds this machine's compiler for a target, and identifies its exact version."""
 
 import hashlib
 import os
@@ -18,10 +18,12 @@ PYTHON_CALL = "compile()"
 _COMMON_OPTIONS = ("-std=c++17",)
 _CLANG_OPTIONS = "-x hip --offload-device-only --no-gpu-bundle-output -nogpulib -nogpuinc -O3"
 _CLANG_NAMES = ("amdclang", *(f"clang-{version}" for version in range(30, 16, -1)), "clang")
-_ANSWER_S = 30
+_QUERY_TIMEOUT_S = 30
 
 
 class Toolchain(NamedTuple):
+    """A Toolchain is one installed compiler, with the target and the options that it is given."""
+
     name: str
     version: str  # equal wherever the same build is installed
     target: str  # gfx942, with or without its features, or sm_90
@@ -42,7 +44,7 @@ class Toolchain(NamedTuple):
 
 
 def find_toolchain(target: str) -> Toolchain:
-    """The vendor's compiler or, where hipRTC is absent, clang. Raises SweepError."""
+    """Returns the vendor's compiler or, where hipRTC is absent, clang. Raises SweepError."""
     if target.startswith("sm_"):
         return _nvrtc(target)
     if found := _hiprtc(target) or find_clang(target):
@@ -54,7 +56,7 @@ def find_toolchain(target: str) -> Toolchain:
 
 
 def _loaded(prefix: str) -> list[Path]:
-    """The files of this process's libraries. psutil would also count every mapping's pages."""
+    """Returns the paths of loaded libraries. psutil would also count every mapping's pages."""
     with suppress(OSError):
         mappings = os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
         paths = {Path(line.split(maxsplit=5)[-1]) for line in mappings}
@@ -63,7 +65,7 @@ def _loaded(prefix: str) -> list[Path]:
 
 
 def _fingerprint(libraries: Iterable[Path]) -> str:
-    """Version numbers miss patch releases. A library's beginning holds its build id."""
+    """Digests each library's start, which holds its build id. Versions miss patch releases."""
     digest = hashlib.sha256()
     for path in sorted({path.resolve() for path in libraries}, key=lambda path: path.name):
         with suppress(OSError), path.open("rb") as stream:
@@ -72,7 +74,7 @@ def _fingerprint(libraries: Iterable[Path]) -> str:
 
 
 def _hiprtc(target: str) -> Toolchain | None:
-    """None where it is absent. One that is there but does not load is an error."""
+    """Returns None if hipRTC is absent. Raises SweepError if it is there but does not load."""
     try:
         from rocm.bindings.util.paths import get_library_path
 
@@ -108,20 +110,22 @@ def _nvrtc(target: str) -> Toolchain:
     return Toolchain("NVRTC", version, target, options)
 
 
-def _ask(program: str, *arguments: str) -> str:
+def _output_of(program: str, *arguments: str) -> str:
     with suppress(OSError, subprocess.SubprocessError):
-        done = subprocess.run([program, *arguments], capture_output=True, timeout=_ANSWER_S)
+        done = subprocess.run([program, *arguments], capture_output=True, timeout=_QUERY_TIMEOUT_S)
         return (done.stdout + done.stderr).decode(errors="replace")
     return ""
 
 
 def find_clang(target: str) -> Toolchain | None:
-    """The first that knows the target: ROCm's own, then the newest on PATH."""
+    """Returns the first clang that knows the target: ROCm's own, then the newest on PATH."""
     rocm = os.environ.get("ROCM_PATH") or os.environ.get("ROCM_HOME") or "/opt/rocm"
     for program in filter(None, map(shutil.which, (f"{rocm}/llvm/bin/clang", *_CLANG_NAMES))):
-        known = _ask(program, "--target=amdgcn-amd-amdhsa", "-nogpulib", "-print-supported-cpus")
+        known = _output_of(
+            program, "--target=amdgcn-amd-amdhsa", "-nogpulib", "-print-supported-cpus"
+        )
         if target.partition(":")[0] in known.split():
-            version = _ask(program, "--version").partition("\n")[0].rpartition("version ")[2]
+            version = _output_of(program, "--version").partition("\n")[0].rpartition("version ")[2]
             options = *_CLANG_OPTIONS.split(), f"--offload-arch={target}", *_COMMON_OPTIONS
             return Toolchain("clang", version, target, options, str(Path(program).absolute()))
     return None

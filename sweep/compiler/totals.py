@@ -1,4 +1,4 @@
-"""What compiling has cost."""
+"""This module adds up what compiling has cost."""
 
 import time
 from dataclasses import dataclass
@@ -9,13 +9,13 @@ from sweep.core.units import count
 
 @dataclass
 class CompileTotals:
-    """It counts texts, and several solutions may share one."""
+    """CompileTotals counts sources and their compile time. Several solutions may share one."""
 
     compiled: int = 0
     cached: int = 0
     failed: int = 0
     compiler_s: float = 0.0  # summed over the processes
-    wall_s: float = 0.0  # during which any was at work
+    wall_s: float = 0.0  # during which any compiler was at work
     cores: int = 0
 
     def __post_init__(self) -> None:
@@ -42,7 +42,8 @@ class CompileTotals:
 
     def __str__(self) -> str:
         return (
-            f"{count(self.sources, 'code object')}: {self.compiled:,} compiled, {self.cached:,} from "
-            f"the cache, {self.failed:,} failed; {self.compiler_s:,.1f} s of compiling in "
-            f"{self.wall_s:,.1f} s on {count(self.cores, 'core')}"
+            f"{count(self.sources, 'code object')}: {self.compiled:,} compiled, "
+            f"{self.cached:,} from the cache, {self.failed:,} failed; "
+            f"{self.compiler_s:,.1f} s of compiling in {self.wall_s:,.1f} s "
+            f"on {count(self.cores, 'core')}"
         )

@@ -1,1 +1,1 @@
-"""Our own GEMM: its source, the parameters that shape it, and how it is launched."""
+"""This package holds our own GEMM kernel: its source, its parameters and how it is launched."""

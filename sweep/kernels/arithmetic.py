@@ -1,4 +1,4 @@
-"""The types in which the kernel stages, multiplies and sums a problem's operands."""
+"""This module chooses the types in which the kernel stages, multiplies and sums operands."""
 
 from functools import cache
 from typing import NamedTuple
@@ -13,6 +13,8 @@ _NARROWED = {"f32_f16": "f16", "f32_bf16": "bf16"}
 
 
 class KernelTypes(NamedTuple):
+    """KernelTypes are the types that a kernel computes in, and the instructions that take them."""
+
     staged: tuple[str, str]  # A and B in LDS
     sum: str
     scalar: str  # of the epilogue
@@ -26,9 +28,12 @@ def is_conjugated(problem: Problem, side: int) -> bool:
 def require_supported(problem: Problem) -> None:
     a, b, c, d = problem.types
     missing = [f"type {t}" for t in (a, b, c, d) if not is_measurable(t)]
-    missing += [f"activation {problem.activation}"] * (problem.activation not in ACTIVATIONS)
-    missing += ["second output"] * bool(problem.e_type)
-    missing += ["sparsity"] * (problem.sparse != "none")
+    if problem.activation not in ACTIVATIONS:
+        missing.append(f"activation {problem.activation}")
+    if problem.e_type:
+        missing.append("second output")
+    if problem.sparse != "none":
+        missing.append("sparsity")
     if missing := [*dict.fromkeys(missing), *problem.extras]:
         raise Unsupported(f"the kernel has no {', '.join(missing)}")
     if any(map(is_complex, problem.types)):
@@ -39,12 +44,14 @@ def require_supported(problem: Problem) -> None:
 
 
 def kernel_types(problem: Problem, arch: str, on_matrix_cores: bool) -> KernelTypes:
-    """For a supported problem. Where no instruction takes its types, `instructions` is empty."""
-    return _arithmetic(problem.a_type, problem.b_type, problem.compute_type, arch, on_matrix_cores)
+    """Returns the types for a supported problem. `instructions` is empty if none takes them."""
+    return _choose_types(
+        problem.a_type, problem.b_type, problem.compute_type, arch, on_matrix_cores
+    )
 
 
 @cache
-def _arithmetic(a: str, b: str, compute: str, arch: str, on_matrix_cores: bool) -> KernelTypes:
+def _choose_types(a: str, b: str, compute: str, arch: str, on_matrix_cores: bool) -> KernelTypes:
     if is_complex(a):
         return KernelTypes((a, a), a, a)
     if is_fp8(a) and is_fp8(b) and compute != "f64":

@@ -1,4 +1,4 @@
-"""Where the GEMM kernel meets the compiler: what to build for it, and what is fit to run."""
+"""This module makes the GEMM kernel's compile requests, and checks that the code is fit to run."""
 
 import hashlib
 from functools import partial
@@ -26,7 +26,10 @@ def request_for(
 
 
 def require_fit(compiled: CompiledCode, plan: LaunchPlan, target: Target) -> None:
-    """Raises CompileFailed or Unsupported. An image that does not say what it takes passes."""
+    """Raises CompileFailed, or Unsupported if the code spills or needs too much LDS.
+
+    Code that does not state its resources passes.
+    """
     if compiled.failure:
         raise CompileFailed(compiled.failure)
     for step in plan.steps:

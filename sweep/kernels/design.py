@@ -1,4 +1,4 @@
-"""Forks that we design ourselves: from GEKO's options, and for a problem that comes with none."""
+"""This module designs forks, from GEKO's options or for a problem that comes with none."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -23,7 +23,7 @@ def _axis(name: str, *values: Setting) -> _Axis:
 
 
 def _depths(tile: Tile, arithmetic: KernelTypes) -> list[int]:
-    """The likeliest first."""
+    """Returns the values of DepthU to try with a tile, the most promising first."""
     size, teams = size_of(arithmetic.staged[0]), tile.layout[2]
     if not arithmetic.instructions:
         return [depth * teams for depth in (8, 16)]
@@ -43,18 +43,18 @@ def _alternative(tile: Tile, depth: int, stream_k: int = 0) -> Alternative:
 
 
 def _prefetching(target: Target, narrow: bool) -> _Axis:
-    """The likeliest first."""
+    """Returns the ways to prefetch, the most promising first."""
     staged = [(("PrefetchGlobalRead", depth), ("1LDSBuffer", -1)) for depth in (2, 1)]
     if target.is_amd:
         return (*staged, (("PrefetchGlobalRead", 2), ("1LDSBuffer", 1)))
     direct = [(("PrefetchGlobalRead", depth), ("DirectToLds", 1)) for depth in (2, 4)]
-    return (*direct, *staged[narrow:])
+    return (*direct, *(staged[1:] if narrow else staged))
 
 
 def _other_axes(
     arithmetic: KernelTypes, target: Target, chiplets: int, narrow: bool
 ) -> list[_Axis]:
-    """In each, the likeliest first."""
+    """Returns every axis but the tile's. In each, the most promising value comes first."""
     transposes = (1, 2) if arithmetic.instructions else (0, 1)
     # mma can read either layout at full speed, and threads' own tiles read across K best.
     one_layout = narrow and not (target.is_amd and arithmetic.instructions)
@@ -77,7 +77,7 @@ def _ranked(
 
 
 def _varied(ranked: list[Tile]) -> Iterator[Tile]:
-    """The estimate is rough, so no macro tile may take all the places."""
+    """Yields only the best few tiles of each macro tile size, since the estimate is rough."""
     sizes: list[tuple[int, int]] = []
     for tile in ranked:
         if sizes.count(tile.size) < _MOST_PER_MACRO_TILE:
@@ -99,15 +99,14 @@ def _tile_axis(
 
 
 def design_forks(recipe: Recipe, problem: Problem, target: Target) -> Forks:
-    arithmetic = kernel_types(problem, target.arch, True)
+    arithmetic = kernel_types(problem, target.arch, on_matrix_cores=True)
     target = target._replace(compute_units=recipe.compute_units or target.compute_units)
     tiles, depth = list(candidates(problem, arithmetic, target)), None
     if recipe.macro_tile:
         tiles = [tile for tile in tiles if tile.size == recipe.macro_tile[:2]]
         depth = recipe.macro_tile[2]
-    tiles = filtered(
-        tiles, recipe.tile_filter, problem, target.compute_units, bool(recipe.stream_k)
-    )
+    stream_k = bool(recipe.stream_k)
+    tiles = filtered(tiles, recipe.tile_filter, problem, target.compute_units, stream_k)
     if recipe.narrow:
         tiles = list(islice(_varied(_ranked(tiles, problem, arithmetic, target)), _NARROW_TILES))
     others = _other_axes(arithmetic, target, recipe.chiplets or target.chiplets, recipe.narrow)
@@ -120,15 +119,15 @@ def _shortlist(problem: Problem, arithmetic: KernelTypes, target: Target) -> Ite
 
 
 def built_in_forks(problem: Problem, target: Target) -> Forks:
-    arithmetic = kernel_types(problem, target.arch, True)
+    arithmetic = kernel_types(problem, target.arch, on_matrix_cores=True)
     tiles = islice(_shortlist(problem, arithmetic, target), _BUILT_IN_TILES)
     others = _other_axes(arithmetic, target, target.chiplets, narrow=True)
     return Forks((_tile_axis(tiles, arithmetic, None), *others))
 
 
 def default_settings(problem: Problem, target: Target) -> Iterator[dict[str, Setting]]:
-    """The likeliest first."""
-    arithmetic = kernel_types(problem, target.arch, True)
+    """Yields the settings that could serve as the untuned default, the most promising first."""
+    arithmetic = kernel_types(problem, target.arch, on_matrix_cores=True)
     others = [axis[0] for axis in _other_axes(arithmetic, target, target.chiplets, narrow=True)]
     for tile in _shortlist(problem, arithmetic, target):
         for depth in _depths(tile, arithmetic):

@@ -1,4 +1,4 @@
-"""How a macro tile is shared among waves and lanes, and how much LDS its slices take."""
+"""This module divides a macro tile among waves and lanes, and sizes its slices in LDS."""
 
 from typing import NamedTuple
 
@@ -10,13 +10,16 @@ from sweep.kernels.parameters import Parameters, Rejected
 from sweep.kernels.targets import Target
 
 TENSILE_WAVE = 64
-_THREADS_ALONG_A_WAVE = 8  # where threads' own tiles stand in for an instruction
+_THREADS_ALONG_A_WAVE = 8  # where threads' own tiles replace an instruction
 _NVIDIA_SPREAD, _NVIDIA_GROUPS = 8, 4
 _LDS_ROW_BYTES = 128
 
 
 class Geometry(NamedTuple):
-    """In the words of instruction.hip and tile.hip."""
+    """A Geometry says how waves and lanes share a macro tile.
+
+    Its fields are named as in instruction.hip and tile.hip.
+    """
 
     tile: Pair
     instruction: Triple
@@ -32,18 +35,21 @@ class Geometry(NamedTuple):
 
 
 def geometry_of(tile: Pair, instruction: Triple, work_group: Triple, sum_type: str) -> Geometry:
-    chosen, along = (tile, instruction, work_group), work_group[:2]
     rows, _, depth = instruction
+    spread, waves = (rows, rows), work_group[:2]
     if instruction == NO_INSTRUCTION:
-        return Geometry(*chosen, along, (1, 1), 1, 1, 1)
-    if rows == _NVIDIA_SPREAD:
-        return Geometry(*chosen, (rows, rows), along, _NVIDIA_GROUPS, depth // _NVIDIA_GROUPS, 2)
-    groups, adjacent_sums = TENSILE_WAVE // rows, 1 if sum_type == "f64" else 4
-    return Geometry(*chosen, (rows, rows), along, groups, depth // groups, adjacent_sums)
+        spread, waves = work_group[:2], (1, 1)
+        groups = per_lane = adjacent_sums = 1
+    elif rows == _NVIDIA_SPREAD:
+        groups, per_lane, adjacent_sums = _NVIDIA_GROUPS, depth // _NVIDIA_GROUPS, 2
+    else:
+        groups = TENSILE_WAVE // rows
+        per_lane, adjacent_sums = depth // groups, 1 if sum_type == "f64" else 4
+    return Geometry(tile, instruction, work_group, spread, waves, groups, per_lane, adjacent_sums)
 
 
 def _wave_tiling(parameters: Parameters) -> tuple[Pair, Pair]:
-    """A wave's tile, and the waves along M and N, from either form of MatrixInstruction."""
+    """Returns a wave's tile and the waves along M and N, for either form of MatrixInstruction."""
     rows, columns, _, blocks, *rest = parameters.numbers("MatrixInstruction")
     if not rest:
         threads_m, threads_n, _ = parameters.numbers("WorkGroup")
@@ -62,7 +68,7 @@ def _wave_tiling(parameters: Parameters) -> tuple[Pair, Pair]:
 
 
 def read_geometry(parameters: Parameters, arithmetic: KernelTypes, target: Target) -> Geometry:
-    """The tile and the count of threads are Tensile's, whichever instruction then serves them."""
+    """Returns a geometry with Tensile's tile and thread count, whichever instruction is used."""
     threads_m, threads_n, teams = parameters.numbers("WorkGroup")
     if not (asked := parameters.numbers("MatrixInstruction")):
         rows, columns = parameters.numbers("ThreadTile")
@@ -95,12 +101,12 @@ def stored_along_k(problem: Problem) -> tuple[bool, bool]:
 
 
 def line_of(macro_tile: Triple, side: int, along_k: int) -> int:
-    """Elements in one line of a slice."""
+    """Returns the number of elements in one line of a slice."""
     return macro_tile[2 if along_k else side]
 
 
 def lds_bytes(kernel: Kernel, arithmetic: KernelTypes) -> int:
-    """As tile.hip reckons it."""
+    """Returns the LDS that a kernel needs, computed as in tile.hip."""
     rows, columns, depth = kernel.macro_tile
     buffer_bytes = 0
     for side, staged in enumerate(arithmetic.staged):

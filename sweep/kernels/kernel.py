@@ -1,4 +1,4 @@
-"""One kernel, with every choice made. Two that compare equal do exactly the same."""
+"""This module defines the choices that make up one kernel, and the name that spells them."""
 
 import re
 from typing import Any, NamedTuple
@@ -10,6 +10,8 @@ NO_INSTRUCTION = (0, 0, 0)
 
 
 class Kernel(NamedTuple):
+    """A Kernel is our GEMM with every choice made. Two equal kernels do exactly the same."""
+
     macro_tile: Triple  # along M, N and K
     instruction: Triple
     work_group: Triple  # waves along M and N, or threads without an instruction; the local split
@@ -35,9 +37,9 @@ class Kernel(NamedTuple):
 
     @property
     def name(self) -> str:
-        """With Tensile's abbreviations, and like Tensile an `n` for a minus sign."""
-        texts = ("x".join(map(str, v)) if isinstance(v, tuple) else str(v) for v in self)
-        return "_".join(map(str.__add__, _ABBREVIATIONS, texts)).replace("-", "n")
+        """The name uses Tensile's abbreviations and, like Tensile, an `n` for a minus sign."""
+        values = ("x".join(map(str, v)) if isinstance(v, tuple) else str(v) for v in self)
+        return "_".join(map(str.__add__, _ABBREVIATIONS, values)).replace("-", "n")
 
     @classmethod
     def from_name(cls, name: str) -> "Kernel":

@@ -1,4 +1,4 @@
-"""How a kernel is launched on a problem: its grids, its arguments and its workspace."""
+"""This module plans a kernel's launch on a problem: its grids, arguments and workspace."""
 
 from ctypes import Structure, c_double, c_int32, c_int64, c_uint32
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from sweep.kernels.kernel import Kernel
 from sweep.kernels.program import FINISH_THREADS
 from sweep.kernels.targets import Target
 
-# As in epilogue.hip. Each is a field of Operands.
+# These are in the order of epilogue.hip. Each is a field of Operands.
 POINTERS = (
     *("a", "b", "c", "d", "bias", "scale_a", "scale_b", "scale_c", "scale_d"),
     *("alpha_vector", "workspace"),
@@ -23,7 +23,7 @@ _LARGEST_TILE_FOR_TWO = 128 * 128  # workgroups on one compute unit
 
 
 class KernelArguments(Structure):
-    """As in work.hip."""
+    """KernelArguments is the struct that the kernel takes by value, laid out as in work.hip."""
 
     _fields_ = (
         *((name, c_int64) for name in _LAYOUT),
@@ -37,6 +37,8 @@ class KernelArguments(Structure):
 
 
 class Step(NamedTuple):
+    """A Step is the launch of one function of a kernel's code."""
+
     function: str
     blocks: int
     threads: int
@@ -44,6 +46,8 @@ class Step(NamedTuple):
 
 
 class LaunchPlan(NamedTuple):
+    """A LaunchPlan holds the steps, arguments and workspace that run one kernel on one problem."""
+
     steps: tuple[Step, ...]
     call: KernelArguments
     workspace_bytes: int
@@ -51,7 +55,10 @@ class LaunchPlan(NamedTuple):
 
 
 class Split(NamedTuple):
-    """The slices of `split_tiles` tiles are cut into `shares`. Each other tile has a workgroup."""
+    """A Split says how a problem's tiles are divided among workgroups.
+
+    The slices of `split_tiles` tiles are cut into `shares`. Each other tile has one workgroup.
+    """
 
     tiles: int
     split_tiles: int = 0
@@ -72,9 +79,8 @@ def split_of(kernel: Kernel, problem: Problem, target: Target) -> Split:
     shares = tiles * kernel.global_split
     if kernel.stream_k:
         two_fit = 2 * lds_bytes(kernel, arithmetic) <= target.lds_bytes
-        shares = target.compute_units * (
-            2 if two_fit and rows * columns <= _LARGEST_TILE_FOR_TWO else 1
-        )
+        per_unit = 2 if two_fit and rows * columns <= _LARGEST_TILE_FOR_TWO else 1
+        shares = target.compute_units * per_unit
         if kernel.stream_k > 1 and tiles > shares:
             # With one full round beside the ragged one, no tile is cut more than once.
             split_tiles = tiles % shares and tiles % shares + shares
@@ -109,6 +115,8 @@ def plan_launch(kernel: Kernel, problem: Problem, target: Target) -> LaunchPlan:
     call = KernelArguments(
         *(getattr(problem, name) for name in (*_LAYOUT, *_SCALARS, *_SIZES)),
         *(kernel.mapping, *kernel.chiplets, *kernel.stagger),
-        *(split.split_tiles, split.shares, kernel.stream_k == 2),
+        split_tiles=split.split_tiles,
+        shares=split.shares,
+        shares_first=kernel.stream_k == 2,
     )
     return LaunchPlan(tuple(steps), call, split.workspace_bytes, _requirements(kernel, problem))

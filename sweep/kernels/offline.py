@@ -1,4 +1,4 @@
-"""Compiling on this machine's cores, with neither a GPU nor Ray."""
+"""This module compiles kernels on this machine's cores, with neither a GPU nor Ray."""
 
 from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -11,7 +11,7 @@ from sweep.core.errors import SweepError
 from sweep.runtimes.gpu import kernel_source
 
 
-def _proven(toolchain: Toolchain) -> Toolchain:
+def _tested(toolchain: Toolchain) -> Toolchain:
     with closing(Compiler(toolchain)) as compiler:
         if failure := compiler.compile(f"{kernel_source()}\nKERNEL(64) empty(u32) {{}}\n").failure:
             raise SweepError(f"{failure}; install a later release, which knows that target")
@@ -19,28 +19,30 @@ def _proven(toolchain: Toolchain) -> Toolchain:
 
 
 def working_toolchain(target: str) -> Toolchain:
-    """One that has built an empty kernel. With no such GPU at hand, hipRTC may be too old."""
+    """Returns a toolchain that has compiled an empty kernel for the target.
+
+    On a machine with no such GPU hipRTC may be too old, and clang is then tried.
+    """
     try:
-        return _proven(find_toolchain(target))
+        return _tested(find_toolchain(target))
     except SweepError:
         if not (clang := find_clang(target)):
             raise
-    return _proven(clang)
+    return _tested(clang)
 
 
 def compile_all(
     toolchain: Toolchain, requests: Iterable[CompileRequest], cores: int
 ) -> Generator[tuple[CompileRequest, CompiledCode], None, None]:
-    """Each text once, in the order in which they finish."""
+    """Compiles each distinct request once, and yields the results as they finish."""
     compiler, threads = Compiler(toolchain), ThreadPoolExecutor(cores)
 
     def compile_one(request: CompileRequest) -> tuple[CompileRequest, CompiledCode]:
         return request, compiler.compile(request.write())
 
     try:
-        for future in as_completed(
-            [threads.submit(compile_one, each) for each in dict.fromkeys(requests)]
-        ):
+        futures = [threads.submit(compile_one, each) for each in dict.fromkeys(requests)]
+        for future in as_completed(futures):
             yield future.result()
     finally:
         threads.shutdown(wait=False, cancel_futures=True)

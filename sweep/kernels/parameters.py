@@ -1,4 +1,4 @@
-"""Tensile's parameters: which of them shape our kernel, and which values those take."""
+"""This module lists the Tensile parameters that shape our kernel, and the values they take."""
 
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -47,7 +47,10 @@ _LISTS = {
 
 
 class Rejected(Exception):
-    """A combination gives no kernel. Equal reasons are counted together, so they name no size."""
+    """Rejected means that a combination of parameters gives no kernel.
+
+    Equal reasons are counted together, so a reason names no size.
+    """
 
 
 def why_no_effect(name: str, target: Target) -> str | None:
@@ -62,24 +65,24 @@ def why_no_effect(name: str, target: Target) -> str | None:
 
 
 class Parameters:
-    """One combination. A value is checked when it is read."""
+    """Parameters holds one combination of Tensile's parameters, and checks each value as read."""
 
-    def __init__(self, given: Mapping[str, Setting]) -> None:
-        self._given = given
+    def __init__(self, settings: Mapping[str, Setting]) -> None:
+        self._settings = settings
 
     def number(self, name: str) -> int:
         default, least, most = _NUMBERS[name]
-        value = self._given.get(name, default)
+        value = self._settings.get(name, default)
         if not (isinstance(value, int) and least <= value <= most):
             raise Rejected(f"{name} is {value!r}, not a whole number from {least} to {most}")
         return value
 
     def of_side(self, name: str, side: str) -> int:
-        return self.number(name + side if name + side in self._given else name)
+        return self.number(name + side if name + side in self._settings else name)
 
     def numbers(self, name: str) -> tuple[int, ...]:
         default, lengths = _LISTS[name]
-        value = self._given.get(name, default)
+        value = self._settings.get(name, default)
         if not (isinstance(value, tuple) and len(value) in lengths and min(value, default=1) > 0):
             counts = " or ".join(str(length) for length in lengths if length)
             raise Rejected(f"{name} is {value!r}, not a list of {counts} positive numbers")

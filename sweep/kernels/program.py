@@ -1,4 +1,4 @@
-"""A kernel's text: constants for its choices, and then the same source for every kernel."""
+"""This module generates a kernel's source: constants for its choices, then the fixed source."""
 
 import math
 from functools import cache
@@ -13,7 +13,7 @@ from sweep.kernels.kernel import Kernel
 from sweep.kernels.targets import Target
 
 FINISH_THREADS = 128
-# Each builds on those before it.
+# Each part uses those before it.
 _PARTS = (
     "vendor",
     "types",
@@ -39,7 +39,7 @@ def fixed_source() -> str:
 
 
 def _reads_blocks(kernel: Kernel, side: int, size: int, target: Target) -> bool:
-    """Whether NVIDIA's ldmatrix can serve, which moves aligned lines of 16 bytes."""
+    """Returns whether NVIDIA's ldmatrix, which moves aligned lines of 16 bytes, can be used."""
     if target.is_amd or not kernel.on_matrix_cores or kernel.local_read * size != 4:
         return False
     line = line_of(kernel.macro_tile, side, kernel.along_k[side])
@@ -65,6 +65,7 @@ def defines(kernel: Kernel, problem: Problem, target: Target) -> Defines:
     geometry = geometry_of(
         kernel.macro_tile[:2], kernel.instruction, kernel.work_group, arithmetic.sum
     )
+    split = "GLOBAL_SPLIT" if kernel.splits_k else "NO_SPLIT"
     found: Defines = {
         "TYPE_SUM": arithmetic.sum,
         "TYPE_SCALAR": arithmetic.scalar,
@@ -78,11 +79,7 @@ def defines(kernel: Kernel, problem: Problem, target: Target) -> Defines:
         "BUFFERS": kernel.buffers,
         "DIRECT_TO_LDS": kernel.direct_to_lds,
         "LDS_BYTES": lds_bytes(kernel, arithmetic),
-        "SPLIT": "STREAM_K"
-        if kernel.stream_k
-        else "GLOBAL_SPLIT"
-        if kernel.splits_k
-        else "NO_SPLIT",
+        "SPLIT": "STREAM_K" if kernel.stream_k else split,
         "FINISH_THREADS": FINISH_THREADS,
         **_epilogue(problem),
     }
@@ -111,14 +108,12 @@ def defines(kernel: Kernel, problem: Problem, target: Target) -> Defines:
             if target.is_amd:
                 found["INSTRUCTION_WORD"] = instruction.word
                 found["INSTRUCTION_OPTIONS"] = instruction.options
-                found["XF32_FROM_BF16"] = (
-                    arithmetic.staged[0] == "f32" and "bf16" in instruction.name
-                )
+                stages_f32 = arithmetic.staged[0] == "f32"
+                found["XF32_FROM_BF16"] = stages_f32 and "bf16" in instruction.name
     return {name: int(value) if isinstance(value, bool) else value for name, value in found.items()}
 
 
 def source(kernel: Kernel, problem: Problem, target: Target) -> str:
-    lines = [
-        f"#define {name} {value}\n" for name, value in defines(kernel, problem, target).items()
-    ]
+    constants = defines(kernel, problem, target)
+    lines = [f"#define {name} {value}\n" for name, value in constants.items()]
     return "".join([*lines, "\n", fixed_source()])

@@ -1,7 +1,7 @@
-"""From one combination of Tensile's parameters to the kernel that it gives for a problem.
+"""This module turns one combination of Tensile's parameters into a kernel for a problem.
 
-A width that the problem or the tile cannot bear is lowered, and a choice that changes nothing gets
-a fixed value. So combinations which would run alike give equal kernels.
+A width that the problem or the tile does not allow is lowered, and a choice that changes nothing
+gets a fixed value. So combinations which would run alike give equal kernels.
 """
 
 import math
@@ -30,13 +30,19 @@ def _alignment(problem: Problem, name: str) -> int:
     return math.gcd(_WIDEST_BYTES // size_of(dtype), rows, ld, stride)
 
 
-def _width(asked: int, unasked: int, *multiples: int) -> int:
-    """The greatest power of two within the wish that divides them all."""
-    return math.gcd(1 << (max(asked if asked > 0 else unasked, 1).bit_length() - 1), *multiples)
+def _width(asked: int, default: int, *multiples: int) -> int:
+    """Returns the greatest power of two that divides all `multiples` and is at most `asked`.
+
+    Where `asked` is not positive, `default` takes its place.
+    """
+    return math.gcd(1 << (max(asked if asked > 0 else default, 1).bit_length() - 1), *multiples)
 
 
 class Resolver:
-    """For one problem on one GPU. Raises Unsupported if no kernel can run the problem."""
+    """A Resolver turns combinations of parameters into kernels, for one problem on one GPU.
+
+    Creating one raises Unsupported if no kernel can run the problem.
+    """
 
     def __init__(self, problem: Problem, target: Target) -> None:
         require_supported(problem)
@@ -47,12 +53,12 @@ class Resolver:
         self.store_alignment = min(_alignment(problem, name) for name in outputs)
 
     def resolve(self, given: Mapping[str, Setting]) -> Kernel:
-        """Raises Rejected."""
+        """Returns the kernel that these settings give. Raises Rejected if they give none."""
         return _Draft(self, Parameters(given)).kernel()
 
 
 class _Staging(NamedTuple):
-    """One side's way through LDS."""
+    """A _Staging says how one operand, A or B, passes through LDS."""
 
     vector: int
     global_read: int
@@ -64,8 +70,10 @@ class _Staging(NamedTuple):
 
 
 class _Draft:
+    """A _Draft works out one kernel's choices from one combination of parameters."""
+
     def __init__(self, resolver: Resolver, parameters: Parameters) -> None:
-        self._resolver, self._given = resolver, parameters
+        self._resolver, self._parameters = resolver, parameters
         self._problem, self._target = problem, target = resolver.problem, resolver.target
         wants_cores = bool(parameters.numbers("MatrixInstruction"))
         self._arithmetic = kernel_types(problem, target.arch, wants_cores)
@@ -82,7 +90,8 @@ class _Draft:
         geometry = self._geometry
         least = geometry.groups * geometry.per_lane * geometry.work_group[2]
         usual = 64 // self._staged_size if self._on_cores else 16
-        depth = asked if (asked := self._given.number("DepthU")) > 0 else math.lcm(least, usual)
+        asked = self._parameters.number("DepthU")
+        depth = asked if asked > 0 else math.lcm(least, usual)
         if depth % least:
             raise Rejected("DepthU is no multiple of the instruction's depth times the local split")
         return depth
@@ -100,7 +109,7 @@ class _Draft:
             raise Rejected(f"the unrolled loop has over {_MOST_UNROLLED:,} multiplications")
 
     def _along_k(self, side: int) -> int:
-        transpose = self._given.number("TransposeLDS")
+        transpose = self._parameters.number("TransposeLDS")
         transpose = int(self._on_cores) if transpose == AUTO else transpose
         return int(transpose == 2 or (transpose == 1 and self._resolver.stored_along_k[side]))
 
@@ -110,34 +119,30 @@ class _Draft:
         natural = max(4 // self._staged_size, 1) if self._uses_mma else geometry.per_lane
         if not (self._along_k(0) or self._along_k(1)):
             return natural
-        unasked = natural if self._uses_mma else self._chunk
-        return _width(
-            self._given.number("LocalReadVectorWidth"), unasked, per_lane, 2 * self._chunk
-        )
+        default = natural if self._uses_mma else self._chunk
+        asked = self._parameters.number("LocalReadVectorWidth")
+        return _width(asked, default, per_lane, 2 * self._chunk)
 
     def _vector(self, side: int) -> int:
-        along_k, unasked = self._along_k(side), self._chunk
+        along_k, default = self._along_k(side), self._chunk
         if self._uses_mma and self._staged_size == 2 and not along_k:
-            unasked = 1  # so that the transposing block read can serve
+            default = 1  # so that the transposing block read can serve
         elif self._on_cores and along_k:
             # Interleaving A's strips gives a lane enough adjacent rows for the widest store.
-            unasked = 1 if side else self._resolver.store_alignment // self._geometry.adjacent_sums
-        asked = self._given.of_side("VectorWidth", "AB"[side])
-        return _width(asked, unasked, self._geometry.strips(side))
+            default = 1 if side else self._resolver.store_alignment // self._geometry.adjacent_sums
+        asked = self._parameters.of_side("VectorWidth", "AB"[side])
+        return _width(asked, default, self._geometry.strips(side))
 
     def _padding(self, side: int, vector: int) -> Triple:
-        """The pad, its block in bytes, and whether a swizzle takes its place."""
+        """Returns the pad, its block in bytes, and whether a swizzle takes its place."""
         along_k = self._along_k(side)
         line_bytes = line_of(self._macro_tile, side, along_k) * self._staged_size
-        pad = self._given.of_side("LdsPad", "AB"[side])
-        block_bytes = max(self._given.of_side("LdsBlockSizePerPad", "AB"[side]), 0)
+        pad = self._parameters.of_side("LdsPad", "AB"[side])
+        block_bytes = max(self._parameters.of_side("LdsBlockSizePerPad", "AB"[side]), 0)
         if pad == AUTO:
             by_lines = along_k or (self._uses_mma and self._staged_size == 2 and vector == 1)
-            if (
-                by_lines
-                and not block_bytes
-                and (line_bytes in (32, 64) or line_bytes % _BANKS_BYTES == 0)
-            ):
+            can_swizzle = line_bytes in (32, 64) or line_bytes % _BANKS_BYTES == 0
+            if by_lines and can_swizzle and not block_bytes:
                 return 0, 0, 1
             conflicts = along_k or self._on_cores or self._resolver.stored_along_k[side]
             pad = self._chunk if conflicts else 0
@@ -146,11 +151,11 @@ class _Draft:
         return pad, block_bytes if pad and block_bytes != line_bytes else 0, 0
 
     def _staging(self, side: int, direct: bool) -> _Staging | None:
-        """None where a direct copy cannot serve."""
+        """Returns None if a direct copy to LDS is asked for and is not possible."""
         resolver, letter, along_k = self._resolver, "AB"[side], self._along_k(side)
         stored, elements = self._problem.types[side], self._macro_tile[side] * self._macro_tile[2]
         width = _width(
-            self._given.of_side("GlobalReadVectorWidth", letter),
+            self._parameters.of_side("GlobalReadVectorWidth", letter),
             max(elements // self._threads, 4 // size_of(stored)),
             resolver.load_alignments[side],
             line_of(self._macro_tile, side, resolver.stored_along_k[side]),
@@ -167,73 +172,76 @@ class _Draft:
         if loads > _MOST_LOADS:
             raise Rejected(f"a thread makes over {_MOST_LOADS} loads per operand and slice")
         several_waves = self._threads > self._target.wave and not self._threads % self._target.wave
-        separate = (
-            self._given.of_side("WaveSeparateGlobalRead", letter) and several_waves and loads > 1
-        )
+        wants_separate = self._parameters.of_side("WaveSeparateGlobalRead", letter)
+        separate = wants_separate and several_waves and loads > 1
         return _Staging(vector, width, along_k, pad, block_bytes, swizzle, int(separate))
 
     def _global_split(self) -> int:
         problem, (rows, columns, depth) = self._problem, self._macro_tile
-        slices, asked = -(-problem.k // depth), self._given.number("GlobalSplitU")
+        slices, asked = -(-problem.k // depth), self._parameters.number("GlobalSplitU")
         if asked == AUTO:
             tiles = -(-problem.m // rows) * -(-problem.n // columns) * problem.batch
             asked = min(self._target.compute_units // tiles, slices // _LEAST_SLICES_PER_SPLIT)
-        return 1 if self._given.number("StreamK") else max(min(asked, slices), 1)
+        return 1 if self._parameters.number("StreamK") else max(min(asked, slices), 1)
 
     def _chiplets(self) -> Pair:
-        given = self._given
-        chiplets = given.number("StreamKXCCMapping") if given.number("StreamK") else 0
-        chiplets = chiplets if chiplets > 1 else given.number("WorkGroupMappingXCC")
+        parameters = self._parameters
+        chiplets = parameters.number("StreamKXCCMapping") if parameters.number("StreamK") else 0
+        chiplets = chiplets if chiplets > 1 else parameters.number("WorkGroupMappingXCC")
         chiplets = self._target.chiplets if chiplets == AUTO else chiplets
-        group = given.number("WorkGroupMappingXCCGroup")
+        group = parameters.number("WorkGroupMappingXCCGroup")
         group = self._target.compute_units if group == AUTO else group or 2**30
         return (chiplets, group) if 1 < chiplets < group else (1, 0)
 
     def _stagger(self) -> Triple:
-        starts, by = self._given.number("StaggerU"), self._given.number("StaggerUMapping")
+        starts = self._parameters.number("StaggerU")
+        by = self._parameters.number("StaggerUMapping")
         if starts < 2 or by == _STAGGER_BY_NOTHING:
             return _NO_STAGGER
         slice_bytes = self._macro_tile[2] * size_of(self._problem.a_type)
-        return starts, max(self._given.number("StaggerUStride") // slice_bytes, 1) * slice_bytes, by
+        slices = max(self._parameters.number("StaggerUStride") // slice_bytes, 1)
+        return starts, slices * slice_bytes, by
 
     def kernel(self) -> Kernel:
-        given, geometry = self._given, self._geometry
-        prefetch = given.number("PrefetchGlobalRead")
-        direct = bool(given.number("DirectToLds") and prefetch and not self._target.is_amd)
+        parameters, geometry = self._parameters, self._geometry
+        prefetch = parameters.number("PrefetchGlobalRead")
+        direct = bool(parameters.number("DirectToLds") and prefetch and not self._target.is_amd)
         a, b = self._staging(0, direct), self._staging(1, direct)
         if not (a and b):
             direct, a, b = False, self._staging(0, False), self._staging(1, False)
         assert a and b
-        vector, global_read, along_k, pad, pad_block_bytes, swizzle, separate = zip(
-            a, b, strict=True
-        )
-        prefetch, single = prefetch if direct else min(prefetch, 2), given.number("1LDSBuffer")
+        single = parameters.number("1LDSBuffer")
+        if direct:
+            buffers = prefetch + 1
+        else:
+            prefetch = min(prefetch, 2)
+            buffers = 1 if single == 1 or not prefetch else 2
         adjacent_rows = geometry.adjacent_sums * a.vector
         kernel = Kernel(
             macro_tile=self._macro_tile,
             instruction=geometry.instruction,
             work_group=geometry.work_group,
-            vector=vector,
-            global_read=global_read,
+            vector=(a.vector, b.vector),
+            global_read=(a.global_read, b.global_read),
             local_read=self._local_read(),
             store=_width(
-                given.number("StoreVectorWidth"),
+                parameters.number("StoreVectorWidth"),
                 adjacent_rows,
                 adjacent_rows,
                 self._resolver.store_alignment,
             ),
-            along_k=along_k,
-            pad=pad,
-            pad_block_bytes=pad_block_bytes,
-            swizzle=swizzle,
-            wave_separate=separate,
+            along_k=(a.along_k, b.along_k),
+            pad=(a.pad, b.pad),
+            pad_block_bytes=(a.pad_block_bytes, b.pad_block_bytes),
+            swizzle=(a.swizzle, b.swizzle),
+            wave_separate=(a.wave_separate, b.wave_separate),
             prefetch=prefetch,
-            prefetch_local=min(given.number("PrefetchLocalRead"), 1),
-            buffers=prefetch + 1 if direct else 1 if single == 1 or not prefetch else 2,
+            prefetch_local=min(parameters.number("PrefetchLocalRead"), 1),
+            buffers=buffers,
             direct_to_lds=int(direct),
             global_split=self._global_split(),
-            stream_k=given.number("StreamK"),
-            mapping=given.number("WorkGroupMapping") or 1,
+            stream_k=parameters.number("StreamK"),
+            mapping=parameters.number("WorkGroupMapping") or 1,
             chiplets=self._chiplets(),
             stagger=self._stagger(),
         )

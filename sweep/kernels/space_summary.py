@@ -1,4 +1,4 @@
-"""The distinct kernels of a space, and what became of its other combinations."""
+"""This module lists the distinct kernels of a space, and counts its other combinations."""
 
 import math
 import random
@@ -20,15 +20,18 @@ from sweep.kernels.parameters import Rejected, why_no_effect
 from sweep.kernels.resolve import Resolver
 from sweep.kernels.targets import Target
 
-# Of combinations that differ in a parameter with an effect. Beyond this a sample is taken.
+# These count combinations that differ in a parameter with an effect. A larger space is sampled.
 MOST_EXAMINED, MOST_DESIGNED = 100_000, 6_000
 _MOST_THREADS_IN_A_GRID = 2**32 - 1
 
-_Axis = Sequence[tuple[Alternative, int]]  # with how many of the file's each stands for
+_Axis = Sequence[tuple[Alternative, int]]  # each with how many of the file's it stands for
 
 
 class SpaceSummary(NamedTuple):
-    """`examined` is the sum of the rejected, the merged and the kernels."""
+    """A SpaceSummary holds a space's distinct kernels, and what became of its other combinations.
+
+    `examined` is the sum of the rejected, the merged and the kernels.
+    """
 
     raw: int
     examined: int
@@ -42,10 +45,10 @@ def _combinations(axes: Sequence[_Axis], most: int) -> Iterator[Sequence[tuple[A
     if math.prod(map(len, axes)) <= most:
         yield from product(*axes)
         return
-    rng, drawn = random.Random(0), set[tuple[int, ...]]()
-    while len(drawn) < most:
-        if (choices := tuple(rng.randrange(len(axis)) for axis in axes)) not in drawn:
-            drawn.add(choices)
+    rng, sampled = random.Random(0), set[tuple[int, ...]]()
+    while len(sampled) < most:
+        if (choices := tuple(rng.randrange(len(axis)) for axis in axes)) not in sampled:
+            sampled.add(choices)
             yield [axis[choice] for axis, choice in zip(axes, choices, strict=True)]
 
 
@@ -86,7 +89,7 @@ def _count(
 def summarize_space(
     space: KernelSpace, problem: Problem, target: Target, workspace_bytes: int | None = None
 ) -> SpaceSummary:
-    """Raises Unsupported for a problem that no kernel can run."""
+    """Resolves a space's combinations. Raises Unsupported if no kernel can run the problem."""
     resolver = Resolver(problem, target)
     if isinstance(space, Recipe):
         most = min(space.most_kernels or MOST_DESIGNED, MOST_DESIGNED)
@@ -97,7 +100,10 @@ def summarize_space(
 def kernels_for(
     spaces: Sequence[KernelSpace], problem: Problem, target: Target, workspace_bytes: int
 ) -> list[Kernel]:
-    """Those of the spaces, or without any our own. Raises Unsupported if there are none."""
+    """Returns the kernels of the spaces or, given no space, of the built-in forks.
+
+    Raises Unsupported if there are none.
+    """
     require_supported(problem)
     summaries = [
         summarize_space(space, problem, target, workspace_bytes)
@@ -110,7 +116,7 @@ def kernels_for(
 
 
 def default_kernels(problem: Problem, target: Target, workspace_bytes: int) -> Iterator[Kernel]:
-    """Those to take untuned, the likeliest first. Only compiling shows whether one spills."""
+    """Yields candidates for the default, best first. Only compiling shows whether one spills."""
     resolver = Resolver(problem, target)
     for settings in default_settings(problem, target):
         with suppress(Rejected):

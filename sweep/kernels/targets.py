@@ -1,4 +1,4 @@
-"""The GPUs that the kernel can be built for, and their matrix instructions."""
+"""This module describes the GPUs that the kernel compiles for, and their matrix instructions."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -12,6 +12,8 @@ _COMPUTE_UNITS_PER_CHIPLET = 38  # at most
 
 
 class Target(NamedTuple):
+    """A Target is the GPU that a kernel is generated for."""
+
     arch: str
     compute_units: int
     lds_bytes: int  # the most that a workgroup may have
@@ -26,11 +28,11 @@ class Target(NamedTuple):
 
     @property
     def chiplets(self) -> int:
-        """Exact for MI300X, MI300A, MI355X and their partitions."""
+        """The number of chiplets is exact for MI300X, MI300A, MI355X and their partitions."""
         return -(-self.compute_units // _COMPUTE_UNITS_PER_CHIPLET) if self.is_amd else 1
 
     def registers(self, threads: int) -> int:
-        """The most that each of a workgroup's threads can have."""
+        """Returns the most registers that each thread of a workgroup this large can have."""
         waves_per_simd = -(-threads // (4 * self.wave))
         return min(512 // waves_per_simd, 512 if self.is_amd else 255)
 
@@ -42,12 +44,14 @@ def _architecture(arch: str) -> Architecture:
 
 
 def target_for(arch: str, compute_units: int = 0) -> Target:
-    """Without a count of compute units, that of the architecture's usual GPU."""
+    """Returns the target. `compute_units` defaults to that of the architecture's usual GPU."""
     known = _architecture(arch)
     return Target(arch, compute_units or known.compute_units, known.lds_kib * 1024)
 
 
 class Instruction(NamedTuple):
+    """An Instruction is one matrix instruction: an MFMA on AMD, or an mma on NVIDIA."""
+
     shape: tuple[int, int, int]  # along our M, N and K
     name: str  # clang's builtin, or PTX
     word: str = ""  # the builtin's operands are vectors of this type
@@ -90,15 +94,16 @@ def _amd_instructions(arch: str, a: str, b: str) -> Iterator[Instruction]:
     if flavour_a == flavour_b == ("ocp" if newer else "fnuz"):
         yield from _mfma(a, "long", f"_{_AMD_FP8[format_a]}_{_AMD_FP8[format_b]}", 32)
         codes = [list(_AMD_FP8).index(each) for each in (format_a, format_b)]
-        for each in _mfma(a, "int", "_f8f6f4", 128, "mfma_scale") if newer else ():
-            yield each._replace(
-                options=f"{codes[0]}, {codes[1]}, 0, {_UNIT_SCALE}, 0, {_UNIT_SCALE}"
-            )
+        options = f"{codes[0]}, {codes[1]}, 0, {_UNIT_SCALE}, 0, {_UNIT_SCALE}"
+        if newer:
+            for each in _mfma(a, "int", "_f8f6f4", 128, "mfma_scale"):
+                yield each._replace(options=options)
     elif a == "xf32" and newer:
         yield from _mfma(a, *_DEEPER_MFMA["bf16"])
     elif a in _MFMA:
         yield from _mfma(a, *_MFMA[a])
-        yield from _mfma(a, *_DEEPER_MFMA[a]) if newer and a in _DEEPER_MFMA else ()
+        if newer and a in _DEEPER_MFMA:
+            yield from _mfma(a, *_DEEPER_MFMA[a])
 
 
 def _nvidia_instructions(arch: str, a: str, b: str) -> Iterator[Instruction]:
@@ -113,7 +118,6 @@ def _nvidia_instructions(arch: str, a: str, b: str) -> Iterator[Instruction]:
 
 @cache
 def instructions(arch: str, a: str, b: str) -> tuple[Instruction, ...]:
-    """Those that multiply these types, the deepest last. The types differ only within fp8."""
-    return tuple(
-        (_amd_instructions if arch.startswith("gfx") else _nvidia_instructions)(arch, a, b)
-    )
+    """Returns the instructions for these types, the deepest last. Only fp8 types may differ."""
+    of_vendor = _amd_instructions if arch.startswith("gfx") else _nvidia_instructions
+    return tuple(of_vendor(arch, a, b))

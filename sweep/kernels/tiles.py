@@ -1,4 +1,4 @@
-"""Candidate tiles for a problem, and how well each would fill the GPU."""
+"""This module lists candidate tiles for a problem, and estimates how well each fills the GPU."""
 
 import math
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _ANY_REPEATS = range(1, 17)
 _LARGE_OUTPUT = 256 * 256
 _AMD_SUM_REGISTERS, _NVIDIA_SUM_REGISTERS = 256, 128
 
-# A rough machine, in cycles and in bytes per cycle and compute unit. It only has to rank tiles.
+# These model a rough GPU, in cycles and in bytes per cycle and compute unit. They only rank tiles.
 _PRODUCTS_PER_CYCLE = {1: 2560, 2: 1280, 4: 128, 8: 64}  # on matrix cores, by element size
 _CACHE_RATE, _LDS_RATE, _MEMORY_RATE = 32, 128, 10
 _TILE_CYCLES, _SECOND_LAUNCH_CYCLES = 400, 6000
@@ -29,6 +29,8 @@ _ODD_COST = 1.05  # of a local split, or of a count of strips that is no power o
 
 
 class Tile(NamedTuple):
+    """A Tile is a candidate macro tile: an instruction, its repeats and a layout of waves."""
+
     shape: Triple  # of the instruction, as Tensile would be given it
     repeats: Pair
     layout: Triple
@@ -49,7 +51,7 @@ class Tile(NamedTuple):
 
 
 def _shapes(arithmetic: KernelTypes, target: Target) -> list[Triple]:
-    """The deepest instruction of each size. Where a shape only sets the tile, one will do."""
+    """Returns the deepest instruction of each size, or one shape where it only sets the tile."""
     deepest = {each.shape[0]: each.shape for each in arithmetic.instructions if target.is_amd}
     return list(deepest.values()) or [(16, 16, 4)]
 
@@ -60,23 +62,16 @@ def candidates(
     target: Target,
     repeats: range | tuple[int, ...] = _ANY_REPEATS,
 ) -> Iterator[Tile]:
-    """K is split among workgroups only as far as that can help to fill the GPU."""
-    most_sums = (
-        (_AMD_SUM_REGISTERS if target.is_amd else _NVIDIA_SUM_REGISTERS)
-        * 4
-        / size_of(arithmetic.sum)
-    )
-    for shape, along_m, along_n, layout in product(
-        _shapes(arithmetic, target), repeats, repeats, _LAYOUTS
-    ):
+    """Yields the tiles whose sums fit the registers. K is split only to help fill the GPU."""
+    sum_registers = _AMD_SUM_REGISTERS if target.is_amd else _NVIDIA_SUM_REGISTERS
+    most_sums = sum_registers * 4 / size_of(arithmetic.sum)
+    shapes = _shapes(arithmetic, target)
+    for shape, along_m, along_n, layout in product(shapes, repeats, repeats, _LAYOUTS):
         tile = Tile(shape, (along_m, along_n), layout)
         if math.prod(tile.wave_tile) <= most_sums * TENSILE_WAVE:
-            most = min(
-                problem.k // _LEAST_K_PER_SPLIT, 2 * target.compute_units // tile.count(problem)
-            )
-            yield from (
-                tile._replace(global_split=each) for each in _SPLITS if each <= max(most, 1)
-            )
+            splits_to_fill = 2 * target.compute_units // tile.count(problem)
+            most = max(min(problem.k // _LEAST_K_PER_SPLIT, splits_to_fill), 1)
+            yield from (tile._replace(global_split=each) for each in _SPLITS if each <= most)
 
 
 def estimate_cycles(tile: Tile, problem: Problem, arithmetic: KernelTypes, target: Target) -> float:
@@ -108,18 +103,20 @@ def estimate_cycles(tile: Tile, problem: Problem, arithmetic: KernelTypes, targe
 
 
 def _is_sensible(tile: Tile, problem: Problem, may_overhang: int) -> bool:
-    """Large outputs want four waves, and no tile should be mostly edge."""
+    """Returns False for a tile that is mostly edge, or has too few waves.
+
+    Large outputs want four waves.
+    """
     large = problem.m * problem.n > _LARGE_OUTPUT and min(problem.m, problem.n) >= 64
-    if math.prod(tile.layout[:2] if large else tile.layout) < _SIMDS and (
-        large or tile.repeats != (1, 1)
-    ):
+    waves = math.prod(tile.layout[:2] if large else tile.layout)
+    if waves < _SIMDS and (large or tile.repeats != (1, 1)):
         return False
     extents = zip(tile.size, (problem.m, problem.n), strict=True)
     return all(size <= max(may_overhang * extent, 16) for size, extent in extents)
 
 
 def _fill(tile: Tile, problem: Problem, compute_units: int) -> tuple[float, int]:
-    """GEKO's granularity, and the rounds of workgroups."""
+    """Returns GEKO's granularity, and the number of rounds of workgroups."""
     per_unit = tile.count(problem) * tile.layout[2] / compute_units
     covered = tile.count(problem) / tile.global_split * math.prod(tile.size)
     simds = min(math.floor(per_unit + 1) * math.prod(tile.layout) / _SIMDS, 1)
@@ -130,18 +127,16 @@ def _fill(tile: Tile, problem: Problem, compute_units: int) -> tuple[float, int]
 def filtered(
     tiles: list[Tile], level: int, problem: Problem, compute_units: int, stream_k: bool
 ) -> list[Tile]:
-    """GEKO's MI_FILTER. A filter that would leave nothing is not applied."""
+    """Applies GEKO's MI_FILTER. A filter that would leave nothing is skipped."""
     if level >= 1:
-        tiles = [
-            tile for tile in tiles if _is_sensible(tile, problem, 2 if stream_k else 1)
-        ] or tiles
+        may_overhang = 2 if stream_k else 1
+        tiles = [tile for tile in tiles if _is_sensible(tile, problem, may_overhang)] or tiles
     if level < 2 or not tiles:
         return tiles
     fills = [_fill(tile, problem, compute_units) for tile in tiles]
     best, fewest_rounds = max(fill for fill, _ in fills), min(rounds for _, rounds in fills)
     least = 0.85 if best == 1 and problem.m * problem.n >= _LARGE_OUTPUT else best / 2
     most_rounds = fewest_rounds + (1 if fewest_rounds > 2 else 3)
-    kept = zip(tiles, fills, strict=True)
-    return [
-        tile for tile, (fill, rounds) in kept if fill >= least and rounds <= most_rounds
-    ] or tiles
+    rated = zip(tiles, fills, strict=True)
+    kept = [tile for tile, (fill, rounds) in rated if fill >= least and rounds <= most_rounds]
+    return kept or tiles

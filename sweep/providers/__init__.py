@@ -1,4 +1,4 @@
-"""The providers of solutions, and the registry of those that are built in."""
+"""This package holds the providers of solutions, and the registry of the built-in ones."""
 
 # A kind is an abstract class that is only asked for its capabilities.
 # mypy: disable-error-code=type-abstract
@@ -14,7 +14,7 @@ HIPBLASLT, KERNEL, ROCBLAS = "hipblaslt", "kernel", "rocblas"
 
 
 class BuiltIn(NamedTuple):
-    """A built-in provider. Its class is imported on demand, like the bindings that it needs."""
+    """A BuiltIn is a provider's registry entry. Its class and bindings are imported on demand."""
 
     kind: type[Provider]  # the base class that declares its capabilities
     locations: Mapping[str, str]  # by runtime: a module of this package, and the class
@@ -42,12 +42,12 @@ def kind_of(name: str) -> type[Provider]:
 
 
 def is_optional(name: str) -> bool:
-    """Whether it starts only where it is named or the workload needs it, and may be absent."""
+    """Returns whether a provider may be absent, and starts only when it is named or needed."""
     return kind_of(name).is_sparse or kind_of(name).takes_rocblas_calls
 
 
 def built_in_providers(runtime: str) -> tuple[str, ...]:
-    """Returns those of a run that names none. On the CPU, numpy itself takes the files' tiles."""
+    """Returns the providers of a run that names none. On the CPU, numpy takes the files' tiles."""
     return tuple(
         name
         for name, (kind, locations) in BUILT_IN.items()

@@ -1,7 +1,6 @@
-"""Holds the place of an optional library that does not start, to say why where it is missed."""
+"""This module holds the place of an optional library that does not start, to report why."""
 
 from collections.abc import Sequence
-from typing import NoReturn
 
 from sweep.core.errors import Unsupported
 from sweep.core.problem import Problem
@@ -11,7 +10,7 @@ from sweep.runtimes.base import Runtime
 
 
 class Absent(Provider):
-    """A library that did not start. It refuses every problem with the reason."""
+    """An Absent provider replaces a library that did not start, and refuses with the reason."""
 
     is_installed = False
 
@@ -23,11 +22,8 @@ class Absent(Provider):
     def in_place_of(cls, name: str) -> type["Absent"]:
         return type(cls.__name__, (cls, kind_of(name)), {"name": name})
 
-    def _refuse(self) -> NoReturn:
+    def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
         raise Unsupported(self.reason)
 
-    def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
-        self._refuse()
-
     def prepare(self, problem: Problem, solution: Solution) -> Launch:
-        self._refuse()
+        raise Unsupported(self.reason)

@@ -1,4 +1,4 @@
-"""The interface that a library of GEMM solutions implements."""
+"""This module defines the interface that a library of GEMM solutions implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
@@ -18,7 +18,10 @@ Launch = Callable[[Operands], None]
 
 @dataclass(frozen=True)
 class Solution:
-    """One way to run a problem. `name` must be unique within its provider and stable over time."""
+    """A Solution is one way to run a problem.
+
+    `name` must be unique within its provider and stable over time.
+    """
 
     name: str
     index: int | None = None  # the number by which this library build knows it, if any
@@ -36,7 +39,10 @@ class Solution:
 
 
 class Compression(NamedTuple):
-    """A sparse library's way to make `Operands.compressed`, whose bytes may be copied anywhere."""
+    """A Compression is how a sparse library makes `Operands.compressed`.
+
+    The bytes that it makes may be copied anywhere.
+    """
 
     size_bytes: int
     form_bytes: int  # the part that one launch reads
@@ -44,10 +50,10 @@ class Compression(NamedTuple):
 
 
 class Provider(ABC):
-    """A library of solutions. Any method may raise `Unsupported`.
+    """A Provider is a library of solutions. Any method may raise `Unsupported`.
 
-    A solution is listed, compiled if the provider asks for that, prepared, and launched.
-    Only launches are timed.
+    A solution is listed, compiled if the provider asks for that, prepared, and launched. Only
+    launches are timed.
     """
 
     name: ClassVar[str]
@@ -101,7 +107,7 @@ class Provider(ABC):
     takes_rocblas_calls: ClassVar[bool] = False  # an application that calls rocBLAS gets this one
     runs_pruned: ClassVar[bool] = False  # it takes a sparse problem as the pruned dense product
     is_installed: ClassVar[bool] = True
-    joins_unasked = False  # the run names no provider, and so has its runtime's own
+    joins_unasked = False  # it was started by default, since the run names no provider
 
     def solutions_in_spaces(
         self, problem: Problem, spaces: tuple[KernelSpace, ...], workspace_bytes: int
@@ -120,7 +126,7 @@ class Provider(ABC):
 
     @cached_property
     def compile_hook(self) -> CompileHook | None:
-        """The public `compile` in a form that travels between nodes."""
+        """The hook is the public `compile`, in a form that travels between nodes."""
         if not self.compiles_ahead:
             return None
         scope = f"{self.name} {self.build()}"
@@ -142,7 +148,7 @@ class Provider(ABC):
 
     @staticmethod
     def params_from_name(name: str) -> Params:
-        """Returns the parameters of a solution that has none, or is known only from a stored run."""
+        """Returns the parameters of a solution that has none, or is known only by name."""
         return parse_name(name)
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""Turns a provider's public `compile` into requests that any node's compile actor can serve."""
+"""This module turns a provider's `compile` into requests that any compile actor can serve."""
 
 import pickle
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from sweep.core.problem import Problem
 
 
 class CompileHook(NamedTuple):
-    """A provider's `compile` function. It stays pickled, since the driver may not import it."""
+    """A CompileHook holds a provider's `compile`, pickled since the driver may not import it."""
 
     function: bytes
     scope: str  # the provider and its build, outside which no code is shared

@@ -1,4 +1,4 @@
-"""cuBLASLt, the twin through which the shared Lt code meets a real GPU."""
+"""This module provides cuBLASLt's solutions. It also runs the shared Lt code on a real GPU."""
 
 import ctypes
 import re
@@ -29,6 +29,8 @@ _Unsplit = tuple[Solution, Config | None]
 
 
 class CublasLt(LtProvider):
+    """CublasLt is the provider for NVIDIA's cuBLASLt."""
+
     name = "cublaslt"
     data_types = DATA_TYPES
     compute_types: ClassVar = {
@@ -135,36 +137,31 @@ class CublasLt(LtProvider):
     def _algos(self, problem: Problem) -> Iterator[Algo]:
         types = (*self._compute_codes(problem), *map(self._type_code, problem.types))
         ids, found = (c_int * 256)(), c_int()
-        check(
-            self._library.cublasLtMatmulAlgoGetIds(
-                self._handle, *types, len(ids), ids, addressof(found)
-            )
-        )
+        library, handle = self._library, self._handle
+        check(library.cublasLtMatmulAlgoGetIds(handle, *types, len(ids), ids, addressof(found)))
         for algo_id in sorted(ids[: found.value]):
-            algo = Algo(self._library, bytes(64))
-            if not self._library.cublasLtMatmulAlgoInit(
-                self._handle, *types, algo_id, algo.address
-            ):
+            algo = Algo(library, bytes(64))
+            if not library.cublasLtMatmulAlgoInit(handle, *types, algo_id, algo.address):
                 yield algo
 
     def _catalog(self, problem: Problem) -> dict[str, _Unsplit]:
-        """The settings for problems of this kind, by name."""
+        """Returns the unsplit solutions for problems of this kind, by name."""
         # Sizes and alignment only rule some of them out.
         kind = Problem.create(1024, 1024, 1024, **dict(problem.kind, sparse="none"))
         if kind not in self._catalogs:
-            self._catalogs[kind] = {
-                name: (Solution(name, handle=bytes(algo)), config if splits else None)
-                for algo in self._algos(kind)
-                for can_split in [algo.can_split_k()]
-                for _ in algo.settings(self._checker(kind))
-                for config in [algo.config()]
-                for name in [config.name]
-                for splits in [can_split and config.cluster in _LONE_BLOCK_CLUSTERS]
-            }
+            catalog: dict[str, _Unsplit] = {}
+            for algo in self._algos(kind):
+                can_split = algo.can_split_k()
+                for _ in algo.settings(self._checker(kind)):
+                    config = algo.config()
+                    solution = Solution(config.name, handle=bytes(algo))
+                    splits = can_split and config.cluster in _LONE_BLOCK_CLUSTERS
+                    catalog[solution.name] = solution, config if splits else None
+            self._catalogs[kind] = catalog
         return self._catalogs[kind]
 
     def _splits(self, problem: Problem, config: Config, waves: float) -> Iterator[int]:
-        """Any count of splits is legal. Offered are those that help a fitting tile fill the GPU."""
+        """Yields the splits of K that help a fitting tile fill the GPU. Any count is legal."""
         rows, cols = config.tile_shape
         if config.cluster and (rows > max(2 * problem.m, 64) or cols > max(2 * problem.n, 16)):
             return
@@ -184,7 +181,7 @@ class CublasLt(LtProvider):
     def _fitting(
         self, problem: Problem, workspace_bytes: int, unsplit: Iterable[_Unsplit]
     ) -> dict[str, Solution]:
-        """By name: the heuristic's choices, then those of these and their splits that fit."""
+        """Returns by name the heuristic's choices, then what fits of `unsplit` and its splits."""
         first = self._heuristic(problem, workspace_bytes, FIRST_CHOICES)
         found, fits = {each.name: each for each in first}, self._checker(problem)
 

@@ -1,4 +1,4 @@
-"""cuBLASLt has no list of its algorithms, so they are spelled out from each one's capabilities."""
+"""This module enumerates cuBLASLt's algorithms from their capabilities, as it has no list."""
 
 import ctypes
 import math
@@ -13,15 +13,14 @@ REDUCE_IN_COMPUTE_TYPE = 2
 
 _CAN_SPLIT_K, _REDUCTIONS, _CAN_SWIZZLE, _TILES, _CUSTOM_MAX, _STAGES = 0, 1, 2, 6, 7, 13
 _NO_CLUSTER, _CLUSTER_SHAPES = 0, range(2, 52)
-# An algorithm with more combinations than this is first surveyed on a few tiles.
+# An algorithm with more combinations than this is first sampled on a few tiles.
 _MOST_COMBINATIONS = 2000
 # Beyond this the option is an undocumented bit field. Only 0 and the heuristic's values are tried.
 _MOST_CUSTOM_OPTIONS = 256
-_SURVEY_TILES = ("64x64", "128x128", "256x128")
 
 
 def _tile_shapes() -> list[str]:
-    """cublasLtMatmulTile_t: an irregular start, two grids, and an irregular end."""
+    """Returns cublasLtMatmulTile_t's shapes: an irregular start, two grids and an irregular end."""
     start = (
         "0x0 8x8 8x16 16x8 8x32 16x16 32x8 8x64 16x32 32x16 64x8 32x32 32x64 64x32 32x128 64x64 "
         "128x32 64x128 128x64 64x256 128x128 256x64 64x512 128x256 256x128 512x64 64x96 96x64 "
@@ -37,10 +36,11 @@ def _tile_shapes() -> list[str]:
 
 
 _TILE_SHAPES = _tile_shapes()
+_SAMPLE_TILES = [_TILE_SHAPES.index(shape) for shape in ("64x64", "128x128", "256x128")]
 
 
 class Config(NamedTuple):
-    """In the order of cublasLtMatmulAlgoConfigAttributes_t."""
+    """A Config holds an algorithm's settings, ordered as cublasLtMatmulAlgoConfigAttributes_t."""
 
     algo: int
     tile: int = 0
@@ -54,7 +54,7 @@ class Config(NamedTuple):
 
     @property
     def tile_shape(self) -> tuple[int, int]:
-        """Zeros where the algorithm has no tile, or one newer than our table."""
+        """The shape is zeros where the algorithm has no tile, or one newer than our table."""
         rows, cols = _TILE_SHAPES[self.tile if self.tile < len(_TILE_SHAPES) else 0].split("x")
         return int(rows), int(cols)
 
@@ -72,7 +72,7 @@ _FIELD_TYPES = (ctypes.c_int32, c_uint32, ctypes.c_int32, *[c_uint32] * 4, c_uin
 
 
 class Algo:
-    """A mutable algorithm struct."""
+    """An Algo is a mutable cuBLASLt algorithm struct."""
 
     def __init__(self, library: ctypes.CDLL, data: bytes) -> None:
         self._library = library
@@ -114,7 +114,7 @@ class Algo:
         return bool(self._capability(_CAN_SPLIT_K)[0] and reductions & REDUCE_IN_COMPUTE_TYPE)
 
     def settings(self, fits: Callable[[int], object]) -> Iterator[None]:
-        """Step through the settings worth offering to a problem, split-K aside, pausing at each.
+        """Sets the struct to each setting worth offering, split-K aside, and yields at each.
 
         `fits` judges this struct, by its address, on a large and well-aligned problem.
         """
@@ -129,11 +129,9 @@ class Algo:
         few = math.prod(map(len, axes.values())) <= _MOST_COMBINATIONS
         if not few:
             # Millions of combinations, of which thousands exist: keep the values that ever do.
-            tiles = [
-                tile for tile in map(_TILE_SHAPES.index, _SURVEY_TILES) if tile in axes["tile"]
-            ]
-            survey = axes | {"tile": tiles or axes["tile"][:1], "cluster": [_NO_CLUSTER, *clusters]}
-            seen = [self.config() for _ in self._walk(list(survey.items())) if fits(self.address)]
+            tiles = [tile for tile in _SAMPLE_TILES if tile in axes["tile"]]
+            sample = axes | {"tile": tiles or axes["tile"][:1], "cluster": [_NO_CLUSTER, *clusters]}
+            seen = [self.config() for _ in self._walk(list(sample.items())) if fits(self.address)]
             for field in ("stages", "custom", "swizzle"):
                 axes[field] = sorted({getattr(config, field) for config in seen})
             clusters = sorted({config.cluster for config in seen} - {_NO_CLUSTER})

@@ -1,4 +1,4 @@
-"""cuBLASLt's C functions, through ctypes."""
+"""This module loads cuBLASLt's C functions through ctypes."""
 
 import ctypes
 from ctypes import c_int, c_int64, c_size_t, c_uint64, c_void_p
@@ -32,6 +32,8 @@ _REFUSALS = {7: "invalid value", 8: "architecture mismatch", 15: "not supported"
 
 
 class HeuristicResult(ctypes.Structure):
+    """A HeuristicResult is a cublasLtMatmulHeuristicResult_t."""
+
     _fields_ = (
         ("algo", c_uint64 * 8),
         ("workspace_bytes", c_size_t),

@@ -1,4 +1,4 @@
-"""cuSPARSELt, through ctypes."""
+"""This module provides cuSPARSELt's solutions, through ctypes."""
 
 import ctypes
 from collections.abc import Callable, Iterator, Sequence
@@ -56,6 +56,8 @@ _SPLITS, _LEAST_DEPTH_PER_SPLIT = (2, 4, 8, 16), 128
 
 
 class CusparseLt(SparseLtProvider):
+    """CusparseLt is the provider for NVIDIA's 2:4 sparse library, cuSPARSELt."""
+
     name = "cusparselt"
     capturable = True
     data_types: ClassVar = DATA_TYPES
@@ -130,12 +132,8 @@ class CusparseLt(SparseLtProvider):
         if self._generation < 9:
             for split in splits:
                 for mode in _ONE_KERNEL, _TWO_KERNELS:
-                    settings = (
-                        (_SPLIT_K, split),
-                        (_SPLIT_K_MODE, mode),
-                        (_SPLIT_K_BUFFERS, split - 1),
-                    )
-                    variants[f"split_k={split},mode={mode}"] = settings
+                    settings = {_SPLIT_K: split, _SPLIT_K_MODE: mode, _SPLIT_K_BUFFERS: split - 1}
+                    variants[f"split_k={split},mode={mode}"] = tuple(settings.items())
             return variants
         for split in splits:
             variants[f"split_k={split},mode={_SPLIT}"] = (_SPLIT_K, split), (_SPLIT_K_MODE, _SPLIT)

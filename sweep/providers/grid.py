@@ -1,4 +1,4 @@
-"""A space of solutions that is far too large to list."""
+"""This module describes spaces of solutions that are far too large to list."""
 
 import math
 import pickle
@@ -23,10 +23,10 @@ _MOST_TESTED = 200_000  # combinations that a constraint is asked about in advan
 
 @dataclass(frozen=True)
 class GridNames:
-    """A grid as the driver sees it, which is without the values that only a worker may load."""
+    """GridNames is a grid as the driver sees it, without the values that only a worker may load."""
 
-    choices: tuple[tuple[str, ...], ...]  # for each parameter, its `name=value` texts
-    params: Mapping[str, tuple[str, Param]] = field(default_factory=dict)  # by those texts
+    choices: tuple[tuple[str, ...], ...]  # for each parameter, its `name=value` strings
+    params: Mapping[str, tuple[str, Param]] = field(default_factory=dict)  # by those strings
     pickled_constraint: bytes = b""  # of a function from a name to whether it is valid
 
     @cached_property
@@ -61,7 +61,7 @@ class GridNames:
         return ",".join(reversed(parts))
 
     def breed(self, mother: str, father: str, rng: random.Random) -> str:
-        """Each parameter from either parent, and then one of them changed."""
+        """Returns a name that takes each parameter from either parent, and then changes one."""
         pairs = zip(mother.split(","), father.split(","), strict=True)
         parts = [rng.choice(pair) for pair in pairs]
         axis = rng.choice([axis for axis, each in enumerate(self.choices) if len(each) > 1])
@@ -77,7 +77,7 @@ def _satisfies(constraint: Constraint, values: Mapping[str, tuple[str, Any]], na
 
 
 class Grid(Sequence[Solution]):
-    """A space of every combination of some parameters' values, for `Provider.solutions` to return.
+    """A Grid is every combination of some parameters' values, for `Provider.solutions` to return.
 
     A solution is named like `tile=128x64,stages=3`, and its handle is the dict of its values.
     `constraint` takes such a dict, and says whether the combination is valid.
@@ -104,7 +104,7 @@ class Grid(Sequence[Solution]):
 
     @property
     def size(self) -> int:
-        """How many solutions it has or, where it is too large to test, how many combinations."""
+        """The size counts the solutions or, in a grid too large to test, the combinations."""
         return len(self) if self.names.size <= _MOST_TESTED else self.names.size
 
     @cached_property
@@ -158,5 +158,5 @@ class Grid(Sequence[Solution]):
 
 
 def count_solutions(offered: Sequence[Solution]) -> int:
-    """Is `len`, except that a huge grid's constraint is not tested."""
+    """Returns the number of solutions, without testing a huge grid's constraint."""
     return offered.size if isinstance(offered, Grid) else len(offered)

@@ -1,4 +1,4 @@
-"""hipBLASLt, through hip-python."""
+"""This module provides hipBLASLt's solutions, through hip-python."""
 
 import ctypes
 from collections import Counter
@@ -45,6 +45,8 @@ def _index(algo: bytes) -> int:
 
 
 class HipblasLt(LtProvider):
+    """HipblasLt is the provider for AMD's hipBLASLt."""
+
     name = "hipblaslt"
     # HIP ends a graph with a host callback, for which ROCm 6.3 stalls the stream. That would count
     # towards a brief GEMM's time, so launches are queued plainly, as hipblaslt-bench queues them.
@@ -101,9 +103,8 @@ class HipblasLt(LtProvider):
         return f"{version}-{revision.partition(bytes(1))[0].decode()}"
 
     def _create(self, kind: str, *arguments: int) -> int:
-        wrapped = (
-            wrap(each) for wrap, each in zip(_CREATE_ARGUMENTS[kind], arguments, strict=True)
-        )
+        wrappers = _CREATE_ARGUMENTS[kind]
+        wrapped = (wrap(each) for wrap, each in zip(wrappers, arguments, strict=True))
         return int(_checked(getattr(hipblaslt, f"hipblasLt{kind}Create")(*wrapped)))
 
     def _set(self, kind: str, target: int, attribute: int, value: Any) -> None:
@@ -128,16 +129,15 @@ class HipblasLt(LtProvider):
         return split_results(bytes(results[: found * RESULT_BYTES]))
 
     def _named(self, algos: Sequence[bytes]) -> dict[int, Solution]:
-        """Solutions by index. The index joins a name that is missing or not unique."""
+        """Returns solutions by index. The index is appended to a missing or repeated name."""
         by_index = {_index(algo): algo for algo in algos}
         names = {index: self._extensions.solution_name(algo) for index, algo in by_index.items()}
         uses = Counter(names.values())
-        return {
-            index: Solution(
-                name if name and uses[name] == 1 else f"{name}#{index}", index, by_index[index]
-            )
-            for index, name in sorted(names.items())
-        }
+        solutions = {}
+        for index, name in sorted(names.items()):
+            unique_name = name if name and uses[name] == 1 else f"{name}#{index}"
+            solutions[index] = Solution(unique_name, index, by_index[index])
+        return solutions
 
     def _catalog(self, problem: Problem) -> dict[int, Solution]:
         kind = (
@@ -150,13 +150,12 @@ class HipblasLt(LtProvider):
         return self._catalogs[kind]
 
     def _ranked(self, problem: Problem, workspace_bytes: int, wanted: int) -> list[Solution]:
-        """By the catalogue's names, but launched with the very structs that the heuristic gave."""
+        """Returns the heuristic's choices, with its own structs but the catalogue's names."""
         catalog = self._catalog(problem)
+        chosen = self._named(self._heuristic(problem, workspace_bytes, wanted))
         return [
             Solution(catalog.get(index, solution).name, index, solution.handle)
-            for index, solution in self._named(
-                self._heuristic(problem, workspace_bytes, wanted)
-            ).items()
+            for index, solution in chosen.items()
         ]
 
     def default(self, problem: Problem, workspace_bytes: int) -> Solution | None:

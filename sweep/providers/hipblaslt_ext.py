@@ -1,4 +1,4 @@
-"""The C++ half of hipBLASLt, which hip-python does not bind: all solutions, and their names.
+"""This module calls the C++ half of hipBLASLt, which hip-python does not bind.
 
 The functions are reached by their mangled names, with libstdc++'s layouts spelled out.
 """
@@ -46,6 +46,8 @@ def _function(library: ctypes.CDLL, symbol: str, *argument_types: Any) -> Any:
 
 
 class Extensions:
+    """Extensions wraps the hipblaslt_ext functions that list, check and name all solutions."""
+
     def __init__(self, library: ctypes.CDLL, handle: int) -> None:
         self._handle = handle
         self._get_all = _function(library, _GET_ALL_ALGOS, c_void_p, *[c_int] * 8, c_void_p)
@@ -55,19 +57,18 @@ class Extensions:
         self._can_list = bool(self._get_all and self._is_supported)
 
     def all_algos(self, *operations_and_types: int) -> list[bytes]:
-        """Every algorithm for two transposes, four types and a compute type, whatever the size."""
+        """Returns the algorithms for two transposes, four types and a compute type, at any size."""
         if not self._can_list:
             return []
         results = _Vector()
         status = self._get_all(self._handle, _PLAIN_GEMM, *operations_and_types, addressof(results))
-        data = (
-            ctypes.string_at(results.begin, results.end - results.begin) if results.begin else b""
-        )
+        size_bytes = results.end - results.begin
+        data = ctypes.string_at(results.begin, size_bytes) if results.begin else b""
         self._delete(results.begin)
         return [] if status else split_results(data)
 
     def workspace_bytes(self, matmul: Matmul, algo: bytes) -> int | None:
-        """What the algorithm needs for this problem, or None if it does not support it."""
+        """Returns the workspace that the algorithm needs, or None if it cannot run the problem."""
         a, b, c, d = matmul.layouts
         # The check only reads the algorithm, but its reference is not const, so it gets a copy.
         copy, needed = ctypes.create_string_buffer(algo), c_size_t()
@@ -78,7 +79,7 @@ class Extensions:
         return None if status else needed.value
 
     def solution_name(self, algo: bytes) -> str:
-        """Empty where the library was built with the old string ABI."""
+        """Returns the name, which is empty where the library was built with the old string ABI."""
         if not self._get_name:
             return ""
         name = _String()

@@ -1,4 +1,4 @@
-"""hipSPARSELt, through hip-python."""
+"""This module provides hipSPARSELt's solutions, through hip-python."""
 
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import c_int32
@@ -31,6 +31,8 @@ _ENUMS: dict[str, dict[int, Any]] = {
 
 
 class HipsparseLt(SparseLtProvider):
+    """HipsparseLt is the provider for AMD's 2:4 sparse library, hipSPARSELt."""
+
     name = "hipsparselt"
     data_types: ClassVar = HIP_DATA_TYPES
     compute_types: ClassVar = {"i32": 1, "f32": 2}

@@ -1,4 +1,4 @@
-"""Our own GEMM, compiled for the device in as many shapes as the search asks for."""
+"""This module provides our own GEMM kernel, compiled in as many variants as the search asks for."""
 
 import ctypes
 from collections.abc import Sequence
@@ -23,7 +23,10 @@ _MOST_DEFAULT_CANDIDATES = 8  # each costs a compilation on the GPU's clock
 
 
 class HipKernels(KernelGenerator):
-    """A `Solution.handle` here is a Kernel. Like hipBLASLt's, its launches stay out of graphs."""
+    """HipKernels is the provider of our own kernels on AMD GPUs.
+
+    A `Solution.handle` here is a Kernel. Like hipBLASLt's, its launches stay out of graphs.
+    """
 
     name = "kernel"
 
@@ -34,7 +37,7 @@ class HipKernels(KernelGenerator):
 
     @property
     def _target(self) -> Target:
-        """Not settled at the start: on a GPU that the kernel does not know, the others must run."""
+        """The target is looked up late, so that an unknown GPU does not stop other providers."""
         return target_for(self._gpu.device.arch, self._gpu.device.compute_units)
 
     def build(self) -> str:
@@ -52,7 +55,7 @@ class HipKernels(KernelGenerator):
     def default(self, problem: Problem, workspace_bytes: int) -> Solution | None:
         candidates = default_kernels(problem, self._target, workspace_bytes)
         for kernel in islice(candidates, _MOST_DEFAULT_CANDIDATES):
-            # A default that failed later would put the GPU in doubt.
+            # A default that failed later would make the GPU look faulty.
             with suppress(Unsupported):
                 self._checked_code(problem, solution := Solution(kernel.name, handle=kernel))
                 return solution
@@ -96,4 +99,6 @@ class HipKernels(KernelGenerator):
 
 
 class CudaKernels(HipKernels):
+    """CudaKernels is the provider of our own kernels on NVIDIA GPUs, where graphs are used."""
+
     capturable = True

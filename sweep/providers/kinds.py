@@ -1,10 +1,10 @@
-"""What each kind of built-in provider can do. These need none of the vendors' bindings."""
+"""This module declares what each kind of built-in provider can do, without vendors' bindings."""
 
 from sweep.providers.base import Provider
 
 
 class DenseLibrary(Provider):
-    """A vendor's library of dense GEMMs, which a run uses unless it names other providers."""
+    """A DenseLibrary is a vendor's library of dense GEMMs, used unless a run names others."""
 
     is_library = True
 
@@ -15,7 +15,7 @@ class DenseLibrary(Provider):
 
 
 class SparseLibrary(Provider):
-    """A vendor's library of 2:4 sparse GEMMs."""
+    """A SparseLibrary is a vendor's library of 2:4 sparse GEMMs."""
 
     is_library = is_sparse = True
 
@@ -25,7 +25,7 @@ class SparseLibrary(Provider):
 
 
 class RocblasLibrary(Provider):
-    """The library that an application calls as rocBLAS."""
+    """A RocblasLibrary is the library that serves an application's rocBLAS calls."""
 
     is_library = takes_rocblas_calls = True
 
@@ -35,6 +35,6 @@ class RocblasLibrary(Provider):
 
 
 class KernelGenerator(Provider):
-    """A provider whose solutions are generated from the kernel spaces of the input files."""
+    """A KernelGenerator generates its solutions from the kernel spaces of the input files."""
 
     generates_kernels = True

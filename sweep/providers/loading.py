@@ -1,4 +1,4 @@
-"""Starts providers by name: the built-in ones, and those that users write."""
+"""This module starts providers by name: the built-in ones, and those that users write."""
 
 import pickle
 import runpy
@@ -18,7 +18,7 @@ from sweep.runtimes.base import Runtime
 
 
 class UserCode(NamedTuple):
-    """Where a process finds users' providers."""
+    """UserCode tells a process where to find the providers that users wrote."""
 
     folder: str = ""  # the driver's working directory
     classes: Mapping[str, bytes] = {}  # those given to `sweep.run`: pickled, by module:Class
@@ -29,7 +29,10 @@ class UserCode(NamedTuple):
         return cls(str(Path.cwd()), dict(classes), tuple(sys.path) if classes else ())
 
     def on_this_node(self) -> "UserCode":
-        """Under a job, the driver's folder is elsewhere, and Ray has put a copy here."""
+        """Uses the working directory if the driver's folder is not on this node.
+
+        That happens under a Ray job, and Ray has then put a copy of the folder here.
+        """
         return self if Path(self.folder).is_dir() else self._replace(folder=str(Path.cwd()))
 
     def extend_import_path(self) -> None:

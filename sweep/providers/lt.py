@@ -1,4 +1,4 @@
-"""What hipBLASLt and cuBLASLt share: describing a problem, the default, and the launch."""
+"""This module holds what hipBLASLt and cuBLASLt share: describing a problem, and launching it."""
 
 import ctypes
 from abc import abstractmethod
@@ -34,7 +34,7 @@ _PLACEHOLDER_ADDRESS = 256
 
 @dataclass
 class Matmul:
-    """A problem in the library's terms. Descriptors are plain addresses."""
+    """A Matmul is a problem in the library's terms. Its descriptors are plain addresses."""
 
     descriptor: int
     layouts: tuple[int, int, int, int]
@@ -46,7 +46,10 @@ class Matmul:
 
 
 class LtProvider(DenseLibrary):
-    """A `Solution.handle` here holds the bytes of the library's algorithm struct."""
+    """LtProvider is the base class of the hipBLASLt and cuBLASLt providers.
+
+    A `Solution.handle` here holds the bytes of the library's algorithm struct.
+    """
 
     keeps_code_loaded = True
     capturable = True
@@ -64,18 +67,18 @@ class LtProvider(DenseLibrary):
 
     @abstractmethod
     def _create(self, kind: str, *arguments: int) -> int:
-        """Call `<kind>Create`, where kind is MatrixLayout, MatmulDesc or MatmulPreference."""
+        """Calls `<kind>Create`, where kind is MatrixLayout, MatmulDesc or MatmulPreference."""
 
     @abstractmethod
     def _set(self, kind: str, target: int, attribute: int, value: Any) -> None:
-        """Call `<kind>SetAttribute` with a ctypes value."""
+        """Calls `<kind>SetAttribute` with a ctypes value."""
 
     @abstractmethod
     def _destroy(self, kind: str, target: int) -> None: ...
 
     @abstractmethod
     def _matmul_function(self) -> Callable[..., None]:
-        """The library's `Matmul`, raising on any status but success."""
+        """Returns the library's `Matmul`, wrapped to raise on any status but success."""
 
     def _type_code(self, dtype: str) -> int:
         if dtype not in self.data_types:
@@ -83,7 +86,7 @@ class LtProvider(DenseLibrary):
         return self.data_types[dtype]
 
     def _arithmetic_types(self, problem: Problem) -> tuple[str, str]:
-        """The compute type, and the type of alpha and beta."""
+        """Returns the compute type, and the type of alpha and beta."""
         compute = problem.compute_type.removesuffix("_c")
         scalars = compute if compute in ("f16", "f64", "i32") else "f32"
         return compute, f"{scalars}_c" if is_complex(problem.a_type) else scalars
@@ -103,9 +106,7 @@ class LtProvider(DenseLibrary):
     def _scalars(self, problem: Problem) -> Any:
         dtype = self._arithmetic_types(problem)[1]
         alpha, beta = problem.alpha, problem.beta
-        if dtype == "i32" and (
-            alpha % 1 or beta % 1 or max(abs(alpha), abs(beta)) > limits(dtype).max
-        ):
+        if dtype == "i32" and any(x % 1 or abs(x) > limits(dtype).max for x in (alpha, beta)):
             raise Unsupported("with compute type i32, alpha and beta must be 32-bit integers")
         # Sixteen zeroed bytes each, since hipBLASLt may read a float whatever the scale type.
         scalars = np.zeros((2, 16), np.uint8).view(numpy_type(dtype))
@@ -145,9 +146,8 @@ class LtProvider(DenseLibrary):
             if problem.e_type != problem.d_type:  # older libraries lack the attribute
                 settings["e_type"] = ctypes.c_int32(self._type_code(problem.e_type))
         if problem.activation == "clamp":
-            settings["clamp_low"], settings["clamp_high"] = map(
-                ctypes.c_float, problem.clamp_bounds
-            )
+            low, high = problem.clamp_bounds
+            settings |= {"clamp_low": ctypes.c_float(low), "clamp_high": ctypes.c_float(high)}
         # hipBLASLt accepts any number, and runs one that it does not know as a plain product.
         if (epilogue := bits or _EPILOGUE_DEFAULT) not in self.epilogues:
             raise Unsupported(f"no epilogue with {' and '.join(words)}")
@@ -176,7 +176,8 @@ class LtProvider(DenseLibrary):
 
         trans_a, trans_b = self._operation_codes(problem)
         compute_codes, scalars = self._compute_codes(problem), self._scalars(problem)
-        present = ["bias"] * bool(problem.bias_type) + ["e"] * bool(problem.e_type)
+        optional_types = {"bias": problem.bias_type, "e": problem.e_type}
+        present = [name for name, dtype in optional_types.items() if dtype]
         present += [name for name in problem.scales if name != "alpha_vector"]
         settings = {
             "trans_a": ctypes.c_int32(trans_a),

@@ -1,4 +1,4 @@
-"""The code objects that are loaded on a device. Solutions and problems share them."""
+"""This module tracks the code objects loaded on a device, which solutions and problems share."""
 
 from typing import Any, NamedTuple
 from weakref import WeakSet
@@ -10,14 +10,18 @@ _MOST_UNUSED = 256  # kept for the next problem, which often has the same kernel
 
 
 class Module(NamedTuple):
+    """A Module is one code object that is loaded on the device."""
+
     handle: Any
     users: WeakSet[Any]  # it stays loaded while any of these exists
 
 
 class Modules:
+    """Modules loads each code object once, and unloads those that have long been unused."""
+
     def __init__(self, runtime: GpuRuntime) -> None:
         self._runtime = runtime
-        self._loaded: dict[str, Module] = {}  # by the build's key, the longest unused first
+        self._loaded: dict[str, Module] = {}  # by the code's key, the longest unused first
 
     def get(self, compiled: CompiledCode) -> Module:
         module = self._loaded.pop(compiled.key, None)

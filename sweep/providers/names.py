@@ -1,7 +1,7 @@
-"""A solution's parameters, and how they are read from the two usual styles of name.
+"""This module reads a solution's parameters from the two usual styles of name.
 
-Tensile writes `MT128x64x32_GRVW8_WG32_8_1`, as do the built-in providers of dense GEMMs.
-A grid writes `tile=128x64,stages=3`.
+Tensile writes `MT128x64x32_GRVW8_WG32_8_1`, as do the built-in providers of dense GEMMs. A grid
+writes `tile=128x64,stages=3`.
 """
 
 import re
@@ -40,7 +40,7 @@ def _from_numbers(numbers: list[int]) -> Param:
 
 
 def parse_name(name: str) -> Params:
-    """`WG32_8` gives WG as (32, 8). A word without numbers gives itself, with the value 1."""
+    """Returns a name's parameters. `WG32_8` gives WG=(32, 8), and a bare word has the value 1."""
     if "=" in name:
         pairs = (part.partition("=")[::2] for part in name.split(","))
         return {

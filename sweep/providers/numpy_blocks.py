@@ -1,4 +1,4 @@
-"""Matrix products on the CPU: numpy's plain product, and a few blockings as its rivals."""
+"""This module multiplies on the CPU, with numpy's plain product or one of a few blockings."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -22,16 +22,8 @@ def blocked(block: tuple[int, ...]) -> Solution:
     return Solution("blocked_{}x{}x{}".format(*block), handle=block)
 
 
-_BLOCKED = tuple(
-    blocked(block)
-    for block in [
-        (128, 128, 256),
-        (256, 256, 256),
-        (256, 64, 1024),
-        (512, 512, 512),
-        (1024, 1024, 128),
-    ]
-)
+_BLOCKS = (128, 128, 256), (256, 256, 256), (256, 64, 1024), (512, 512, 512), (1024, 1024, 128)
+_BLOCKED = tuple(map(blocked, _BLOCKS))
 # Narrower compute types are run in f32, which is at least as exact.
 _ACCUMULATORS: dict[str, Any] = {
     **dict.fromkeys(("f16", "bf16", "f32", "xf32", "f32_f16", "f32_bf16"), np.float32),
@@ -49,13 +41,13 @@ def _accumulator(problem: Problem) -> Any:
 
 
 def _transposed(matrix: Matrix, trans: str, wide: Any) -> NDArray[Any]:
-    """The transpose of op(matrix)."""
+    """Returns the transpose of op(matrix)."""
     values = matrix.array().astype(wide, copy=False)
     return values.mT if trans == "N" else values.conj() if trans == "C" else values
 
 
 def _block(column: Matrix, rows: slice) -> NDArray[Any]:
-    """What a column has for these rows. A scalar serves them all."""
+    """Returns a column's values for these rows. A scalar serves them all."""
     return column.array()[0, rows if column.layout.rows > 1 else slice(1), 0]
 
 
@@ -96,6 +88,8 @@ def _store(output: Matrix, values: NDArray[Any], cols: slice, rows: slice) -> No
 
 
 class NumpyBlocks(Provider):
+    """NumpyBlocks is a CPU provider that offers the plain product and a fixed set of blockings."""
+
     name = "numpy"
     keeps_code_loaded = runs_pruned = True
 

@@ -1,4 +1,4 @@
-"""rocBLAS: gemm_ex and its strided-batched form, with every solution that it lists."""
+"""This module provides rocBLAS's solutions for gemm_ex and its strided-batched form."""
 
 import ctypes
 from collections.abc import Iterator, Sequence
@@ -39,7 +39,8 @@ _A, _B, _C, _D, _WORKSPACE = range(256, 6 * 256, 256)
 
 
 def _name(index: int) -> str:
-    """rocBLAS gives no names. A positive index is Tensile's or hipBLASLt's, by the release."""
+    """Returns a name for an index, since rocBLAS gives none."""
+    # A positive index is Tensile's or hipBLASLt's, depending on the release.
     if index == _GEMV_INDEX:
         return f"gemv#{index}"
     return f"{'tensile' if index <= _HIGHEST_TENSILE_INDEX else 'index'}#{index}"
@@ -66,7 +67,7 @@ def _missing(problem: Problem) -> Iterator[str]:
 
 
 class _Call:
-    """A problem as the arguments that listing and launching share."""
+    """A _Call holds a problem as the arguments that listing and launching share."""
 
     def __init__(self, problem: Problem) -> None:
         if missing := list(_missing(problem)):
@@ -81,10 +82,11 @@ class _Call:
         self._head = *operations, problem.m, problem.n, problem.k
         # Where C is not read, D takes its place, and rocBLAS then wants the layouts equal too.
         layouts = map(problem.layout, "abcd" if problem.reads_c else "abdd")
-        self._layouts = [
-            (DATA_TYPES[each.dtype], each.ld, *[each.stride] * batched) for each in layouts
-        ]
-        self._tail = *[problem.batch] * batched, DATA_TYPES[compute]
+        self._layouts: list[tuple[int, ...]] = []
+        for each in layouts:
+            dtype = DATA_TYPES[each.dtype]
+            self._layouts.append((dtype, each.ld, each.stride) if batched else (dtype, each.ld))
+        self._tail = (problem.batch, DATA_TYPES[compute]) if batched else (DATA_TYPES[compute],)
 
     def arguments(self, a: int, b: int, c: int, d: int) -> tuple[int, ...]:
         of_a, of_b, of_c, of_d = self._layouts
@@ -95,20 +97,23 @@ class _Call:
 
 
 def _scalars(problem: Problem, dtype: str) -> Any:
-    """Alpha and beta, which rocBLAS reads in the compute type."""
-    given = problem.alpha, problem.beta
-    if dtype == "i32" and any(each % 1 for each in given):
+    """Returns alpha and beta in the compute type, which is how rocBLAS reads them."""
+    values = problem.alpha, problem.beta
+    if dtype == "i32" and any(each % 1 for each in values):
         raise Unsupported("with compute type i32, alpha and beta must be integers")
-    if max(map(abs, given)) > float(limits(dtype).max):
+    if max(map(abs, values)) > float(limits(dtype).max):
         raise Unsupported(f"alpha and beta must fit the compute type, {dtype}")
-    scalars = np.array(given, numpy_type(dtype))
+    scalars = np.array(values, numpy_type(dtype))
     if is_complex(dtype):
         scalars.imag = problem.alpha_imag, problem.beta_imag
     return scalars
 
 
 class Rocblas(RocblasLibrary):
-    """It does not claim `keeps_code_loaded`, since "default" is another kernel for each size."""
+    """Rocblas is the provider for AMD's rocBLAS.
+
+    It does not set `keeps_code_loaded`, since "default" is another kernel for each size.
+    """
 
     name = "rocblas"
 
@@ -126,8 +131,8 @@ class Rocblas(RocblasLibrary):
         check(self._library.rocblas_get_version_string(text, len(text)))
         return text.value.decode()
 
-    def _adopt(self, workspace: Span, math_mode: int) -> None:
-        """Both are state of the handle, which the open problems share."""
+    def _configure_handle(self, workspace: Span, math_mode: int) -> None:
+        """Sets the workspace and the math mode on the handle, which the open problems share."""
         if workspace != self._workspace:
             # Given none, rocBLAS would allocate its own during a launch. It rounds a byte down.
             size_bytes = max(workspace.size_bytes, 1)
@@ -143,7 +148,7 @@ class Rocblas(RocblasLibrary):
             self._math_mode = math_mode
 
     def _indexes(self, call: _Call, workspace_bytes: int) -> set[int]:
-        self._adopt(Span(_WORKSPACE, workspace_bytes), call.math_mode)
+        self._configure_handle(Span(_WORKSPACE, workspace_bytes), call.math_mode)
         get_solutions = getattr(self._library, f"{call.function}_get_solutions")
         arguments = self._handle, *call.arguments(_A, _B, _C, _D), ALGO_SOLUTION_INDEX, 0
         size = ctypes.c_int32()
@@ -172,7 +177,7 @@ class Rocblas(RocblasLibrary):
 
         def launch(operands: Operands) -> None:
             a, b, c, d, _, workspace = operands[:6]
-            self._adopt(workspace, call.math_mode)
+            self._configure_handle(workspace, call.math_mode)
             arguments = call.arguments(a.address, b.address, c.address, d.address)
             check(gemm(handle, *arguments, *choice))
 

@@ -1,4 +1,4 @@
-"""rocBLAS's C functions, which hip-python does not bind."""
+"""This module loads rocBLAS's C functions, which hip-python does not bind."""
 
 import ctypes
 from ctypes import c_int32, c_int64, c_size_t, c_uint32, c_void_p
@@ -43,11 +43,14 @@ def _signatures() -> dict[str, list[Any]]:
         "rocblas_get_version_string": [c_void_p, c_size_t],
     }
     for batched in False, True:
-        matrix = [c_void_p, c_int32, c_int32] + [c_int64] * batched  # with type, ld and stride
-        common = [c_void_p, *[c_int32] * 5, c_void_p, *matrix * 2, c_void_p, *matrix * 2]
-        common += [c_int32] * (batched + 2)  # the batch, the compute type and the algo
-        found[gemm_name(batched)] = [*common, c_int32, c_uint32]
-        found[f"{gemm_name(batched)}_get_solutions"] = [*common, c_uint32, c_void_p, c_void_p]
+        matrix: list[Any] = [c_void_p, c_int32, c_int32]  # the address, the type and ld
+        tail = [c_int32, c_int32]  # the compute type and the algo
+        if batched:
+            matrix.append(c_int64)  # the stride
+            tail.insert(0, c_int32)  # the batch
+        gemm = [c_void_p, *[c_int32] * 5, c_void_p, *matrix * 2, c_void_p, *matrix * 2, *tail]
+        found[gemm_name(batched)] = [*gemm, c_int32, c_uint32]
+        found[f"{gemm_name(batched)}_get_solutions"] = [*gemm, c_uint32, c_void_p, c_void_p]
     return found
 
 

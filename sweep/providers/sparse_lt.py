@@ -1,4 +1,4 @@
-"""What hipSPARSELt and cuSPARSELt share: plans, the compressed operand, and the launch."""
+"""This module holds what hipSPARSELt and cuSPARSELt share: plans, compression and the launch."""
 
 import ctypes
 from abc import abstractmethod
@@ -30,9 +30,7 @@ _ALIGNMENT_BYTES, _FORM_ALIGNMENT_BYTES = 16, 256
 _Struct = ctypes.c_longdouble * 689
 MATMUL_ARGUMENTS: tuple[Any, ...] = (*[c_void_p] * 10, c_int32)
 
-AlgoSettings = tuple[
-    tuple[int, int], ...
-]  # attributes of an algorithm selection, with their values
+AlgoSettings = tuple[tuple[int, int], ...]  # an algorithm selection's attributes and their values
 
 
 @dataclass
@@ -53,7 +51,7 @@ class _Plan:
 
 @dataclass
 class _Matmul:
-    """A problem in the library's terms."""
+    """A _Matmul is a problem in the library's terms."""
 
     cleanup: ExitStack = field(default_factory=ExitStack)
     structs: list[Any] = field(default_factory=list)  # kept, since they point at each other
@@ -78,8 +76,10 @@ def check(status: int) -> None:
 
 
 class SparseLtProvider(SparseLibrary):
-    """A `Solution.handle` here is its Settings. A configuration's number is only a rank within
-    one problem, so it is no index, and says nothing of which code is loaded.
+    """SparseLtProvider is the base class of the hipSPARSELt and cuSPARSELt providers.
+
+    A `Solution.handle` here is its AlgoSettings. A configuration's number is only a rank within one
+    problem, so it is no index, and says nothing of which code is loaded.
     """
 
     data_types: ClassVar[Mapping[str, int]]
@@ -87,7 +87,7 @@ class SparseLtProvider(SparseLibrary):
     activations: ClassVar[Mapping[str, int | None]]
 
     def __init__(self, runtime: Runtime) -> None:
-        """Call once `_call` works."""
+        """Opens the library's handle. A subclass calls this once its `_call` works."""
         super().__init__(runtime)
         self._matmuls: dict[Problem, _Matmul] = {}
         self._handle_struct = _Struct()
@@ -96,34 +96,34 @@ class SparseLtProvider(SparseLibrary):
 
     @abstractmethod
     def _call(self, function: str, *arguments: int) -> None:
-        """Call a function, named without its prefix, with the handle first. Then `check`."""
+        """Calls a function, named without its prefix, on the handle, and checks its status."""
 
     @abstractmethod
     def _destroy(self, kind: str, target: int) -> None:
-        """Call `<kind>Destroy`, if this version has it."""
+        """Calls `<kind>Destroy`, if this version has it."""
 
     @abstractmethod
     def _matmul_function(self) -> Callable[..., int]:
-        """The library's `Matmul`, taking MATMUL_ARGUMENTS."""
+        """Returns the library's `Matmul`, which takes MATMUL_ARGUMENTS."""
 
     @abstractmethod
     def _types(self) -> Sequence[Types]: ...
 
     @abstractmethod
     def _faults(self, problem: Problem) -> Iterable[str]:
-        """The library's own rules that a problem of known types breaks."""
+        """Yields the library's own rules that a problem of known types breaks."""
 
     def _bias_settings(self, problem: Problem) -> dict[int, Any]:
         return {}
 
     def _variants(self, problem: Problem) -> dict[str, AlgoSettings]:
-        """What can be set beside the configuration, by the suffix of its name."""
+        """Returns what can be set beside the configuration, by the suffix of its name."""
         return {}
 
     def _set(self, kind: str, target: int, settings: Mapping[int, Any]) -> None:
         for attribute, value in settings.items():
-            where = addressof(value), ctypes.sizeof(value)
-            self._call(f"{kind}SetAttribute", target, attribute, *where)
+            size_bytes = ctypes.sizeof(value)
+            self._call(f"{kind}SetAttribute", target, attribute, addressof(value), size_bytes)
 
     def _untuned(self, problem: Problem, attribute: int) -> int:
         value, selection = c_int32(), self._matmul(problem).selections[()].address
@@ -185,7 +185,7 @@ class SparseLtProvider(SparseLibrary):
         if problem.alpha_vector:
             settings[_ALPHA_VECTOR] = c_int32(1)
         if problem.bias_type:
-            # A plan may copy the descriptor, so the bias cannot rotate. It gets a fixed home.
+            # A plan may copy the descriptor, so the bias cannot rotate. Its address is fixed.
             matmul.bias = self.runtime.allocate(problem.m * size_of(problem.bias_type))
             matmul.cleanup.callback(self.runtime.free, matmul.bias)
             settings |= {_BIAS_POINTER: c_void_p(matmul.bias)} | self._bias_settings(problem)
@@ -200,7 +200,7 @@ class SparseLtProvider(SparseLibrary):
         return matmul.selections[attributes]
 
     def _select(self, selection: _Selection, settings: AlgoSettings) -> None:
-        """A plan goes on reading its selection, which must then hold that plan's settings."""
+        """Puts a plan's settings in its shared selection, which the plan reads on every use."""
         if selection.settings != settings:
             selection.settings = ()  # in case only some are taken
             values = {name: c_int32(value) for name, value in settings}
@@ -218,8 +218,9 @@ class SparseLtProvider(SparseLibrary):
             workspace, compressed, scratch = c_size_t(), c_size_t(), c_size_t()
             self._call("MatmulGetWorkspace", plan, addressof(workspace))
             self._call("SpMMACompressedSize", plan, addressof(compressed), addressof(scratch))
-            sizes = workspace.value, compressed.value, scratch.value
-            matmul.plans[settings] = _Plan(plan, select, *sizes)
+            matmul.plans[settings] = _Plan(
+                plan, select, workspace.value, compressed.value, scratch.value
+            )
         return matmul.plans[settings]
 
     def _fits(self, problem: Problem, solution: Solution, workspace_bytes: int) -> bool:
@@ -245,7 +246,7 @@ class SparseLtProvider(SparseLibrary):
         raise Unsupported(f"none of its {len(candidates)} configurations fits it and the workspace")
 
     def sparse_compression(self, problem: Problem, solutions: Sequence[Solution]) -> Compression:
-        """Solutions that compress alike share one form."""
+        """Returns the compression for these solutions. Those that compress alike share a form."""
         matmul, runtime = self._matmul(problem), self.runtime
         plans = [self._plan(problem, solution.handle) for solution in solutions]
         form_bytes = max(plan.compressed_bytes for plan in plans)
@@ -267,7 +268,7 @@ class SparseLtProvider(SparseLibrary):
     def _sort_into_forms(
         self, problem: Problem, plans: list[_Plan], form_bytes: int
     ) -> list[_Plan]:
-        """One plan for each form. NVIDIA does not promise a single one, so each plan is tried."""
+        """Returns one plan per form. NVIDIA does not promise a single form, so each is tried."""
         if len(plans) == 1:
             return plans
         layout, arithmetic = problem.layout(problem.sparse), self.runtime.arithmetic
@@ -288,10 +289,12 @@ class SparseLtProvider(SparseLibrary):
     def _compress(self, plan: _Plan, pruned: int, target: Span, scratch: Span) -> None:
         for span in target, scratch:
             self.runtime.set_bytes(span, 0)  # a form has padding, which the library leaves alone
-        addresses = pruned, target.address, scratch.address
+        stream = self.runtime.stream
         plan.select()
         with _about("compressing the sparse matrix"):
-            self._call("SpMMACompress", plan.address, *addresses, self.runtime.stream)
+            self._call(
+                "SpMMACompress", plan.address, pruned, target.address, scratch.address, stream
+            )
 
     def _scratch(self, plans: Iterable[_Plan]) -> AbstractContextManager[Span]:
         return self._memory(max(_ALIGNMENT_BYTES, *(plan.scratch_bytes for plan in plans)))

@@ -1,4 +1,4 @@
-"""What the sparse libraries refuse, in words. They themselves answer only with a status."""
+"""This module explains why a sparse library refuses a problem, as it gives only a status."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -7,6 +7,8 @@ from sweep.core.problem import Problem, stored_shapes
 
 
 class Types(NamedTuple):
+    """Types is one combination of operand and compute types for a sparse library."""
+
     inputs: str  # A and B
     c: str
     d: str
@@ -47,7 +49,7 @@ def epilogue_faults(problem: Problem, activations: Collection[str]) -> Iterator[
 
 
 def alignment_faults(problem: Problem, multiples: dict[str, int], with_ld: bool) -> Iterator[str]:
-    """`multiples` gives, by operand, what its rows and columns must be multiples of."""
+    """Yields the misaligned sizes. An operand's sizes must be multiples of `multiples[operand]`."""
     # The positions of M, N and K, put through the transposes like the sizes themselves.
     axes = stored_shapes(0, 1, 2, problem.trans_a, problem.trans_b)
     extents = [("M", problem.m), ("N", problem.n), ("K", problem.k)]
@@ -55,7 +57,8 @@ def alignment_faults(problem: Problem, multiples: dict[str, int], with_ld: bool)
     for operand in sorted(multiples, key=lambda operand: -multiples[operand]):
         layout, multiple = problem.layout(operand), multiples[operand]
         sizes = [extents[axis] for axis in axes[operand]]
-        sizes += [(f"ld{operand}", layout.ld)] * (with_ld and layout.ld != layout.rows)
+        if with_ld and layout.ld != layout.rows:
+            sizes.append((f"ld{operand}", layout.ld))
         if bad := {name: size for name, size in sizes if size % multiple and name not in blamed}:
             blamed.update(bad)
             role = "sparse" if operand == problem.sparse else "dense"

@@ -1,4 +1,4 @@
-"""On the CPU, a kernel space's macro tiles become numpy's blockings."""
+"""This module turns a kernel space's macro tiles into blockings for numpy on the CPU."""
 
 import math
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _SCREENING_FLOPS = 10**12  # what one launch of every blocking may add up to
 def _macro_tiles(
     problem: Problem, spaces: tuple[KernelSpace, ...], workspace_bytes: int
 ) -> set[Block]:
-    """As MI300 would have them or, for what only it can run, MI355."""
+    """Returns the macro tiles for MI300 or, if only MI355 can run the problem, for that."""
     with suppress(Unsupported):
         kernels = kernels_for(spaces, problem, target_for("gfx942"), workspace_bytes)
         return {kernel.macro_tile for kernel in kernels}
@@ -31,14 +31,16 @@ def _macro_tiles(
     return {kernel.macro_tile for kernel in kernels}
 
 
+def _products(sizes: Block, block: Block) -> int:
+    return math.prod(-(-size // extent) for size, extent in zip(sizes, block, strict=True))
+
+
 def blockings(problem: Problem, tiles: set[Block]) -> list[Block]:
-    """The tiles' shapes at a size that suits numpy, thinned evenly from smallest to largest."""
+    """Returns the tiles scaled to suit numpy, thinned evenly from the smallest to the largest."""
     sizes = problem.m, problem.n, problem.k
     by_effect: dict[Block, Block] = {}
     for block in sorted(tiles):
-        while (
-            math.prod(-(-size // b) for size, b in zip(sizes, block, strict=True)) > _MOST_PRODUCTS
-        ):
+        while _products(sizes, block) > _MOST_PRODUCTS:
             block = tuple(2 * extent for extent in block)
         by_effect.setdefault(tuple(map(min, block, sizes)), block)
     by_effect.pop(sizes, None)  # that is the plain product
@@ -50,7 +52,7 @@ def blockings(problem: Problem, tiles: set[Block]) -> list[Block]:
 
 
 class Numpy(NumpyBlocks):
-    """The CPU's own provider. Where a file gives it tiles, those replace its usual blockings."""
+    """Numpy is the CPU's own provider. A file's tiles, if any, replace its usual blockings."""
 
     def solutions_in_spaces(
         self, problem: Problem, spaces: tuple[KernelSpace, ...], workspace_bytes: int
@@ -63,7 +65,7 @@ class Numpy(NumpyBlocks):
 
 
 class CpuKernels(KernelGenerator, NumpyBlocks):
-    """The provider `kernel` on the CPU, where only a kernel's macro tile has an effect."""
+    """CpuKernels is the provider `kernel` on the CPU, where only the macro tile has an effect."""
 
     name = "kernel"
     runs_pruned = False

@@ -1,4 +1,4 @@
-"""Memory, timing and device arithmetic for `hip`, `cuda` and `cpu`."""
+"""This package provides memory, timing and device arithmetic for `hip`, `cuda` and `cpu`."""
 
 from importlib import import_module
 
@@ -10,7 +10,7 @@ _BINDINGS = {"hip": "'hip-python[libraries]>=10'", "cuda": "'.[cuda]' in the gem
 
 
 def runtime_class(name: str) -> type[Runtime]:
-    """Import a runtime on demand: vendor bindings are slow to load and may be absent."""
+    """Imports a runtime on demand, since vendor bindings are slow to load and may be absent."""
     try:
         module = import_module(f"sweep.runtimes.{name}")
     except ImportError as error:

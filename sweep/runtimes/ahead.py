@@ -1,4 +1,4 @@
-"""Compiles the kernels that every worker starts with, while Ray is still starting."""
+"""This module compiles the kernels that every worker starts with, while Ray is still starting."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

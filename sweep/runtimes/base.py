@@ -1,4 +1,4 @@
-"""What the engine needs from a device."""
+"""This module defines what the tuner needs from a device."""
 
 import ctypes
 import time
@@ -23,7 +23,7 @@ REPLAY_OF = "replay of "  # opens the name of a replayed device model
 
 
 def poison_byte(dtype: str) -> int:
-    """The byte that, repeated, is a NaN of this floating-point type."""
+    """Returns the byte that, repeated, is a NaN of this floating-point type."""
     return 0x80 if DTYPES[dtype].nan == "negative_zero" else 0xFF
 
 
@@ -33,6 +33,8 @@ def host_bytes(address: int, size_bytes: int) -> NDArray[np.uint8]:
 
 @dataclass(frozen=True)
 class Device:
+    """A Device describes one GPU, or the CPU."""
+
     runtime: str
     name: str
     arch: str
@@ -49,18 +51,20 @@ class Device:
 
 
 class Span(NamedTuple):
+    """A Span is a range of bytes in the device's memory."""
+
     address: int
     size_bytes: int
 
 
 class Matrix(NamedTuple):
-    """A batch of matrices in the device's memory."""
+    """A Matrix is a batch of matrices in the device's memory."""
 
     address: int
     layout: Layout
 
     def array(self) -> NDArray[Any]:
-        """A writable (batch, rows, cols) view. Only for the CPU, where the address is ours."""
+        """Returns a writable (batch, rows, cols) view. It works only on the CPU's memory."""
         dtype, rows, cols, ld, stride, batch = self.layout
         size = self.layout.element_bytes
         return np.ndarray(
@@ -72,20 +76,23 @@ class Matrix(NamedTuple):
 
 
 def reference_layout(output: Layout) -> Layout:
-    """How an output's exact values are kept: packed, and in float64."""
+    """Returns the layout of an output's exact values, which are packed and in float64."""
     dtype = "f64_c" if is_complex(output.dtype) else "f64"
     return output._replace(dtype=dtype, ld=output.rows, stride=output.rows * output.cols)
 
 
 def strips(problem: Problem, matrix: Matrix) -> tuple[Matrix, bool]:
-    """The sparse operand without a broadcast's repeats, and whether K runs down its columns."""
+    """Returns the sparse operand without broadcast repeats, and whether K runs down its columns."""
     layout = matrix.layout if matrix.layout.stride else matrix.layout._replace(batch=1)
     k_is_row = problem.trans_a != "N" if problem.sparse == "a" else problem.trans_b == "N"
     return Matrix(matrix.address, layout), k_is_row
 
 
 class Operands(NamedTuple):
-    """What one launch reads and writes. When beta is 0, `c` may be `d` and must not be read."""
+    """Operands are what one launch reads and writes.
+
+    When beta is 0, `c` may be `d` and must not be read.
+    """
 
     a: Matrix
     b: Matrix
@@ -103,7 +110,7 @@ class Operands(NamedTuple):
 
 
 class Tolerance(NamedTuple):
-    """An element passes within `absolute + relative * |reference|`.
+    """A Tolerance lets an element pass within `absolute + relative * |reference|`.
 
     For a complex number, the size is that of the larger part. For an integer, the reference is
     saturated and half a unit more is allowed; with no tolerance at all, ties must go to even.
@@ -114,7 +121,7 @@ class Tolerance(NamedTuple):
 
 
 class Mismatches(NamedTuple):
-    """What a comparison saw, in elements unless the name says bytes."""
+    """Mismatches counts the errors in an output, in elements unless the name says bytes."""
 
     unwritten: int
     not_finite: int
@@ -125,7 +132,7 @@ class Mismatches(NamedTuple):
 
 
 class Burst(NamedTuple):
-    """Launches that are timed together."""
+    """A Burst is a series of launches that are timed together."""
 
     enqueue: Callable[[], None]
     announce: Callable[[], None]  # called before the host issues them, and before it awaits them
@@ -133,30 +140,30 @@ class Burst(NamedTuple):
 
 
 class Arithmetic(ABC):
-    """Filling and checking, done where the data lives."""
+    """An Arithmetic fills operands and checks outputs on the device that holds them."""
 
     @abstractmethod
     def fill(self, matrix: Matrix, amplitude: float, seed: int) -> None:
-        """Fill the whole span with uniform values within the amplitude, none subnormal.
+        """Fills the whole span with uniform values within the amplitude, none subnormal.
 
         For an integer type they are rounded to the nearest.
         """
 
     @abstractmethod
     def fill_scales(self, column: Matrix, low: float, high: float, seed: int) -> None:
-        """Fill a column with uniform values between two bounds."""
+        """Fills a column with uniform values between two bounds."""
 
     @abstractmethod
     def prune(self, problem: Problem, matrix: Matrix) -> None:
-        """Of every four elements along K, keep the two largest. Of equals, the earlier stays."""
+        """Keeps the two largest of every four elements along K. Of equals, the earlier stays."""
 
     @abstractmethod
     def reference(self, problem: Problem, operands: Operands, address: int) -> None:
-        """Write the exact D, neither rounded nor saturated, in `reference_layout`."""
+        """Writes the exact D, neither rounded nor saturated, in `reference_layout`."""
 
     @abstractmethod
     def poison(self, output: Matrix, reference: int) -> None:
-        """Set every element, and none of the padding, to NaN.
+        """Sets every element, and none of the padding, to NaN.
 
         An integer has no NaN, and gets the end of its range that is further from the reference.
         """
@@ -165,19 +172,22 @@ class Arithmetic(ABC):
     def compare(
         self, output: Matrix, reference: int, tolerance: Tolerance, guarded: Sequence[Span]
     ) -> Mismatches:
-        """Check each element and overwrite it with GUARD_BYTE, which all `guarded` must then be."""
+        """Checks each element and overwrites it with GUARD_BYTE.
+
+        Any byte of `guarded` that then differs from GUARD_BYTE is counted as stray.
+        """
 
     @abstractmethod
     def checksum(self, span: Span) -> int:
-        """A digest of a span whose size is a multiple of eight."""
+        """Returns a digest of a span whose size is a multiple of eight."""
 
 
 class Runtime(ABC):
-    """One device, with one stream."""
+    """A Runtime manages memory and times launches on one device, with one stream."""
 
     name: ClassVar[str]
     default_rotating_bytes: ClassVar[int]
-    # Rates that no honest GEMM falls below. Deadlines are derived from them.
+    # Rates that no working GEMM falls below. Deadlines are derived from them.
     slowest_flops_per_s: ClassVar[float]
     slowest_elements_per_s: ClassVar[float]
     # How many launches and events may be queued as one timed group.
@@ -202,11 +212,11 @@ class Runtime(ABC):
     @classmethod
     @abstractmethod
     def device_count(cls) -> int:
-        """Visible devices. Raises SweepError where the vendor's software is broken or absent."""
+        """Counts visible devices. Raises SweepError if vendor software is broken or absent."""
 
     @abstractmethod
     def allocate(self, size_bytes: int) -> int:
-        """An address aligned to 256 bytes. Raises OutOfMemory."""
+        """Returns an address aligned to 256 bytes. Raises OutOfMemory."""
 
     @abstractmethod
     def free(self, address: int) -> None: ...
@@ -222,17 +232,17 @@ class Runtime(ABC):
 
     @abstractmethod
     def read(self, span: Span) -> NDArray[np.uint8]:
-        """Wait for the stream, and return a copy of the bytes."""
+        """Waits for the stream, and returns a copy of the bytes."""
 
     @abstractmethod
     def synchronize(self) -> None: ...
 
     @abstractmethod
     def time_us(self, bursts: Sequence[Burst]) -> list[float]:
-        """Run the bursts back to back, and return how long the device spent on each."""
+        """Runs the bursts back to back, and returns how long the device spent on each."""
 
     def sustain(self, burst: Burst) -> Generator[float, None, None]:
-        """Run a burst again and again with no pause, and yield how long the device took each time.
+        """Repeats a burst with no pause, and yields how long the device took each time.
 
         The last may still be running when the generator is closed.
         """
@@ -240,7 +250,7 @@ class Runtime(ABC):
             yield from self.time_us([burst])
 
     def rest(self, seconds: float) -> None:
-        """Leave the device idle, so that its clock recovers."""
+        """Leaves the device idle, so that its clock recovers."""
         self.synchronize()
         time.sleep(seconds)
 
@@ -256,9 +266,11 @@ class Runtime(ABC):
 
     @abstractmethod
     def capture(self, enqueue: Callable[[], None]) -> "Graph":
-        """Record what `enqueue` launches, without running it. Raises Unsupported."""
+        """Records what `enqueue` launches, without running it. Raises Unsupported."""
 
 
 class Graph(NamedTuple):
+    """A Graph is a recorded series of launches that can be queued with one call."""
+
     launch: Callable[[], None]
     destroy: Callable[[], None]

@@ -1,4 +1,4 @@
-"""The host as a device: launches run at once and are timed by the host's clock."""
+"""This module treats the host as a device."""
 
 import ctypes
 import mmap
@@ -17,6 +17,8 @@ from sweep.runtimes.cpu_arithmetic import CpuArithmetic
 
 
 class CpuRuntime(Runtime):
+    """CpuRuntime is the host's runtime. Launches run at once and are timed by the host's clock."""
+
     name = "cpu"
     default_rotating_bytes = 64 * MIB
     slowest_flops_per_s = 1e8

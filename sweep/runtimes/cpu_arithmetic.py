@@ -1,4 +1,4 @@
-"""Filling and checking in host memory, through numpy."""
+"""This module fills operands and checks outputs in host memory."""
 
 import math
 import zlib
@@ -39,7 +39,7 @@ def _scale(column: Matrix | None) -> NDArray[Any]:
 
 
 def _parts(values: NDArray[Any]) -> NDArray[Any]:
-    """A view with a last axis for the real and, if any, the imaginary part."""
+    """Returns a view with a last axis for the real and, if any, the imaginary part."""
     return values[..., None].view(values.real.dtype)
 
 
@@ -80,6 +80,8 @@ def _activated(x: NDArray[Any], problem: Problem) -> Any:
 
 
 class CpuArithmetic(Arithmetic):
+    """CpuArithmetic fills and checks matrices with numpy."""
+
     def fill(self, matrix: Matrix, amplitude: float, seed: int) -> None:
         dtype = matrix.layout.dtype
         parts = _parts(host_bytes(matrix.address, matrix.layout.span_bytes).view(numpy_type(dtype)))

@@ -1,4 +1,4 @@
-"""Bindings for NVIDIA GPUs: the driver API, through cuda-bindings."""
+"""This module drives NVIDIA GPUs through the driver API of cuda-bindings."""
 
 import ctypes
 from collections.abc import Callable, Sequence
@@ -20,6 +20,8 @@ def _attribute(name: str) -> int:
 
 
 class CudaRuntime(GpuRuntime):
+    """CudaRuntime is the runtime of the first visible NVIDIA GPU."""
+
     name = "cuda"
     flush_notice = (
         "NVIDIA GPUs cannot invalidate their instruction cache, "
@@ -43,9 +45,9 @@ class CudaRuntime(GpuRuntime):
 
     @classmethod
     def compile_target(cls) -> str:
-        return (
-            f"sm_{_attribute('COMPUTE_CAPABILITY_MAJOR')}{_attribute('COMPUTE_CAPABILITY_MINOR')}"
-        )
+        major = _attribute("COMPUTE_CAPABILITY_MAJOR")
+        minor = _attribute("COMPUTE_CAPABILITY_MINOR")
+        return f"sm_{major}{minor}"
 
     def __init__(self) -> None:
         checked(driver.cuInit(0))

@@ -1,4 +1,4 @@
-"""Which GPUs this machine has, and whether their software works."""
+"""This module finds which GPUs this machine has, and whether their software works."""
 
 import os
 from pathlib import Path
@@ -35,14 +35,14 @@ def _why_none(runtime: str) -> str:
 
 
 def count_gpus(runtime: str) -> int:
-    """At least one, or else a SweepError that says how to mend it."""
+    """Returns the number of GPUs. If there is none, raises a SweepError that gives the remedy."""
     if devices := runtime_class(runtime).device_count():
         return devices
     raise SweepError(f"{runtime} sees no GPU: {_why_none(runtime)}")
 
 
 def find_devices(requested: str) -> tuple[str, int]:
-    """The runtime to use and its number of devices. `auto` takes the CPU only for want of a GPU."""
+    """Returns the runtime to use and its device count. `auto` takes the CPU only without a GPU."""
     if requested != "auto":
         return requested, 1 if requested == "cpu" else count_gpus(requested)
     hidden = any(os.environ.get(name) in ("", "-1") for name in VISIBILITY_VARIABLES)

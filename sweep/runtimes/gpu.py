@@ -1,4 +1,4 @@
-"""What HIP and CUDA share: the timer and our own kernels. Vendors add only their bindings."""
+"""This module holds what HIP and CUDA share: the timer and our own kernels."""
 
 import ctypes
 import time
@@ -25,7 +25,7 @@ _HOST_BOUND_SHARE, _HOST_BOUND_SLICES = 0.8, 3
 
 
 def checked(result: tuple[Any, ...]) -> Any:
-    """Both vendors' bindings return a status, and then the values."""
+    """Returns the values that follow the status in a binding's result. Raises DeviceError."""
     if result[0]:
         raise DeviceError(result[0].name)
     return result[1] if len(result) == 2 else result[1:]
@@ -41,6 +41,11 @@ def own_kernels_source() -> str:
 
 
 class GpuRuntime(Runtime):
+    """GpuRuntime is the base class of the HIP and CUDA runtimes, which add only their bindings.
+
+    It queues timed launches behind a gate, a kernel that waits until the host has queued them all.
+    """
+
     default_rotating_bytes = GPU_ROTATING_BYTES
     slowest_flops_per_s = 2e10
     slowest_elements_per_s = 1e8
@@ -51,7 +56,7 @@ class GpuRuntime(Runtime):
     warm_up_s = 1.2
 
     def __init__(self, target: str) -> None:
-        """Call once the vendor's class has set `device` and `stream`."""
+        """Loads our own kernels. A subclass calls this once it has set `device` and `stream`."""
         self.compiler = self.codes.compilers.find(target)
         self._module = self.load(self.compile(own_kernels_source()))
         self._kernels: dict[str, Any] = {}
@@ -62,7 +67,7 @@ class GpuRuntime(Runtime):
         self.flush_instruction_cache()  # loads its code, which must not happen behind the gate
 
     def compile(self, source: str) -> bytes:
-        """A code object for this device. Raises SweepError with the compiler's reason."""
+        """Returns a code object for this device. Raises SweepError with the compiler's reason."""
         with closing(self.compiler):
             compiled = self.compiler.compile(source)
         if compiled.failure:
@@ -73,7 +78,7 @@ class GpuRuntime(Runtime):
         self.bind(function, blocks, threads, arguments)()
 
     def run_kernel(self, name: str, blocks: int, threads: int, *arguments: Any) -> None:
-        """Launch one of our own kernels, with ctypes arguments."""
+        """Launches one of our own kernels, with ctypes arguments."""
         if name not in self._kernels:
             self._kernels[name] = self.function(self._module, name)
         self.launch(self._kernels[name], blocks, threads, arguments)
@@ -145,14 +150,14 @@ class GpuRuntime(Runtime):
     @classmethod
     @abstractmethod
     def compile_target(cls) -> str:
-        """What the first visible device's code is compiled for. This does not open the device."""
+        """Returns the compile target of the first visible device, without opening the device."""
 
     @abstractmethod
     def load(self, code: bytes) -> Any: ...
 
     @abstractmethod
     def unload(self, module: Any) -> None:
-        """None of its functions may be queued."""
+        """Unloads a module. None of its functions may be queued."""
 
     @abstractmethod
     def function(self, module: Any, name: str) -> Any: ...
@@ -166,11 +171,11 @@ class GpuRuntime(Runtime):
         arguments: Sequence[Any],
         dynamic_lds_bytes: int = 0,
     ) -> Callable[[], None]:
-        """A function that queues a launch, and reads the ctypes arguments anew each time."""
+        """Returns a function that queues a launch, and reads the ctypes arguments each time."""
 
     @abstractmethod
     def _allocate_mapped(self, size_bytes: int) -> tuple[int, int]:
-        """Host memory that a running kernel sees change: its host and device addresses."""
+        """Returns the host and device addresses of memory that a running kernel sees change."""
 
     @abstractmethod
     def _create_event(self) -> Any: ...

@@ -1,4 +1,4 @@
-"""Filling and checking on a GPU: the host side of kernels/arithmetic.hip."""
+"""This module fills operands and checks outputs on a GPU."""
 
 from collections.abc import Sequence
 from ctypes import Structure, c_double, c_int, c_int64, c_uint32, c_uint64, c_void_p
@@ -96,20 +96,22 @@ def _elements(matrix: Matrix) -> int:
 
 
 class GpuArithmetic(Arithmetic):
+    """GpuArithmetic is the host side of the kernels in kernels/arithmetic.hip."""
+
     def __init__(self, runtime: "GpuRuntime") -> None:
         self._runtime = runtime
         self._results = Span(runtime.allocate(8 * _THREADS), 8 * _THREADS)
 
     def _run(self, kernel: str, threads: int, *arguments: Any) -> None:
-        """Every kernel loops over its work, so the grid need only fill the device."""
+        """Launches a kernel. Each loops over its work, so the grid need only fill the device."""
         blocks = min(-(-threads // _THREADS), 8 * self._runtime.device.compute_units)
         self._runtime.run_kernel(kernel, blocks, _THREADS, c_int64(blocks), *arguments)
 
     def _fill(self, matrix: Matrix, centre: float, amplitude: float, seed: int) -> None:
         view = _view(matrix)
         count = matrix.layout.span * view.format.parts
-        values = c_double(centre), c_double(amplitude), c_uint64(seed)
-        self._run("fill", count, view, c_int64(count), *values)
+        distribution = c_double(centre), c_double(amplitude)
+        self._run("fill", count, view, c_int64(count), *distribution, c_uint64(seed))
 
     def fill(self, matrix: Matrix, amplitude: float, seed: int) -> None:
         self._fill(matrix, 0, amplitude, seed)

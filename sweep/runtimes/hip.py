@@ -1,4 +1,4 @@
-"""Bindings for AMD GPUs: the HIP runtime, through hip-python."""
+"""This module drives AMD GPUs through the HIP runtime of hip-python."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,6 +19,8 @@ _EVENT_FOR_TIMING_ONLY = 0x20000000
 
 
 class HipRuntime(GpuRuntime):
+    """HipRuntime is the runtime of the first visible AMD GPU."""
+
     name = "hip"
 
     @classmethod
@@ -35,7 +37,7 @@ class HipRuntime(GpuRuntime):
 
     @classmethod
     def compile_target(cls) -> str:
-        """With its features, as in gfx942:sramecc+:xnack-."""
+        """Returns the architecture with its features, as in gfx942:sramecc+:xnack-."""
         return str(checked(hip.hipGetDeviceProperties(0)).gcnArchName)
 
     def __init__(self) -> None:

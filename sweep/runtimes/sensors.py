@@ -1,4 +1,4 @@
-"""A GPU's clock and power, from the vendor's monitoring library where that is installed.
+"""This module reads a GPU's clock and power from the vendor's monitoring library, if installed.
 
 The readings are shown in the report and break ties. No measurement needs them.
 """
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 
 class Reading(NamedTuple):
-    """A reading is the clock and the power at one moment. Either may be unknown."""
+    """A Reading is the clock and the power at one moment. Either may be unknown."""
 
     clock_mhz: float | None = None
     power_w: float | None = None
@@ -58,7 +58,7 @@ _LIBRARIES = {"hip": _amdsmi, "cuda": _nvml}
 
 
 def open_sensor(runtime: str, bus_id: str) -> Sensor:
-    """A function that reads the device. Whatever the library raises, the reading is just empty."""
+    """Returns a function that reads the device. Whatever the library raises, it reads as empty."""
     try:
         read = _LIBRARIES[runtime](bus_id)
     except Exception:

@@ -73,7 +73,7 @@ def has_ended(pid):
     return True
 
 
-def test_one_niced_process_serves_until_a_text_crashes_it(fake):
+def test_one_niced_process_serves_until_a_source_crashes_it(fake):
     with closing(Compiler(fake, niceness=3)) as compiler:
         a, refused, b, crashed, c = map(compiler.compile, ["a", "refuse", "b", "crash", "c"])
     assert refused.failure == "clang failed for gfx942: sweep.hip:1: error: no such type"
@@ -84,7 +84,7 @@ def test_one_niced_process_serves_until_a_text_crashes_it(fake):
     assert set(map(int, nicenesses)) == {min(os.nice(0) + 3, 19)}
 
 
-def test_a_compiler_that_hangs_is_ended_and_costs_one_text(fake):
+def test_a_compiler_that_hangs_is_ended_and_costs_one_source(fake):
     with closing(Compiler(fake)) as compiler:
         compiler.compile("so that its process has started")
         compiler.deadline_s = 1
@@ -105,19 +105,19 @@ def test_a_compiler_does_not_outlive_a_parent_that_is_killed(fake):
     wait_for(lambda: has_ended(compiler), "the end of the compiler")
 
 
-def test_the_cache_serves_only_the_same_text_options_target_and_compiler(fake):
-    def is_cached(text="a", **changes):
+def test_the_cache_serves_only_the_same_source_options_target_and_compiler(fake):
+    def is_cached(source="a", **changes):
         with closing(Compiler(fake._replace(**changes))) as compiler:
-            return compiler.compile(text).compile_s is None
+            return compiler.compile(source).compile_s is None
 
     assert [is_cached(), is_cached()] == [False, True]
-    others = {"text": "b", "options": ("-O1",), "target": "gfx950", "version": "2"}
+    others = {"source": "b", "options": ("-O1",), "target": "gfx950", "version": "2"}
     assert not any(is_cached(**{name: value}) for name, value in others.items())
     assert [is_cached("refuse"), is_cached("refuse")] == [False, False]
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-3], lambda data: data[:-3] + b"abc"])
-def test_a_damaged_entry_is_built_again(fake, cache, damage):
+def test_a_damaged_entry_is_compiled_again(fake, cache, damage):
     with closing(Compiler(fake)) as compiler:
         code = compiler.compile("a").code
         (entry,) = (path for path in cache.rglob("*") if path.is_file())
@@ -136,7 +136,7 @@ def test_threads_get_their_own_answers(fake):
     sources = ["a", "b", "crash", "a", "c", "d", "a", "e"]
     with closing(Compiler(fake)) as compiler, ThreadPoolExecutor(3) as threads:
         codes = list(threads.map(compiler.compile, sources))
-    assert ["crash" if b.failure else b.code.split()[0].decode() for b in codes] == sources
+    assert ["crash" if c.failure else c.code.split()[0].decode() for c in codes] == sources
 
 
 def test_the_cache_lies_where_xdg_says(monkeypatch):
@@ -176,7 +176,7 @@ def test_what_spills_or_overflows_lds_is_refused(arch):
         fit(refused, "shares")
 
 
-def test_clang_stands_in_for_a_compiler_that_cannot_do_the_target(fake, monkeypatch):
+def test_clang_replaces_a_compiler_that_cannot_do_the_target(fake, monkeypatch):
     if not (clang := find_clang("gfx950")):
         pytest.skip("no clang on PATH knows gfx950")
     Path(fake.program).write_text("#!/bin/sh\nkill -SEGV $PPID\n")

@@ -38,9 +38,9 @@ def compiler(request):
 
 
 def disassembled(compiler, problem, kernel, tmp_path):
-    build = compiler.compile(source(kernel, problem, target_for(compiler.toolchain.target)))
-    assert not build.failure, kernel.name
-    (tmp_path / "kernel.hsaco").write_bytes(build.code)
+    compiled = compiler.compile(source(kernel, problem, target_for(compiler.toolchain.target)))
+    assert not compiled.failure, kernel.name
+    (tmp_path / "kernel.hsaco").write_bytes(compiled.code)
     command = ["llvm-objdump-22", "--disassemble-symbols=gemm", tmp_path / "kernel.hsaco"]
     return subprocess.check_output(command, text=True)
 

@@ -1,4 +1,4 @@
-"""Seeded kernels on a real GPU. Run this file under compute-sanitizer to check its accesses."""
+"""Random kernels on a real GPU. Run this file under compute-sanitizer to check its accesses."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor

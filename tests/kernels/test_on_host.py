@@ -80,10 +80,10 @@ def test_the_host_run_would_notice(right, wrong):
     provider, target = provider_and_target()
     problem = Problem.create(64, 64, 64, "bf16")
     settings = {"MatrixInstruction": (32, 32, 8, 1, 1, 1, 1, 2, 2), "DepthU": 16, "1LDSBuffer": 1}
-    kernel, text = Resolver(problem, target).resolve(settings), program.fixed_source()
-    assert text.count(right) == 1
+    kernel, source = Resolver(problem, target).resolve(settings), program.fixed_source()
+    assert source.count(right) == 1
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(program, "fixed_source", lambda: text.replace(right, wrong))
+        patch.setattr(program, "fixed_source", lambda: source.replace(right, wrong))
         assert "element" in fault_of(provider, target, problem, kernel, CpuRuntime())
 
 

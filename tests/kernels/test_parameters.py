@@ -174,7 +174,7 @@ def test_names_read_back_and_tell_a_search_the_tile_and_the_split():
         assert (read[TILE_ROWS], read[SPLITS]) == (kernel.macro_tile[0], kernel.global_split)
 
 
-def test_a_census_accounts_for_every_combination():
+def test_a_space_summary_accounts_for_every_combination():
     space = forks(
         MatrixInstruction=[CORES["MatrixInstruction"]],
         DepthU=[24, 32, 256],

@@ -23,8 +23,8 @@ from tests.standin.child import hip_runtime, on_standin
 SIZE = 40, 24, 64
 PROBLEM = Problem.create(*SIZE)
 ENTRY = Entry(PROBLEM, Timing(rotating_bytes=0))
-RIVAL = fastest_index(*SIZE)
-RIVAL_KEY = f"hipblaslt:{solutions()[RIVAL % 100].name}"
+FASTEST = fastest_index(*SIZE)
+FASTEST_KEY = f"hipblaslt:{solutions()[FASTEST % 100].name}"
 
 
 def provider():
@@ -154,12 +154,12 @@ def result_of(supervisor):
 def test_library_without_the_cpp_symbols_is_tuned_by_index():
     with supervised(extensions=False) as supervisor:
         result = result_of(supervisor)
-    assert (result.winner, result.winner_index) == (f"hipblaslt:#{RIVAL}", RIVAL)
+    assert (result.winner, result.winner_index) == (f"hipblaslt:#{FASTEST}", FASTEST)
     assert (result.default_index, result.solutions) == (default_index(), 36)
 
 
 def test_fastest_solution_loses_when_it_is_wrong():
-    with supervised(wrong_index=RIVAL, slow_device=0, slow_factor=3) as supervisor:
+    with supervised(wrong_index=FASTEST, slow_device=0, slow_factor=3) as supervisor:
         result = result_of(supervisor)
     assert result.winner_index == fitting(*SIZE)[1].index
     assert result.time_us == pytest.approx(3 * time_us(result.winner_index, *SIZE))
@@ -170,8 +170,8 @@ def test_fastest_solution_loses_when_it_is_wrong():
     [("abort_index", "Memory access fault"), ("poison_index", "hipErrorIllegalAddress")],
 )
 def test_fault_on_the_device_is_blamed_on_its_solution(option, reason):
-    with supervised(**{option: RIVAL}) as supervisor:
-        fault = supervisor.perform(RetryFault(ENTRY, one_at_a_time=True, suspect=RIVAL_KEY), "")
+    with supervised(**{option: FASTEST}) as supervisor:
+        fault = supervisor.perform(RetryFault(ENTRY, one_at_a_time=True, suspect=FASTEST_KEY), "")
     assert isinstance(fault, Fault)
-    assert (fault.status, fault.suspect) == ("crashed", RIVAL_KEY)
+    assert (fault.status, fault.suspect) == ("crashed", FASTEST_KEY)
     assert reason in fault.reason

@@ -39,7 +39,7 @@ def forks(**changes):
     return (Forks(tuple(tuple(((name, v),) for v in values) for name, values in given.items())),)
 
 
-SPLITS = forks(GlobalSplitU=[1, 2, 4])  # of two texts
+SPLITS = forks(GlobalSplitU=[1, 2, 4])  # of two sources
 
 
 def context_of(*names, runtime=None):

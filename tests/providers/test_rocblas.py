@@ -206,7 +206,7 @@ def test_an_old_build_without_xf32_and_with_a_wrong_solution():
 
 
 @on_standin(extensions=False)
-def test_without_the_library_hipblaslt_steps_in_and_the_remedy_is_given():
+def test_without_the_library_hipblaslt_is_the_fallback_and_the_remedy_is_given():
     (notice,) = (candidates := candidates_of(PLAIN)).notices
     assert providers_in(candidates) == {"hipblaslt"}
     assert "librocblas.so cannot be loaded" in notice and "set ROCM_PATH" in notice

@@ -194,14 +194,14 @@ def clang_for(arch):
 @pytest.mark.parametrize("arch", ["gfx942", "gfx950"])
 def test_kernels_compile_for_amd(arch):
     options = "-x hip --offload-device-only -nogpulib -nogpuinc -O3 -Wall -Werror -S -o - -"
-    built = subprocess.run(
+    compiled = subprocess.run(
         [clang_for(arch), f"--offload-arch={arch}", *options.split()],
         input=(source := kernel_source("timing.hip", "arithmetic.hip")),
         capture_output=True,
         text=True,
     )
-    assert built.returncode == 0, built.stderr
-    assembly = built.stdout
+    assert compiled.returncode == 0, compiled.stderr
+    assembly = compiled.stdout
     kernels = re.findall(r"^KERNEL\(\w+\) (\w+)", source, re.MULTILINE)
     assert re.findall(r"\.amdhsa_kernel (\w+)", assembly) == kernels
     # A kernel's first use of scratch memory makes the runtime allocate, which can stall the gate.
