@@ -1,4 +1,7 @@
-"""Input files and earlier runs become one Workload. A file's format is told by its content."""
+"""This package reads input files and earlier runs into one Workload.
+
+A file's format is recognised by its content.
+"""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -17,7 +20,7 @@ def read_files(
     sizes: Sequence[str] = (),
     defaults: InputDefaults = NO_DEFAULTS,
 ) -> Workload:
-    """`sizes` are those of `--size`."""
+    """Reads files and runs into one workload. `sizes` holds the values of `--size`."""
     names, state = [os.fspath(path) for path in paths], ReadState(defaults)
     if names.count(STANDARD_INPUT) > 1:
         raise InputError(STANDARD_INPUT, "standard input can be read only once; name it once")
@@ -31,9 +34,8 @@ def read_files(
     add_groups(state.groups, LooseSizes(state.size_lists, sizes, defaults), workload)
     for option in ("dtype", "trans", "batch", "order"):
         if getattr(defaults, option) and option not in workload.options_used:
-            workload.notes.add(
-                f"--{option}",
-                f"--{option} has no effect, since the inputs say this themselves"
-                + f"; --only {option}=... filters them" * (option != "order"),
-            )
+            note = f"--{option} has no effect, since the inputs say this themselves"
+            if option != "order":
+                note += f"; --only {option}=... filters them"
+            workload.notes.add(f"--{option}", note)
     return workload

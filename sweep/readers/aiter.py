@@ -1,4 +1,4 @@
-"""What a row of aiter's tables means: out[M, N] = x[M, K] w[N, K]^T, all row-major.
+"""This module interprets a row of aiter's tables: out[M, N] = x[M, K] w[N, K]^T, all row-major.
 
 In column-major terms that is a TN product with the weights as A, m = N and n = M.
 """
@@ -7,28 +7,28 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from sweep.core.dtypes import is_fp8
+from sweep.core.dtypes import ALIASES, DTYPES
 from sweep.core.workload import Workload
 from sweep.readers.defaults import InputDefaults
 from sweep.readers.fields import Fields
 from sweep.readers.text.table import TableRow
 
-# Columns by their keys: those that say what the GEMM is, and those that a tuner adds.
-PROBLEM_COLUMNS = ("qdtypew", "scaleab", "bpreshuffle")
-RESULT_COLUMNS = (
+# These are column keys. Some describe the GEMM, and the rest hold the results of aiter's tuning.
+_PROBLEM_COLUMNS = ("qdtypew", "scaleab", "bpreshuffle")
+OWN_COLUMNS = (
+    *_PROBLEM_COLUMNS,
     *("gfx", "cunum", "libtype", "solidx", "soltimes", "kernelid", "kernelname", "splitk"),
     *("us", "errratio", "tflops", "bw"),
 )
-_TELLING_COLUMNS = {*PROBLEM_COLUMNS, "outdtype", "cunum", "libtype", "solidx"}
-_TELLING_NAME = re.compile(r"tuned_(?:batched_)?gemm|(?<![a-z])a\d+w\d+")
+_IDENTIFYING_COLUMNS = {*_PROBLEM_COLUMNS, "outdtype", "cunum", "libtype", "solidx"}
+_IDENTIFYING_NAME = re.compile(r"tuned_(?:batched_)?gemm|(?<![a-z])a\d+w\d+")
 _BITS = re.compile(r"(?<![a-z])a(?:fp)?(4|8|16)w(?:fp)?(4|8|16)")
 _NAMED_TYPE = re.compile(r"(?<![a-z])(bf16|fp16|fp8|int8)(?!\d)")
-_NAMED_TYPES = {"bf16": "bf16", "fp16": "f16", "fp8": "f8", "int8": "i8"}
 _USUAL_TYPE = "bf16"
 
 
 class Family(NamedTuple):
-    """What a file's name says, such as a8w8_blockscale_untuned_gemm.csv."""
+    """A Family holds what a file's name says, such as a8w8_blockscale_untuned_gemm.csv."""
 
     is_aiters: bool
     bits: tuple[int, int] | None  # of x and of w
@@ -40,32 +40,33 @@ def family_of(file: str) -> Family:
     name = Path(file).name.lower()
     bits, dtype = _BITS.search(name), _NAMED_TYPE.search(name)
     return Family(
-        bool(_TELLING_NAME.search(name)),
-        (int(bits[1]), int(bits[2])) if bits else None,
-        _NAMED_TYPES[dtype[1]] if dtype else None,
-        tuple(each for each in ("blockscale", "bpreshuffle") if each in name),
+        is_aiters=bool(_IDENTIFYING_NAME.search(name)),
+        bits=(int(bits[1]), int(bits[2])) if bits else None,
+        dtype=ALIASES.get(dtype[1], dtype[1]) if dtype else None,
+        variants=tuple(each for each in ("blockscale", "bpreshuffle") if each in name),
     )
 
 
 def has_aiter_columns(row: TableRow) -> bool:
-    return not _TELLING_COLUMNS.isdisjoint(row.header)
+    return not _IDENTIFYING_COLUMNS.isdisjoint(row.header)
 
 
 def aiter_fields(
-    row: TableRow, said: Fields, family: Family, defaults: InputDefaults, workload: Workload
+    row: TableRow, stated: Fields, family: Family, defaults: InputDefaults, workload: Workload
 ) -> Fields:
-    """Complete what a row says in our terms, and make it column-major."""
+    """Returns a row's fields in column-major terms, with aiter's types and scales filled in."""
 
     def switch(key: str) -> bool:
         return key in row.cells and row.cells[key].boolean()
 
-    weights, inputs = _types(row, said.get("dtype"), family, defaults, workload)
-    fields = said | {"m": said["n"], "n": said["m"], "trans": "TN"}
+    weights, inputs = _types(row, stated.get("dtype"), family, defaults, workload)
+    fields = stated | {"m": stated["n"], "n": stated["m"], "trans": "TN"}
     fields |= {"dtype": inputs, "a_type": weights}
     if _bits(inputs) < 16:
         fields.setdefault("d_type", _USUAL_TYPE)
     extras = set(family.variants) - ({"bpreshuffle"} & row.cells.keys())
-    extras |= {"bpreshuffle"} if switch("bpreshuffle") else set()
+    if switch("bpreshuffle"):
+        extras.add("bpreshuffle")
     if weights == "f4":
         extras.add("blockscale")
     if "blockscale" not in extras:
@@ -79,14 +80,14 @@ def aiter_fields(
 
 
 def _bits(dtype: str) -> int:
-    """With 16 for every wider type too."""
-    return 4 if dtype == "f4" else 8 if is_fp8(dtype) or dtype == "i8" else 16
+    """Returns the width as aiter's file names give it: 4, 8, or 16 for every other type."""
+    return DTYPES[dtype].bits if DTYPES[dtype].bits in (4, 8) else 16
 
 
 def _types(
     row: TableRow, dtype: str | None, family: Family, defaults: InputDefaults, workload: Workload
 ) -> tuple[str, str]:
-    """Of w and of x."""
+    """Returns the type of the weights (w) and that of the inputs (x)."""
     if "qdtypew" in row.cells:
         weights = row.cells["qdtypew"].element_type()
         return weights, dtype or weights
@@ -101,10 +102,13 @@ def _types(
             return defaults.dtype
         if bits == 4:
             return "f4"
-        usual = _USUAL_TYPE if bits != 8 else "f8" if family.variants else "i8"
+        usual = _USUAL_TYPE
+        if bits == 8:
+            usual = "f8" if family.variants else "i8"
         workload.notes.add(row.place, f"no type is named, so {usual} is assumed; --dtype sets it")
         return usual
 
     input_bits, weight_bits = family.bits or (None, None)
     inputs = of_width(input_bits)
-    return inputs if weight_bits == input_bits else of_width(weight_bits), inputs
+    weights = inputs if weight_bits == input_bits else of_width(weight_bits)
+    return weights, inputs

@@ -1,4 +1,4 @@
-"""What the options tell the readers: values that a file leaves out, and which parts to read."""
+"""This module holds what the command-line options tell the readers."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -6,9 +6,12 @@ from fnmatch import fnmatchcase
 
 @dataclass(frozen=True)
 class InputDefaults:
-    """None leaves it to the reader, which then notes what it assumed."""
+    """InputDefaults supplies the values that a file leaves out, and names the parts to read.
 
-    dtype: str | None = None  # by our name
+    Where a field is None, the reader chooses a value and notes what it assumed.
+    """
+
+    dtype: str | None = None  # a key of DTYPES
     trans: str | None = None  # such as "TN"
     batch: int | None = None
     names: tuple[str, ...] = ()  # globs for the names of size lists and tests

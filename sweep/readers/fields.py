@@ -1,4 +1,7 @@
-"""A problem's fields under our own names, as gemm-sweep's YAML, a table and options give them."""
+"""This module makes a Problem from fields that have gemm-sweep's own names.
+
+The fields come from its YAML, a table or the options.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,20 +17,21 @@ Fields = dict[str, Any]
 
 
 def with_defaults(fields: Fields, defaults: InputDefaults, workload: Workload) -> Fields:
-    """The fields, with the options in place of those that are left out."""
-    said = {
+    """Returns the fields, with the input defaults in place of those that are left out."""
+    is_set = {
         "dtype": "dtype" in fields or ("a_type" in fields and "b_type" in fields),
         "trans": "trans" in fields or ("trans_a" in fields and "trans_b" in fields),
         "batch": "batch" in fields,
     }
-    taken = {name: value for name in said if not said[name] and (value := getattr(defaults, name))}
+    left_out = [name for name in is_set if not is_set[name]]
+    taken = {name: value for name in left_out if (value := getattr(defaults, name))}
     workload.options_used.update(taken)
     return fields | taken
 
 
-def build_problem(given: Fields, place_of: Callable[[str], str]) -> Problem:
-    """`place_of` says where a field was given."""
-    fields = dict(given)
+def build_problem(stated: Fields, place_of: Callable[[str], str]) -> Problem:
+    """Returns the checked problem. `place_of` says where a field was written, for errors."""
+    fields = dict(stated)
     if pair := fields.pop("trans", None):
         fields = {"trans_a": pair[0], "trans_b": pair[1]} | fields
     dtype = fields.setdefault("dtype", "f32")
@@ -36,7 +40,7 @@ def build_problem(given: Fields, place_of: Callable[[str], str]) -> Problem:
     fields = {"c_type": output, "d_type": output} | fields
     if is_integer(fields.get("a_type") or dtype) and not is_integer(output):
         fields.setdefault("compute_type", "f32")
-    if fields.get("activation") != "clamp":  # as one of a list
+    if fields.get("activation") != "clamp":  # a list of activations shares the clamp's bounds
         fields = {name: value for name, value in fields.items() if not name.startswith("clamp_")}
     if fields.pop("bias", "bias_type" in fields):
         fields.setdefault("bias_type", output)

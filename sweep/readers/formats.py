@@ -1,4 +1,4 @@
-"""The formats, in the order in which a file is tried against them."""
+"""This module lists the input formats, in the order in which a file is tried against them."""
 
 import re
 from collections.abc import Callable
@@ -30,7 +30,10 @@ _CONTENT = re.compile(r"^[ \t]*(?!---\s*$)[^# \t\n]", re.M)
 
 @dataclass
 class ReadState:
-    """Configs and lists of sizes may need each other, so they wait until every file is read."""
+    """A ReadState collects what the readers have found in the files so far.
+
+    Configs and lists of sizes may need each other, so they wait here until every file is read.
+    """
 
     defaults: InputDefaults
     workload: Workload = field(default_factory=Workload)
@@ -39,7 +42,9 @@ class ReadState:
 
 
 class Format(NamedTuple):
-    looks: str  # for the message about a file that is none of them
+    """A Format pairs the test that recognises one kind of input file with its reader."""
+
+    description: str  # for the message about a file in no known format
     recognises: Callable[[str], object]
     read: Callable[[InputText, ReadState], None]
 
@@ -56,12 +61,12 @@ def find_format(source: InputText) -> Format:
     raise InputError(
         source.name,
         "is not in a known format. Expected UTF-8 text (not UTF-16 or compressed) that holds "
-        f"one of: {'; '.join(each.looks for each in FORMATS if each.looks)}",
+        f"one of: {'; '.join(each.description for each in FORMATS if each.description)}",
     )
 
 
 def _has_key(keys: str, flags: int = re.I) -> Callable[[str], object]:
-    """A key begins a line, or stands anywhere in a file that is one line of JSON."""
+    """Returns a search for a key that begins a line, or is anywhere in a one-line JSON file."""
     return re.compile(rf"""(?:^[ \t{{]*|\A\{{.*, *)["']?(?:{keys})["']? *:""", re.M | flags).search
 
 
@@ -71,21 +76,22 @@ def _yaml(source: InputText) -> Node:
 
 def _config(source: InputText) -> Node:
     root = _yaml(source)
-    root.require_modest()
+    root.require_bounded()
     return root
 
 
-def _read_named_log(path: str) -> Workload:
+def _geko_log(path: str) -> Workload:
+    """Reads the log that a GEKO config names."""
     state = ReadState(InputDefaults())
     with open_source(path) as source:
         found = find_format(source)
-        if found in _CONFIGS:
+        if found in _CONFIG_FORMATS:
             raise InputError(path, "is a config or its sizes; name a log of GEMMs")
         found.read(source, state)
     return state.workload
 
 
-_CONFIGS = (
+_CONFIG_FORMATS = (
     Format(
         "a Tensile config (`ProblemType:` or `BenchmarkProblems:`)",
         _has_key("GlobalParameters|BenchmarkProblems|ProblemType|ForkParameters"),
@@ -94,9 +100,7 @@ _CONFIGS = (
     Format(
         "a GEKO config (`ARCH:`)",
         _has_key("TRANSA|ARCH|(?i:DestDataType|SIZE_OPTION|GEMM_LOG_PATH)", flags=0),
-        lambda source, to: to.groups.extend(
-            read_geko(_config(source), to.workload, _read_named_log)
-        ),
+        lambda source, to: to.groups.extend(read_geko(_config(source), to.workload, _geko_log)),
     ),
     Format(
         "Tensile's sizes (`- Exact:`)",
@@ -146,7 +150,7 @@ FORMATS: tuple[Format, ...] = (
         _has_key("GeneralSettings|Layers"),
         lambda source, to: read_sequence(_yaml(source), to.workload),
     ),
-    *_CONFIGS,
+    *_CONFIG_FORMATS,
     Format(
         "gemm-sweep's YAML (`problems:` or `sizes:`)",
         _has_key("problems|sizes|m|n|k"),

@@ -1,4 +1,4 @@
-"""gemm-sweep's own YAML, and the `--size` option that abbreviates it."""
+"""This module reads gemm-sweep's own YAML, and the `--size` option that abbreviates it."""
 
 import math
 import re
@@ -21,7 +21,7 @@ _TIMING_KEYS = ("cold", "hot", "rotating_mib", "workspace_mib", "flush")
 
 
 def _range(value: Value) -> Sequence[int]:
-    """`8`, `8..64..8` (a step) or `8..4096..x2` (a factor). Both ends count."""
+    """Reads `8`, `8..64..8` (a step) or `8..4096..x2` (a factor). Both ends are included."""
     if ".." not in value.text:
         return [value.integer()]
     match = re.fullmatch(r"(\d+) *\.\. *(\d+)(?: *\.\. *(x?)(\d+))?", value.text)
@@ -29,12 +29,11 @@ def _range(value: Value) -> Sequence[int]:
         raise value.error("which is not a range; write FIRST..LAST..STEP or FIRST..LAST..xFACTOR")
     first = value._replace(text=match[1]).integer()
     last = value._replace(text=match[2], name=f"the end of {value.text}").integer(least=first)
-    step = Value(match[4] or "1", f"the step of {value.text}", value.place).integer(
-        2 if match[3] else 1
-    )
+    step = Value(match[4] or "1", f"the step of {value.text}", value.place)
     if match[3]:
-        return [size for power in range(32) if (size := first * step**power) <= last]
-    sizes = range(first, last + 1, step)
+        factor = step.integer(least=2)
+        return [size for power in range(32) if (size := first * factor**power) <= last]
+    sizes = range(first, last + 1, step.integer())
     if len(sizes) > MOST_PROBLEMS:
         raise value.error(f"which has over {MOST_PROBLEMS:,} sizes; use a larger step")
     return sizes
@@ -44,24 +43,24 @@ def read_native(root: Node, defaults: InputDefaults, workload: Workload) -> None
     shared = root.fields((*_GROUP_KEYS, "problems"))
     listed = shared.pop("problems", None)
     for group in listed.items() if listed else [root]:
-        own = Node(group.raw, "this problem", group.file).fields(_GROUP_KEYS) if listed else shared
+        own = group.called("this problem").fields(_GROUP_KEYS) if listed else shared
         timing = _read_timing(each["timing"] for each in (shared, own) if "timing" in each)
         _read_group(group.place, shared | own, timing, defaults, workload)
 
 
 def _read_timing(nodes: Iterable[Node]) -> Timing:
-    given: Fields = {}
+    fields: Fields = {}
     for node in nodes:
         if node.is_empty:
             continue
         for key, child in node.fields(_TIMING_KEYS).items():
             if key == "flush":
-                given[key] = child.value().boolean()
+                fields[key] = child.value().boolean()
             elif key.endswith("_mib"):
-                given[key.replace("_mib", "_bytes")] = child.value().integer(least=0) * MIB
+                fields[key.replace("_mib", "_bytes")] = child.value().integer(least=0) * MIB
             else:
-                given[key] = child.value().integer(least=0 if key == "cold" else 1)
-    return Timing(**given)
+                fields[key] = child.value().integer(least=0 if key == "cold" else 1)
+    return Timing(**fields)
 
 
 def _read_group(
@@ -86,9 +85,10 @@ def _read_group(
         (("clamp_low", "clamp_high"), clamps, "activation: clamp"),
         (("lde", "stride_e"), "e_type" in axes, "e_type: f16"),
     ]:
-        if not is_met and (idle := [key for key in keys if key in axes]):
+        if not is_met and (unused := [key for key in keys if key in axes]):
             raise InputError(
-                nodes[idle[0]].place, f"{idle[0]} has no effect here; remove it, or add `{needed}`"
+                nodes[unused[0]].place,
+                f"{unused[0]} has no effect here; remove it, or add `{needed}`",
             )
     if "sizes" in axes and (batches := axes.pop("batch", None)):
         # A size with a batch of its own is listed once, not once for each `batch`.

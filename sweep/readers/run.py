@@ -1,4 +1,4 @@
-"""An earlier run as an input: its workload again, and its winners as favourites."""
+"""This module reads an earlier run as an input: its workload, and its winners as warm starts."""
 
 import os
 from collections import defaultdict
@@ -13,7 +13,7 @@ from sweep.store.files import Files
 from sweep.store.manifest import NAME, stored_sequence
 from sweep.store.stored import StoredRun
 
-# Options that decide which solutions race, and that a workload cannot hold.
+# These options decide which solutions race, but a workload cannot hold them.
 _OPTIONS = {"providers": "--provider", "deny": "--deny"}
 
 
@@ -22,7 +22,7 @@ def is_run(location: str) -> bool:
 
 
 def shown(location: str) -> str:
-    """An input's name as it may be stored and printed, which is without a URI's secrets."""
+    """Returns an input's name without a URI's secrets, so that it may be stored and printed."""
     return Files(location).location if "://" in location else location
 
 
@@ -38,16 +38,17 @@ def read_run(location: str, workload: Workload) -> None:
 
 
 def stored_workload(run: StoredRun) -> Workload:
-    """A run's problems, without its sequences."""
+    """Returns a run's problems, without its sequences."""
+    workload = Workload()
     try:
-        _add_problems(run, workload := Workload())
+        _add_problems(run, workload)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise _damaged(run) from error
     return workload
 
 
 def warm_start_from(location: str, workload: Workload) -> None:
-    """`--from`: the winners alone, for the problems that the workload has."""
+    """Adds a run's winners as warm starts for the problems that the workload has (`--from`)."""
     run = _open(location, "--from")
     if not _add_warm_starts(run, workload):
         workload.notes.add("--from", f"{run.location} has no winner for any of these problems")
@@ -100,14 +101,16 @@ def _add_sequences(run: StoredRun, workload: Workload) -> None:
 
 def _note_options(run: StoredRun, workload: Workload) -> None:
     settings = run.manifest["settings"]
-    if used := [
-        f"{flag} {each}" for name, flag in _OPTIONS.items() for each in settings.get(name, ())
-    ]:
+    used = [f"{flag} {each}" for name, flag in _OPTIONS.items() for each in settings.get(name, ())]
+    if used:
         workload.notes.add(run.location, f"it was run with {' '.join(used)}; options are not kept")
 
 
 def _add_warm_starts(run: StoredRun, workload: Workload) -> int:
-    """Each library's best counts too, since it may be the one that was deployed."""
+    """Adds a run's winners as warm starts, and returns how many problems got one.
+
+    Each library's best solution counts too, since it may be the one that was deployed.
+    """
     columns = ["problem_id", "device", "provider", "solution"]
     rows = [*run.winners.select(columns).to_pylist(), *run.libraries.select(columns).to_pylist()]
     served: set[Problem] = set()

@@ -1,4 +1,4 @@
-"""`--only KEY=VALUE`: the part of a workload to keep."""
+"""This module keeps the part of a workload that `--only KEY=VALUE` selects."""
 
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -17,6 +17,8 @@ Test = Callable[[Problem], bool]
 
 
 class Condition(NamedTuple):
+    """A Condition is one `--only KEY=VALUE`, with the test that a problem must pass."""
+
     key: str
     text: str
     test: Test
@@ -46,9 +48,11 @@ def _test(value: Value) -> Test:
     if value.name == "size" and ".." not in value.text:
         size = value.size()
         return lambda problem: all(getattr(problem, name) == size[name] for name in size)
-    first, dots, last = (value._replace(text=part) for part in value.text.partition(".."))
-    least = first.integer() if first.text else 1
-    most = last.integer(least) if last.text else LARGEST_EXTENT if dots.text else least
+    first, dots, last = value.text.partition("..")
+    least = value._replace(text=first).integer() if first else 1
+    most = LARGEST_EXTENT if dots else least
+    if last:
+        most = value._replace(text=last).integer(least)
     names = "mnk" if value.name == "size" else [value.name]
     return lambda problem: all(least <= getattr(problem, name) <= most for name in names)
 
@@ -68,7 +72,10 @@ def name_patterns(conditions: Iterable[Condition]) -> tuple[str, ...]:
 
 
 def select(workload: Workload, conditions: Sequence[Condition]) -> None:
-    """Conditions with one key are alternatives, and every key must be met."""
+    """Leaves out the problems that fail the conditions.
+
+    Conditions with the same key are alternatives, and every key must be met.
+    """
     for pattern in name_patterns(conditions):
         _require_name(pattern, list(workload.names))
     for key in dict.fromkeys(each.key for each in conditions):
@@ -92,5 +99,5 @@ def _require_name(pattern: str, names: Sequence[str]) -> None:
     if not any(fnmatchcase(name, pattern) for name in names):
         remedy = suggest(pattern, names)
         if "mean" not in remedy:
-            remedy = f"the names are {', '.join(names[:30])}{', ...' * (len(names) > 30)}"
+            remedy = f"the names are {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}"
         raise InputError(_FLAG, f"no list or test is named {pattern}; {remedy}")

@@ -1,4 +1,4 @@
-"""A table of M, N and K: a plain one, which is column-major, or one of aiter's."""
+"""This module reads a table of M, N and K: a plain one (column-major) or one of aiter's."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ _OTHER_TITLES = {
 _FIELDS = {column_key(name): name for name in READ_FIELD} | {
     key: name for name, keys in _OTHER_TITLES.items() for key in keys.split()
 }
-# A table that has one of these speaks of BLAS's operands, and so is column-major.
+# A table that has one of these describes BLAS's operands, and so is column-major.
 _BLAS_FIELDS = {"trans", "trans_a", "trans_b", "a_type", "b_type", "scale_a", "scale_b", "sparse"}
 _BLAS_FIELDS |= {name for name in READ_FIELD if name.startswith(("ld", "stride_"))}
 _AS_AITERS = "M, N and K are read as aiter's: row-major, so a problem is NxMxK, TN"
@@ -39,23 +39,23 @@ def read_size_table(text: str, file: str, defaults: InputDefaults, workload: Wor
         if row.header is not header:
             header, columns = row.header, _columns(row)
             is_aiters = _is_row_major(row, columns, family, defaults, file, workload)
-            known = (*columns, *(aiter.PROBLEM_COLUMNS + aiter.RESULT_COLUMNS) * is_aiters)
-            if idle := [title for key, title in header.items() if key not in known]:
-                workload.notes.add(file, f"these columns are ignored: {', '.join(idle)}")
+            known = (*columns, *aiter.OWN_COLUMNS) if is_aiters else tuple(columns)
+            if ignored := [title for key, title in header.items() if key not in known]:
+                workload.notes.add(file, f"these columns are ignored: {', '.join(ignored)}")
         if missing := [size.upper() for size in "mnk" if size not in row.cells]:
             raise InputError(row.place, f"{', '.join(missing)} is empty; fill it in")
-        said = {
+        fields = {
             name: _read_cell(name, row.cells[key])
             for key, name in columns.items()
             if key in row.cells
         }
-        calls = said.pop("calls", 1)
-        if 0 in (calls, said["m"], said["n"], said["k"], said.get("batch")):
+        calls = fields.pop("calls", 1)
+        if 0 in (calls, fields["m"], fields["n"], fields["k"], fields.get("batch")):
             workload.skipped.add(row.place, "a size is 0" if calls else "it has 0 calls")
             continue
         if is_aiters:
-            said = aiter.aiter_fields(row, said, family, defaults, workload)
-        _add(row.place, with_defaults(said, defaults, workload), calls, workload)
+            fields = aiter.aiter_fields(row, fields, family, defaults, workload)
+        _add(row.place, with_defaults(fields, defaults, workload), calls, workload)
 
 
 def _add(place: str, fields: Fields, calls: int, workload: Workload) -> None:
@@ -67,7 +67,7 @@ def _add(place: str, fields: Fields, calls: int, workload: Workload) -> None:
 
 
 def _columns(row: TableRow) -> dict[str, str]:
-    """The field that each column gives, by the column's key."""
+    """Returns the field that each column gives, by the column's key."""
     titles: dict[str, str] = {}
     columns = {key: _FIELDS[key] for key in row.header if key in _FIELDS}
     for key, name in columns.items():
@@ -107,5 +107,7 @@ def _read_cell(name: str, cell: Value) -> Any:
     if name == "calls":
         return whole(cell).integer(0, MOST_CALLS)
     if name in ("trans_a", "trans_b"):
-        return cell.choice(TRANSPOSES) if not cell.is_boolean else "NT"[cell.boolean()]
+        if cell.is_boolean:
+            return "T" if cell.boolean() else "N"
+        return cell.choice(TRANSPOSES)
     return READ_FIELD[name](whole(cell) if name.startswith(("ld", "stride_")) else cell)

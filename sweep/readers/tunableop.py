@@ -1,4 +1,7 @@
-"""PyTorch's TunableOp files, untuned or with results. Their sizes are column-major already."""
+"""This module reads PyTorch's TunableOp files, either untuned or with results.
+
+Their sizes are already column-major.
+"""
 
 import re
 from collections.abc import Iterator
@@ -46,12 +49,15 @@ _PARAMS = re.compile(
     rf"(?:_rw_(?P<rowwise>[01]))?(?:_bias_(?:None|(?P<bias>{_TYPE})))?",
     re.I,
 )
-_TELLING = re.compile(r"""^[ \t"]*(?:\w*Gemm\w*TunableOp_|Validator"?[,;\t])""", re.M | re.I)
+_OWN_LINE = re.compile(r"""^[ \t"]*(?:\w*Gemm\w*TunableOp_|Validator"?[,;\t])""", re.M | re.I)
 _CELL = re.compile(r'[^,;\s"]+')
 
 
 class TunableOpRow(NamedTuple):
-    """A validator's line has its key as `params`, and its value first in `rest`."""
+    """A TunableOpRow is one line of a TunableOp file, split into its fields.
+
+    A validator's line has its key as `params`, and its value first in `rest`.
+    """
 
     line: int
     op: str
@@ -60,7 +66,7 @@ class TunableOpRow(NamedTuple):
 
 
 def is_tunableop(text: str) -> bool:
-    return bool(_TELLING.search(text))
+    return bool(_OWN_LINE.search(text))
 
 
 def tunableop_rows(text: str) -> Iterator[TunableOpRow]:
@@ -70,21 +76,21 @@ def tunableop_rows(text: str) -> Iterator[TunableOpRow]:
 
 
 def read_signature(op: str, params: str, place: str) -> tuple[Problem | None, list[str]]:
-    """The problem, unless a size is 0, and what was assumed or adjusted."""
-    named, sized = _OP.fullmatch(op), _PARAMS.fullmatch(params)
-    kind = Value(named["kind"], "", place).choice(KINDS) if named else None
-    if not named or bool(named["b"]) != (kind == SCALED):
+    """Returns the problem (None if a size is 0), and notes on what was assumed or adjusted."""
+    op_parts, param_parts = _OP.fullmatch(op), _PARAMS.fullmatch(params)
+    kind = Value(op_parts["kind"], "", place).choice(KINDS) if op_parts else None
+    if not op_parts or bool(op_parts["b"]) != (kind == SCALED):
         raise InputError(place, f"{op[:100]!r} is not a GEMM operator with types that are known")
-    if not sized or bool(sized["batch"]) != (kind == BATCHED):
+    if not param_parts or bool(param_parts["batch"]) != (kind == BATCHED):
         raise InputError(place, f"its second field is not a whole signature of {kind}")
     fields: Fields = {
-        name: Value(sized[name], name, place).integer(least=0)
+        name: Value(param_parts[name], name, place).integer(least=0)
         for name in ("m", "n", "k", "batch", "lda", "ldb", "ldc")
-        if sized[name]
+        if param_parts[name]
     }
     if 0 in (fields["m"], fields["n"], fields["k"], fields.get("batch")):
         return None, []
-    trans, notes = sized["trans"].upper(), []
+    trans, notes = param_parts["trans"].upper(), []
     for name, (rows, _) in stored_shapes(fields["m"], fields["n"], fields["k"], *trans).items():
         if fields.get(f"ld{name}", rows) < rows:
             fields[f"ld{name}"] = rows
@@ -93,24 +99,24 @@ def read_signature(op: str, params: str, place: str) -> tuple[Problem | None, li
         fields["ldd"] = fields["ldc"]
     else:
         notes.append("this signature has no leading dimensions, so the matrices are packed")
-    dtype = _TYPES[named["a"].lower()]
+    dtype = _TYPES[op_parts["a"].lower()]
     fields |= {"trans": trans, "dtype": dtype, "d_type": dtype, "bias": kind == WITH_BIAS}
-    if named["a"].lower() == TF32:
+    if op_parts["a"].lower() == TF32:
         fields["compute_type"] = "xf32"
     if kind == SCALED:
-        fields |= _scaled_fields(named, sized, notes)
+        fields |= _scaled_fields(op_parts, param_parts, notes)
     return build_problem(fields, lambda _: place), notes
 
 
-def _scaled_fields(named: re.Match[str], sized: re.Match[str], notes: list[str]) -> Fields:
-    fields: Fields = {f"{name}_type": _TYPES[named[name].lower()] for name in "abd"}
-    if sized["bias"]:
-        fields |= {"bias": True, "bias_type": _TYPES[sized["bias"].lower()]}
+def _scaled_fields(op_parts: re.Match[str], param_parts: re.Match[str], notes: list[str]) -> Fields:
+    fields: Fields = {f"{name}_type": _TYPES[op_parts[name].lower()] for name in "abd"}
+    if param_parts["bias"]:
+        fields |= {"bias": True, "bias_type": _TYPES[param_parts["bias"].lower()]}
     if fields["a_type"] == "f4":
         return fields | {"extras": ("blockscale",)}
-    if not sized["rowwise"]:
+    if not param_parts["rowwise"]:
         notes.append("this signature does not say how it scales, so each matrix has one scale")
-    mode = "vector" if sized["rowwise"] == "1" else "scalar"
+    mode = "vector" if param_parts["rowwise"] == "1" else "scalar"
     return fields | {"scale_a": mode, "scale_b": mode}
 
 
@@ -121,8 +127,8 @@ def read_tunableop(text: str, file: str, workload: Workload) -> None:
         place = f"{file}:{row.line}"
         try:
             problem, notes = read_signature(row.op, row.params, place)
-        except InputError as fault:
-            workload.skipped.add(place, fault.message)
+        except InputError as error:
+            workload.skipped.add(place, error.message)
             continue
         # PyTorch appends as it runs. A cut signature looks like an older one, or has a short ldc.
         if notes and row.line == unended_line and not row.rest and "_ld_" in rows[0].params:

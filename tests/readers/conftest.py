@@ -12,16 +12,16 @@ def read(tmp_path, monkeypatch):
     """Reads text or bytes as a file named `in`, so that places are `in:LINE`."""
     monkeypatch.chdir(tmp_path)
 
-    def read(content, name="in", **given):
+    def read(content, name="in", **defaults):
         Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_files([name], defaults=InputDefaults(**given))
+        return read_files([name], defaults=InputDefaults(**defaults))
 
     return read
 
 
 @pytest.fixture
 def problems(read):
-    return lambda content, *name, **given: list(read(content, *name, **given).entries)
+    return lambda content, *name, **defaults: list(read(content, *name, **defaults).entries)
 
 
 @pytest.fixture

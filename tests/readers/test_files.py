@@ -41,7 +41,7 @@ def test_json_is_yaml(read, name):
     assert read(json.dumps(yaml.safe_load(text))).entries == read(text).entries
 
 
-def test_a_telling_key_need_not_come_first_in_json(problems):
+def test_an_identifying_key_need_not_come_first_in_json(problems):
     assert problems('{"dtype": "f16", "sizes": "1x2x3"}') == [Problem.create(1, 2, 3, "f16")]
 
 

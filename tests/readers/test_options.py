@@ -20,7 +20,7 @@ from sweep.readers.text import source
 from sweep.store.manifest import describe_sweep, fingerprint
 from tests.support.command import ROOT
 
-ALL_GIVEN = {"dtype": "f16", "trans": "TN", "batch": 5}
+ALL_DEFAULTS = {"dtype": "f16", "trans": "TN", "batch": 5}
 COMMAND = "hipblaslt-bench -m 1 -n 2 -k 3\n"
 MIXED = "M,N,K,dtype,trans\n8,8,8,f16,NN\n8,64,8,bf16,TN\n512,8,8,f8_fnuz,TN\n"
 LISTS = "a: &small\n- {M: 16, N: 16, K: 16}\nb: &large\n- {M: 64, N: 64, K: 64}\n"
@@ -61,7 +61,7 @@ def small_limits(monkeypatch):
 
 @pytest.mark.parametrize("text", ["M,N,K\n1,2,3", "sizes: 1x2x3", "- Exact: [1, 2, 3]"])
 def test_options_supply_what_is_left_out(read, text):
-    workload = read(text, **ALL_GIVEN)
+    workload = read(text, **ALL_DEFAULTS)
     assert list(workload.entries) == [Problem.create(1, 2, 3, "f16", trans_a="T", batch=5)]
     assert not any("no effect" in line for line in workload.notes.lines())
 
@@ -76,7 +76,7 @@ def test_options_supply_what_is_left_out(read, text):
     ],
 )
 def test_options_never_override_and_say_so(read, text):
-    workload = read(text, **ALL_GIVEN, order="row")
+    workload = read(text, **ALL_DEFAULTS, order="row")
     assert list(workload.entries) == [Problem.create(1, 2, 3)]
     places = [each["place"] for each in workload.notes.as_dicts()]
     assert places[-4:] == ["--dtype", "--trans", "--batch", "--order"]

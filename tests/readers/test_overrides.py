@@ -53,7 +53,7 @@ def test_rocblas_rows_need_no_header_and_may_have_either_length(tmp_path):
         read(tmp_path, f"{ROCBLAS}T,N,96,8\n")
 
 
-def test_a_named_solution_is_an_old_winner(tmp_path):
+def test_a_named_solution_is_a_warm_start(tmp_path):
     text = HIPBLASLT.replace("_index", "_index,solution_name").replace(",7\n", ",7,Cijk_MT64\n")
     (entry,) = read(tmp_path, text).entries.values()
     assert [each[:2] for each in entry.warm_starts] == [("Cijk_MT64", "hipblaslt")]

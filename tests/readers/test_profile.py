@@ -58,7 +58,7 @@ def test_a_damaged_row_is_explained(read, damaged, reason):
     assert reason in line
 
 
-def test_a_slip_in_a_written_row_is_an_error(refusal):
+def test_a_typo_in_a_written_row_is_an_error(refusal):
     assert refusal("\n- {function: matmul, transA: X}\n").startswith("in:2: transA is 'X'")
 
 

@@ -1,4 +1,4 @@
-"""Seeded problems are written in the ROCm libraries' formats, and read back unchanged."""
+"""Random problems are written in the ROCm libraries' formats, and read back unchanged."""
 
 import random
 from collections import Counter
@@ -14,7 +14,7 @@ ROCBLAS_TYPES = ["f16", "f32", "f64", "f32_c", "f64_c"]
 STORAGE = [f"{key}{name}" for key in ("ld", "stride_") for name in "abcd"]
 
 
-def draw(rng, library, **fixed):
+def random_problem(rng, library, **fixed):
     m, n, k = (rng.randint(1, 5000) for _ in range(3))
     fields = {
         "batch": rng.choice([1, 2, 37]),
@@ -75,7 +75,7 @@ def rng(request):
 
 @pytest.mark.parametrize("library", ["rocblas", "hipblaslt", "hipsparselt"])
 def test_gtest(read, rng, library):
-    written = [draw(rng, library) for _ in range(25)]
+    written = [random_problem(rng, library) for _ in range(25)]
     rocblas = {"function": "gemm_strided_batched_ex", "outofplace": True}
     tests = [keys(each, library) for each in written]
     tests = [rocblas | each for each in tests] if library == "rocblas" else tests
@@ -86,11 +86,11 @@ def test_gtest(read, rng, library):
 
 @pytest.mark.parametrize("library", ["rocblas", "hipblaslt"])
 def test_profile_rows(read, rng, library):
-    drawn, written, lines = [draw(rng, library) for _ in range(25)], Counter(), []
+    distinct, written, lines = [random_problem(rng, library) for _ in range(25)], Counter(), []
     named = (
         {"rocblas_function": '"rocblas_gemm_strided_batched_ex"'} if library == "rocblas" else {}
     )
-    for problem in rng.choices(drawn, k=80):
+    for problem in rng.choices(distinct, k=80):
         written[problem] += (calls := rng.randint(1, 10**6))
         lines += [f"- {flow(named | keys(problem, library) | {'call_count': calls})}", "a step"]
     workload = read("\n".join(lines))
@@ -102,13 +102,13 @@ def test_size_lists(problems, rng):
     given = {"dtype": rng.choice(["f16", "bf16"]), "trans": rng.choice(["NN", "NT", "TN", "TT"])}
     plain = {"alpha": 1, "beta": 0, "bias_type": None, "activation": "none", "sparse": "a"}
     plain |= {"dtype": given["dtype"], "trans_a": given["trans"][0], "trans_b": given["trans"][1]}
-    written = [draw(rng, "hipsparselt", **plain) for _ in range(25)]
+    written = [random_problem(rng, "hipsparselt", **plain) for _ in range(25)]
     lists = [f"- &list{at}\n  - {flow(size_keys(each))}\n" for at, each in enumerate(written)]
     assert problems("Spmm Sizes:\n" + "".join(lists), **given) == written
 
 
 def test_hipsparselt_bench(problems, rng):
-    written, lines = [draw(rng, "hipsparselt") for _ in range(25)], []
+    written, lines = [random_problem(rng, "hipsparselt") for _ in range(25)], []
     renamed = {name: f"size{name.lower()}" for name in "MNK"}
     renamed |= {"transA": "transposeA", "transB": "transposeB"}
     for problem in written:

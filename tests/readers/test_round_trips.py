@@ -13,45 +13,45 @@ TORCH = {"f16": "Half", "bf16": "BFloat16", "f32": "float", "f64": "double"}
 FP8 = {"f8_ocp": "Float8_e4m3fn", "bf8_fnuz": "Float8_e5m2fnuz", "f8_fnuz": "Float8_e4m3fnuz"}
 
 
-def common(draw):
-    sizes = {name: draw.randint(1, 9999) for name in "mnk"} | {"batch": draw.choice([1, 3, 64])}
-    transposes = {"trans_a": draw.choice("NT"), "trans_b": draw.choice("NT")}
-    return sizes | transposes | {"dtype": draw.choice(list(LETTERS))}
+def common(rng):
+    sizes = {name: rng.randint(1, 9999) for name in "mnk"} | {"batch": rng.choice([1, 3, 64])}
+    transposes = {"trans_a": rng.choice("NT"), "trans_b": rng.choice("NT")}
+    return sizes | transposes | {"dtype": rng.choice(list(LETTERS))}
 
 
-def padded(draw):
-    return {f"ld{name}": draw.randint(10_000, 20_000) for name in "abcd"}
+def padded(rng):
+    return {f"ld{name}": rng.randint(10_000, 20_000) for name in "abcd"}
 
 
-def own_keys(draw):
-    fields = common(draw) | padded(draw) | {"stride_b": draw.choice([0, 10**9])}
-    fields |= {"alpha": draw.uniform(-2, 2), "beta": draw.choice([0, 0.5])}
-    fields |= {"d_type": "f32", "c_type": "f16", "bias_type": draw.choice(list(LETTERS))}
+def own_keys(rng):
+    fields = common(rng) | padded(rng) | {"stride_b": rng.choice([0, 10**9])}
+    fields |= {"alpha": rng.uniform(-2, 2), "beta": rng.choice([0, 0.5])}
+    fields |= {"d_type": "f32", "c_type": "f16", "bias_type": rng.choice(list(LETTERS))}
     fields |= {
-        "sparse": draw.choice(["none", "a", "b"]),
-        "scale_a": draw.choice(["none", "vector"]),
+        "sparse": rng.choice(["none", "a", "b"]),
+        "scale_a": rng.choice(["none", "vector"]),
     }
     problem = Problem.create(**fields)
     return problem, {"trans": fields.pop("trans_a") + fields.pop("trans_b")} | fields
 
 
-def native(draw):
-    problem, fields = own_keys(draw)
+def native(rng):
+    problem, fields = own_keys(rng)
     return problem, yaml.safe_dump(fields)
 
 
-def table(draw):
-    problem, fields = own_keys(draw)
-    names, delimiter = draw.sample(list(fields), len(fields)), draw.choice(",;\t")
+def table(rng):
+    problem, fields = own_keys(rng)
+    names, delimiter = rng.sample(list(fields), len(fields)), rng.choice(",;\t")
     cells = [str(fields[name]) for name in names]
     return problem, f"{delimiter.join(names).upper()}\n{delimiter.join(cells)}\n"
 
 
-def aiter(draw):
-    m, n, k, batch = (draw.randint(1, 9999) for _ in range(4))
+def aiter(rng):
+    m, n, k, batch = (rng.randint(1, 9999) for _ in range(4))
     types = {"f16": "float16", "bf16": "bfloat16", "f32": "float32"}
-    dtype, output = draw.choices(list(types), k=2)
-    bias, scaled, shuffled = draw.choices([True, False], k=3)
+    dtype, output = rng.choices(list(types), k=2)
+    bias, scaled, shuffled = rng.choices([True, False], k=3)
     fields = {"c_type": output, "d_type": output, "bias_type": output if bias else None}
     fields |= dict.fromkeys(("scale_a", "scale_b"), "scalar" if scaled else "none")
     fields["extras"] = ("bpreshuffle",) * shuffled
@@ -61,9 +61,9 @@ def aiter(draw):
     )
 
 
-def tunableop(draw):
-    fields, is_recent = common(draw), draw.random() < 0.7
-    kind = draw.choice(["Gemm", "GemmAndBias", "GemmStridedBatched", "ScaledGemm"])
+def tunableop(rng):
+    fields, is_recent = common(rng), rng.random() < 0.7
+    kind = rng.choice(["Gemm", "GemmAndBias", "GemmStridedBatched", "ScaledGemm"])
     pair, types = fields["trans_a"] + fields["trans_b"], TORCH[fields["dtype"]]
     params = pair.lower() + "_{m}_{n}_{k}".format(**fields)
     if kind == "GemmStridedBatched":
@@ -71,27 +71,27 @@ def tunableop(draw):
     else:
         fields["batch"] = 1
     if is_recent:
-        fields |= padded(draw)
+        fields |= padded(rng)
         fields["ldd"] = fields["ldc"]
         params += "_ld_{lda}_{ldb}_{ldc}".format(**fields)
     if kind == "GemmAndBias":
         fields["bias_type"] = fields["dtype"]
     elif kind == "ScaledGemm":
-        fields["a_type"], fields["b_type"] = draw.choices(list(FP8), k=2)
+        fields["a_type"], fields["b_type"] = rng.choices(list(FP8), k=2)
         types = f"{FP8[fields['a_type']]}_{FP8[fields['b_type']]}_{types}"
-        row_wise = is_recent and draw.random() < 0.5
+        row_wise = is_recent and rng.random() < 0.5
         fields |= dict.fromkeys(("scale_a", "scale_b"), "vector" if row_wise else "scalar")
         if is_recent:
-            fields["bias_type"] = draw.choice([None, "bf16"])
+            fields["bias_type"] = rng.choice([None, "bf16"])
             params += f"_rw_{row_wise:d}_bias_{TORCH.get(fields['bias_type'])}"
-    elif types == "float" and draw.random() < 0.5:
+    elif types == "float" and rng.random() < 0.5:
         types, fields["compute_type"] = "tf32", "xf32"
-    result = draw.choice(["", ",Default,inf", ",Gemm_Rocblas_-7,0.25"])
+    result = rng.choice(["", ",Default,inf", ",Gemm_Rocblas_-7,0.25"])
     return Problem.create(**fields), f"{kind}TunableOp_{types}_{pair},{params}{result}\n"
 
 
-def sequence(draw):
-    p = Problem.create(**common(draw), alpha=draw.uniform(-2, 2), beta=draw.choice([0, 1]))
+def sequence(rng):
+    p = Problem.create(**common(rng), alpha=rng.uniform(-2, 2), beta=rng.choice([0, 1]))
     layer = {"LayerType": "GEMM", "Size": [p.m, p.n, p.k, p.batch], "Alpha": p.alpha}
     layer |= {"Beta": p.beta, "TransposeA": p.trans_a == "T", "TransposeB": p.trans_b == "T"}
     layer |= {f"DataType{name}": f"{p.a_type}_r" for name in "ABCD"}
@@ -103,8 +103,8 @@ def tensile_types(p):
     return {"DataType": letter, "DestDataType": letter, "ComputeDataType": LETTERS[p.compute_type]}
 
 
-def tensile(draw):
-    p = Problem.create(**common(draw), **padded(draw), beta=1)
+def tensile(rng):
+    p = Problem.create(**common(rng), **padded(rng), beta=1)
     kind = {"OperationType": "GEMM", "Batched": True, "HighPrecisionAccumulate": "16" in p.a_type}
     kind |= tensile_types(p) | {"TransposeA": p.trans_a == "T", "TransposeB": p.trans_b == "T"}
     exact = [p.m, p.n, p.batch, p.k, p.ldd, p.ldc, p.lda, p.ldb]
@@ -113,8 +113,8 @@ def tensile(draw):
     return p, json.dumps(config | {"ProblemType": kind, "ForkParameters": [{"DepthU": [8]}]})
 
 
-def geko(draw):
-    p = Problem.create(**common(draw))
+def geko(rng):
+    p = Problem.create(**common(rng))
     config = {"ARCH": "gfx950", "TRANSA": p.trans_a, "TRANSB": p.trans_b, "EPILOGUES": False}
     return p, yaml.safe_dump(config | tensile_types(p) | {"Sizes": [[p.m, p.n, p.batch, p.k]]})
 

@@ -1,1 +1,4 @@
-"""The files of rocBLAS, hipBLASLt and hipSPARSELt: commands, logs, tests and overrides."""
+"""This package reads the files of rocBLAS, hipBLASLt and hipSPARSELt.
+
+These are bench commands, logs, tests and overrides.
+"""

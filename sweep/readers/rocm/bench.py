@@ -1,4 +1,7 @@
-"""Bench scripts and logs: repeats count as calls, and lines that are not whole are left out."""
+"""This module reads the bench commands in a script or a log.
+
+Repeats count as calls, and lines that were cut off are left out.
+"""
 
 import re
 import shlex
@@ -18,13 +21,13 @@ _LATE_OPTIONS = {"--ldc", "--batch_count", "--compute_type", "--activation_type"
 _ENDS_TOO_SOON = LeftOut(
     "the file ends in the middle of this command; if it is whole, end the line"
 )
-# A fault in a shorter script that no library wrote is a slip, which its author will want to mend.
+# With fewer calls, and none of them logged, a bad line is a typo that its author will want to fix.
 _CALLS_OF_A_LOG = 20
-_MOST_FAULTS_NAMED = 20
+_MOST_REASONS_NAMED = 20
 
 
 class _Logged(NamedTuple):
-    """What a library's whole lines of one function hold."""
+    """A _Logged records the options in a library's complete log lines for one function."""
 
     late: set[str]
     orders: dict[tuple[str, ...], int]  # each sequence of options, and how many lines have it
@@ -37,23 +40,23 @@ def mentions_bench_command(text: str) -> bool:
 
 
 def mentions_bench_sizes(text: str) -> bool:
-    """Whether some line has a GEMM's options, whatever its program."""
+    """Says whether some line has a GEMM's options, whatever its program."""
     return any(find_commands(plain_lines([text])))
 
 
 def read_bench_commands(lines: Iterable[str], file: str, workload: Workload) -> list[Entry]:
-    """Returns what each distinct command added."""
+    """Adds the commands to the workload, and returns an entry for each distinct one."""
     first_line, repeats = _tally(lines, file)
     logged = _logged_lines(repeats)
-    faults: list[tuple[InputError, int]] = []
+    errors: list[tuple[InputError, int]] = []
     entries: list[Entry] = []
     for command, count in repeats.items():
         place = f"{file}:{first_line[command]}"
         try:
             found = _cut_off(command, count, logged) or _read_command(command, place)
-        except InputError as fault:
-            if not (logged and command.ends_file and _is_loggers(command.arguments.split())):
-                faults.append((fault, count))
+        except InputError as error:
+            if not (logged and command.ends_file and _looks_logged(command.arguments.split())):
+                errors.append((error, count))
                 continue
             found = _ENDS_TOO_SOON
         if isinstance(found, LeftOut):
@@ -62,24 +65,24 @@ def read_bench_commands(lines: Iterable[str], file: str, workload: Workload) -> 
         found.add_to(workload, place, calls=count, listed=count)
         entries.append(Entry(found.problem, found.timing, count, from_rocblas=found.from_rocblas))
     calls = sum(entry.calls for entry in entries)
-    if faults and not (calls >= _CALLS_OF_A_LOG or (calls and logged)):
-        raise faults[0][0]
-    _leave_out_faults(faults, workload)
+    if errors and not (calls >= _CALLS_OF_A_LOG or (calls and logged)):
+        raise errors[0][0]
+    _skip_unreadable(errors, workload)
     return entries
 
 
-def _leave_out_faults(faults: Iterable[tuple[InputError, int]], workload: Workload) -> None:
-    """Damaged lines each fail in their own way, so only the first ways are spelled out."""
+def _skip_unreadable(errors: Iterable[tuple[InputError, int]], workload: Workload) -> None:
+    """Skips unreadable lines. Each fails in its own way, so only the first reasons are named."""
     named: set[str] = set()
-    for fault, count in faults:
-        if len(named) < _MOST_FAULTS_NAMED:
-            named.add(fault.message)
-        reason = fault.message if fault.message in named else "more lines that cannot be read"
-        workload.skipped.add(fault.place, reason, count)
+    for error, count in errors:
+        if len(named) < _MOST_REASONS_NAMED:
+            named.add(error.message)
+        reason = error.message if error.message in named else "more lines that cannot be read"
+        workload.skipped.add(error.place, reason, count)
 
 
 def _tally(lines: Iterable[str], file: str) -> tuple[dict[Command, int], dict[Command, int]]:
-    """Each command's first line, and its repeats."""
+    """Returns the first line number of each command, and how often it occurs."""
     tallies: dict[Command, list[int]] = {}
     for number, command in find_commands(lines):
         if tally := tallies.get(command):
@@ -95,7 +98,8 @@ def _tally(lines: Iterable[str], file: str) -> tuple[dict[Command, int], dict[Co
     return first_line, {command: count for command, (_, count) in tallies.items()}
 
 
-def _is_loggers(words: list[str]) -> bool:
+def _looks_logged(words: list[str]) -> bool:
+    """Says whether the command begins as a library's logger begins it."""
     return "--api_method".startswith(words[0]) or words[0] == "-f"
 
 
@@ -104,11 +108,16 @@ def _option_order(words: list[str]) -> tuple[str, ...]:
 
 
 def _logged_lines(repeats: Mapping[Command, int]) -> dict[tuple[str, ...], _Logged]:
-    """By their first two words, such as `-f gemm_ex`."""
+    """Groups the complete logged commands by their first two words, such as `-f gemm_ex`."""
     logged: dict[tuple[str, ...], _Logged] = defaultdict(lambda: _Logged(set(), defaultdict(int)))
     for command, count in repeats.items():
         words = command.arguments.split()
-        if not command.ends_file and "--alpha" in words and "--ldc" in words and _is_loggers(words):
+        if (
+            not command.ends_file
+            and "--alpha" in words
+            and "--ldc" in words
+            and _looks_logged(words)
+        ):
             lines = logged[words[0], words[1]]
             lines.late.update(_LATE_OPTIONS.intersection(words))
             lines.orders[_option_order(words)] += count
@@ -118,7 +127,10 @@ def _logged_lines(repeats: Mapping[Command, int]) -> dict[tuple[str, ...], _Logg
 def _cut_off(
     command: Command, count: int, logged: Mapping[tuple[str, ...], _Logged]
 ) -> LeftOut | None:
-    """A short command is valid, so only the whole lines beside it show that it lost its end."""
+    """Returns why the command is left out if it lost its end, and otherwise None.
+
+    A short command is valid, so only the complete lines around it show that it was cut.
+    """
     words = command.arguments.split()
     whole = logged.get(tuple(words[:2]))
     missing = whole.late.difference(words) if whole else set()
@@ -128,7 +140,7 @@ def _cut_off(
     if command.library == "hipblaslt":
         missing &= {"--compute_type"}
     elif whole and missing:
-        # rocBLAS's lines look like written ones, but those seldom keep the logger's very order.
+        # rocBLAS's lines look like typed ones, but those seldom keep the logger's exact order.
         order = _option_order(words)
         longer = (
             lines

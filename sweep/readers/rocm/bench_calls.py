@@ -1,4 +1,7 @@
-"""A kind of GEMM takes its sizes, and its ld and strides are raised as its bench program does."""
+"""This module combines a kind of GEMM with its sizes to make a problem.
+
+Leading dimensions and strides that are too small are raised as the bench program raises them.
+"""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,17 +11,20 @@ from sweep.core.problem import Problem, stored_shapes
 from sweep.core.values import LARGEST_EXTENT
 from sweep.core.workload import Timing, Workload
 
-# What varies from one call of a kind to the next, with the largest value of each.
+# These vary from one call of a kind to the next. Each maps to its largest value.
 NUMBERS = {
     **dict.fromkeys(("m", "n", "k", "batch_count", "solution_index"), LARGEST_EXTENT),
     **{f"ld{name}": LARGEST_EXTENT for name in "abcde"},
     **{f"stride_{name}": LARGEST_STRIDE for name in "abcde"},
 }
 _STORAGE_KEYS = {name: (f"ld{name}", f"stride_{name}") for name in "abcde"}
-_ROCBLAS_DEFAULT_LD, _ROCBLAS_DEFAULT_STRIDE, _DEFAULT_SIZES = 128, 16384, (128,) * 3
+_ROCBLAS_DEFAULT_LD, _ROCBLAS_DEFAULT_STRIDE = 128, 16384
+_DEFAULT_SIZES = (128, 128, 128)
 
 
 class BenchCall(NamedTuple):
+    """A BenchCall is one call of a bench program: its problem, its timing, and any notes."""
+
     problem: Problem
     timing: Timing
     notes: list[str]
@@ -31,21 +37,23 @@ class BenchCall(NamedTuple):
 
 
 class LeftOut(NamedTuple):
+    """A LeftOut says why a command, row or test case gives no problem."""
+
     reason: str
 
 
 class CallKind(NamedTuple):
-    """All but a call's NUMBERS. A long file has few kinds, so each is read only once."""
+    """A CallKind is a call without its NUMBERS. A long file has few, so each is read once."""
 
     library: str
     function: str
-    fields: dict[str, Any]  # all of a Problem's, in order
+    fields: dict[str, Any]  # all the fields of a Problem, in order
     timing: Timing
     notes: tuple[str, ...]
     dashes: str  # "--" for a command line, and empty for YAML
     any_stride: bool
     in_place: bool  # D is C
-    row_major: str  # the letters of such operands
+    row_major: str  # the letters of the operands that are stored by rows
     bias_stride: int  # hipSPARSELt's; 0 is one bias for the whole batch
 
     @property
@@ -63,12 +71,11 @@ class CallKind(NamedTuple):
                     "use a strided_batched function for it"
                 )
             batch = 1
-        if (least := min(m, n, k, batch)) < 1:
-            return LeftOut(
-                "a negative size or batch count is only there to be refused"
-                if least
-                else "a size of 0 leaves nothing to multiply"
-            )
+        least = min(m, n, k, batch)
+        if least < 0:
+            return LeftOut("a negative size or batch count is only there to be refused")
+        if least == 0:
+            return LeftOut("a size of 0 leaves nothing to multiply")
         if max(numbers.values(), default=0) > LARGEST_EXTENT and (
             beyond := [name for name, number in numbers.items() if number > NUMBERS[name]]
         ):
@@ -84,7 +91,7 @@ class CallKind(NamedTuple):
             kept = self.any_stride and self.bias_stride > 0
             stride = self.bias_stride if kept else max(self.bias_stride, m)
             fields["extras"] = tuple(sorted([*fields["extras"], f"bias_stride={stride}"]))
-        # By position, since Problem.create would take a third of a long log's time.
+        # The fields go by position, since Problem.create would take a third of a long log's time.
         return BenchCall(Problem(*fields.values()), self.timing, notes, self.library == "rocblas")
 
     def _add_storage(
@@ -113,15 +120,14 @@ class CallKind(NamedTuple):
                     notes.append(self._raised(ld_key))
                 ld = rows
             fields[ld_key] = ld
-            fields[stride_key] = (
-                self._stride(name, numbers.get(stride_key), ld * cols, notes)
-                if is_strided
-                else ld * cols
-            )
+            stride = ld * cols
+            if is_strided:
+                stride = self._stride(name, numbers.get(stride_key), stride, notes)
+            fields[stride_key] = stride
 
-    def _stride(self, name: str, given: int | None, packed: int, notes: list[str]) -> int:
+    def _stride(self, name: str, stated: int | None, packed: int, notes: list[str]) -> int:
         key, is_input = f"stride_{name}", name in "ab"
-        if given is None and self.library == "rocblas" and self.dashes:
+        if stated is None and self.library == "rocblas" and self.dashes:
             if packed <= _ROCBLAS_DEFAULT_STRIDE:
                 return _ROCBLAS_DEFAULT_STRIDE
             if not (is_input or self.any_stride):
@@ -131,13 +137,13 @@ class CallKind(NamedTuple):
                 "used, and the matrices overlap"
             )
             return _ROCBLAS_DEFAULT_STRIDE
-        if given is None or (given == -1 and self.library == "hipsparselt"):
+        if stated is None or (stated == -1 and self.library == "hipsparselt"):
             return packed
-        if given < 0:
+        if stated < 0:
             notes.append(f"a negative {self.dashes}{key} is timed as a packed batch")
             return packed
-        if given >= packed or self.any_stride:
-            return given
+        if stated >= packed or self.any_stride:
+            return stated
         if self.library == "hipblaslt":
             switch = "--any_stride" if self.dashes else "`any_stride: true`"
             notes.append(
@@ -145,8 +151,8 @@ class CallKind(NamedTuple):
                 f"add {switch} to keep it (0 then broadcasts)"
             )
             return packed
-        if is_input and (self.library == "rocblas" or given == 0):
-            return given
+        if is_input and (self.library == "rocblas" or stated == 0):
+            return stated
         notes.append(self._raised(key))
         return packed
 

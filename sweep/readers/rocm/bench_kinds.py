@@ -1,4 +1,4 @@
-"""What a bench program's options say of a GEMM, apart from its sizes."""
+"""This module reads what a bench program's options say about a GEMM, apart from its sizes."""
 
 import re
 from typing import Any
@@ -20,7 +20,7 @@ _GEMM_FUNCTIONS = {
 _EXTRAS = """gradient amaxD amaxScaleA amaxScaleB swizzleA swizzleB batch_mode bias_stride scaleE
     compute_input_typeA compute_input_typeB composite_compute_type"""
 _SCALE_LETTERS = {"s": 1, "v": 2}  # as in 2024
-# hipSPARSELt's, and how many arguments each takes.
+# This maps hipSPARSELt's activations to how many arguments each takes.
 _SPARSE_ACTIVATIONS = {
     **dict.fromkeys(("none", "relu", "sigmoid", "abs"), 0),
     "gelu": 1,
@@ -31,7 +31,10 @@ _SPARSE_ACTIVATIONS = {
 
 
 class Options(dict[str, Value]):
-    """By long name without dashes. A switch that is off is absent."""
+    """Options maps a call's long option names, without dashes, to their values.
+
+    A switch that is off is absent.
+    """
 
     dashes = ""  # before a name in a note
 
@@ -42,12 +45,12 @@ class Options(dict[str, Value]):
         return self[name].element_type() if name in self else default
 
     def output_type(self, name: str, default: str) -> str:
-        """Logs have words for a type that is not set."""
+        """Returns the type, or `default` where it is absent or a log says that it is not set."""
         unset = name not in self or self[name].text in ("default", "non-supported", "invalid")
         return default if unset else self[name].element_type()
 
     def scale_mode(self, operand: str) -> int:
-        """A place in SCALES or, beyond them, one of the block formats."""
+        """Returns an index into SCALES, or a larger number for one of the block formats."""
         name = f"scale{operand.upper()}"
         if operand in "cd":
             return self.integer(name, 0, most=1)
@@ -58,7 +61,7 @@ class Options(dict[str, Value]):
 
 
 def library_of(function: str) -> str | None:
-    """The library that has this GEMM function."""
+    """Returns the library that has this GEMM function, if any does."""
     return next((name for name, gemm in _GEMM_FUNCTIONS.items() if gemm.fullmatch(function)), None)
 
 
@@ -86,10 +89,10 @@ def read_kind(library: str, function: str, options: Options) -> CallKind:
     return CallKind(
         library,
         function,
-        vars(Problem.fill(1, 1, 1, **fields)),
-        _timing(options),
-        tuple(notes),
-        options.dashes,
+        fields=vars(Problem.fill(1, 1, 1, **fields)),
+        timing=_timing(options),
+        notes=tuple(notes),
+        dashes=options.dashes,
         any_stride="any_stride" in options,
         in_place=in_place,
         row_major=_row_major(options),
@@ -107,7 +110,8 @@ def _extras(options: Options) -> tuple[str, ...]:
         if (mode := options.scale_mode(name)) >= len(SCALES):
             extras.append(f"scale{name.upper()}={mode}")
     if "gradient" in options:
-        extras += ["use_e"] * ("use_e" in options)  # E is then an input
+        if "use_e" in options:
+            extras.append("use_e")  # E is then an input
         if options.get("bias_source", Value("d", "", "")).text != "d":
             extras.append(f"bias_source={options['bias_source'].text}")
     if "grouped_gemm" in options:
@@ -116,7 +120,7 @@ def _extras(options: Options) -> tuple[str, ...]:
 
 
 def _row_major(options: Options) -> str:
-    """The operands that hipSPARSELt stores by rows. Their own order N follows the common one."""
+    """Returns the operands that hipSPARSELt stores by rows. Order N means the common order."""
     common = options["order"].choice(("C", "R")) if "order" in options else "C"
     own = {name: options.get(f"order_{name}") for name in "abcd"}
     orders = {name: each.choice(("C", "R", "N")) if each else "N" for name, each in own.items()}
@@ -128,12 +132,9 @@ def _add_rocblas_fields(
 ) -> None:
     fields |= {f"trans_{name}": options.transpose(f"transpose{name.upper()}") for name in "ab"}
     precision, extended = options.element_type("precision", "f32"), "_ex" in function
-    for name in "abcd":
-        fields[f"{name}_type"] = (
-            options.element_type(f"{name}_type", precision) if extended else precision
-        )
-    given_types = {options.element_type(f"{name}_type", precision) for name in "abcd"}
-    if not extended and given_types != {precision}:
+    types = {f"{name}_type": options.element_type(f"{name}_type", precision) for name in "abcd"}
+    fields |= types if extended else dict.fromkeys(types, precision)
+    if not extended and set(types.values()) != {precision}:
         notes.append(f"{function} takes its type from -r; use {function}_ex for --a_type and so on")
     fields["compute_type"] = precision
     if extended and "compute_type" in options:
@@ -194,9 +195,8 @@ def _add_hipblaslt_fields(fields: dict[str, Any], options: Options, notes: list[
     fields |= {f"trans_{name}": options.transpose(f"trans{name.upper()}") for name in "ab"}
     precision = options.element_type("precision", "f16")
     fields |= {f"{name}_type": options.element_type(f"{name}_type", precision) for name in "abcd"}
-    fields["compute_type"] = (
-        options["compute_type"].compute_type() if "compute_type" in options else "f32"
-    )
+    compute = options.get("compute_type")
+    fields["compute_type"] = compute.compute_type() if compute else "f32"
     _add_scales(fields, options, notes)
     _add_epilogue(fields, options, notes)
     if options.integer("splitk", 0) or options.integer("wgm", 0):
@@ -229,14 +229,14 @@ def _add_hipsparselt_fields(fields: dict[str, Any], options: Options, notes: lis
 
 
 def _sparse_activation(options: Options) -> str:
-    """Its name, and the arguments that change it, as in clippedrelu(0,6)."""
+    """Returns the activation's name with the arguments that change it, as in clippedrelu(0,6)."""
     if "activation_type" not in options:
         return "none"
     name = options["activation_type"].choice(_SPARSE_ACTIVATIONS)
     arguments = ["1" if name == "gelu" else "0", "inf"][: _SPARSE_ACTIVATIONS[name]]
     for position in range(len(arguments)):
-        if (given := options.get(f"activation_arg{position + 1}")) and given.text.lower() != "inf":
-            arguments[position] = repr(given.number() + 0.0).removesuffix(".0")
+        if (value := options.get(f"activation_arg{position + 1}")) and value.text.lower() != "inf":
+            arguments[position] = repr(value.number() + 0.0).removesuffix(".0")
     plain = not arguments or (name, arguments) == ("gelu", ["1"])
     return name if plain else f"{name}({','.join(arguments)})"
 

@@ -1,4 +1,4 @@
-"""The options of rocblas-bench, hipblaslt-bench and hipsparselt-bench."""
+"""This module parses the options of rocblas-bench, hipblaslt-bench and hipsparselt-bench."""
 
 import re
 from collections.abc import Sequence
@@ -59,12 +59,12 @@ def _spelled(names: str) -> frozenset[str]:
 _OPTIONS = {name: (_spelled(_WITH_VALUE[name]), _spelled(_SWITCHES[name])) for name in _SWITCHES}
 
 
-class _Options(Options):
+class _CommandLineOptions(Options):
     dashes = "--"
 
 
 def _read_options(library: str, words: Sequence[str]) -> dict[str, Value]:
-    """A repeated option keeps its last value, as upstream."""
+    """Returns the options by name. A repeated one keeps its last value, as upstream."""
     with_value, switches = _OPTIONS[library]
     options, rest = {}, list(reversed(words))
     while rest:
@@ -97,13 +97,13 @@ def read_call(library: str, words: Sequence[str], place: str) -> BenchCall | Lef
     # Values carry no place, so that the commands of one kind have equal options.
     try:
         return _read_call(library, words)
-    except InputError as fault:
-        raise InputError(place, fault.message) from None
+    except InputError as error:
+        raise InputError(place, error.message) from None
 
 
 @lru_cache(1024)
 def _kind(library: str, function: str, options: tuple[tuple[str, Value], ...]) -> CallKind:
-    return read_kind(library, function, _Options(options))
+    return read_kind(library, function, _CommandLineOptions(options))
 
 
 def _read_call(library: str, words: Sequence[str]) -> BenchCall | LeftOut:
@@ -114,7 +114,7 @@ def _read_call(library: str, words: Sequence[str]) -> BenchCall | LeftOut:
     functions = [after for word, after in pairwise(words) if word in ("-f", "--function")]
     function = functions[-1] if functions else {"hipblaslt": "matmul"}.get(library)
     if function is None:
-        _read_options(library, words)  # a misspelt -f is the likelier fault
+        _read_options(library, words)  # a misspelt -f is the likelier mistake
         raise InputError(
             "",
             f"{library}-bench has no default function; "
@@ -124,18 +124,14 @@ def _read_call(library: str, words: Sequence[str]) -> BenchCall | LeftOut:
         return LeftOut(f"{function} is not a GEMM")
     options = _read_options(library, words)
     if "grouped_gemm" in options:
-        sizes = [
-            after
-            for word, after in pairwise(words)
-            if _ALIASES.get(word, word).startswith("--size")
-        ]
+        pairs = pairwise(words)
+        sizes = [after for word, after in pairs if _ALIASES.get(word, word).startswith("--size")]
         options["grouped_gemm"] = Value(",".join(sizes), "--grouped_gemm", "")
     numbers = {}
     for name, most in NUMBERS.items():
         if value := options.pop(f"size{name}" if len(name) == 1 else name, None):
             # hipsparselt-bench takes -1 for an ld or stride that it should choose.
             may_be_unset = library == "hipsparselt" and name.startswith(("ld", "stride"))
-            numbers[name] = value.integer(
-                -most - 1 if name == "solution_index" else -may_be_unset, most
-            )
+            least = -1 if may_be_unset else 0
+            numbers[name] = value.integer(-most - 1 if name == "solution_index" else least, most)
     return _kind(library, function, tuple(options.items())).sized(numbers)

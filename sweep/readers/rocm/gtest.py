@@ -1,4 +1,4 @@
-"""The gtest YAML of rocBLAS, hipBLASLt and hipSPARSELt."""
+"""This module reads the gtest YAML of rocBLAS, hipBLASLt and hipSPARSELt."""
 
 import re
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ _TESTS = re.compile(
     r"""[ \t]*[-\[]\s*\{?\s*["']?(?:[\w<]+["']? *:|[&*])""",
     re.M | re.I,
 )
-# A bare list of tests, as `*-bench --yaml` takes, with a line for each key.
+# This matches a bare list of tests, as `*-bench --yaml` takes, with a line for each key.
 _BLOCK_LIST = re.compile(rf"{_BLANKS}(?:---{_BLANKS})?[ \t]*-\s+\w+ *:")
 _FUNCTION = re.compile(r"""function["']? *:""", re.I)
 _NUMBER_KEYS = (*NUMBERS, "scan")
@@ -73,7 +73,7 @@ def read_gtest(text: str, path: str, defaults: InputDefaults, workload: Workload
 
 
 class _Suite:
-    """One YAML document."""
+    """A _Suite holds the tests of one YAML document."""
 
     def __init__(self, document: Document) -> None:
         root = document.root
@@ -96,7 +96,10 @@ class _Suite:
 
 
 def _resolve_default_type(document: Document) -> None:
-    """Datatypes gives `default` the number of f32_r, so upstream cannot tell the two apart."""
+    """Reads a bias type of `default` as f32_r where Datatypes gives the two one number.
+
+    Upstream cannot tell them apart then.
+    """
     if any("default" in each and each["default"] == each.get("f32_r") for each in document.tables):
         for table in document.tables:
             if "bias_type" in table:
@@ -138,7 +141,7 @@ class _Count:
 
 
 class _Tally:
-    """Counts cases by kind and sizes, so that the many which share both are read once."""
+    """A _Tally counts cases by kind and sizes, so that the many which share both are read once."""
 
     def __init__(self, defaults: InputDefaults, workload: Workload) -> None:
         self._defaults, self._workload = defaults, workload
@@ -152,7 +155,8 @@ class _Tally:
         for case in suite.expander.cases(test):
             cases += 1
             try:
-                repeats += not self._count_case(suite, case, test.place)
+                if not self._count_case(suite, case, test.place):
+                    repeats += 1
             except TypeError:  # a mapping, which has no hash, stands where a value belongs
                 for key in (*suite.kind_keys, *_NUMBER_KEYS, *suite.label_keys):
                     if key in case:
@@ -170,7 +174,7 @@ class _Tally:
             )
 
     def _count_case(self, suite: _Suite, case: Case, place: str) -> bool:
-        """Whether it is new. A logged call always is."""
+        """Counts the case, and returns whether it is new. A logged call always is."""
         is_logged = "call_count" in case
         kind_key = (suite, is_logged, *map(case.get, suite.kind_keys))
         if (kind := self._kinds.get(kind_key)) is None:
@@ -196,7 +200,10 @@ class _Tally:
         return True
 
     def _read_numbers(self, case: Case, kind: CallKind) -> tuple[dict[str, int], str]:
-        """Also as upstream compares them, which is with the absent ones filled in."""
+        """Returns the case's numbers, and a key by which to compare them.
+
+        The key has the absent numbers filled in, as upstream compares them.
+        """
         transposes = kind.fields["trans_a"], kind.fields["trans_b"]
         key = (transposes, kind.row_major, *map(case.get, _NUMBER_KEYS))
         if (known := self._numbers.get(key)) is None:

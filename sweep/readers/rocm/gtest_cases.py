@@ -1,4 +1,4 @@
-"""A gtest item becomes cases, in the order of upstream's expander."""
+"""This module expands a gtest item into cases, in the same order as upstream's expander."""
 
 import math
 import re
@@ -15,23 +15,27 @@ _USUAL_ORDER = """arguments transa_transb alpha_beta alphai_betai incx_incy matr
     function threads_streams"""
 _MOST_GROUP_MEMBERS = 1024
 
-# The values are Trees while it is expanded. Those of the keys that matter end as Scalars.
+# A case's values are Trees while it is expanded. Those of the keys that matter end as Scalars.
 Case: TypeAlias = dict[str, Any]
 
 
 def section(document: Document, name: str) -> YamlMapping:
-    """A top-level mapping, which may be absent or null."""
+    """Returns a top-level mapping, or an empty one if it is absent or null."""
     tree = document.root.get(name.lower()) if isinstance(document.root, YamlMapping) else None
-    if isinstance(tree, YamlMapping) or not tree:
-        return tree if isinstance(tree, YamlMapping) else YamlMapping()
+    if isinstance(tree, YamlMapping):
+        return tree
+    if not tree:
+        return YamlMapping()
     raise InputError(items(tree)[0].place, f"{name} must hold `key: value` lines; indent them")
 
 
 class Expander:
+    """An Expander turns the tests of one document into cases, by expanding their lists."""
+
     def __init__(self, document: Document) -> None:
         self._defaults = section(document, "Defaults")
         self._functions = section(document, "Functions")
-        # The keys whose mappings are laid over a case, and where `{name: list}` puts its list.
+        # Each key's mappings are laid over a case. Its value is where `{name: list}` puts its list.
         self.order: dict[str, str | None] = dict.fromkeys(_USUAL_ORDER.split())
         self.order["function"] = "precision"
         root = document.root
@@ -50,16 +54,20 @@ class Expander:
         self._pair_bounds: dict[int, int] = {}
 
     def most_cases(self, test: YamlMapping) -> int:
-        """Without expanding. A list that a later mapping overrides makes it too large."""
+        """Returns an upper bound on the number of cases, without expanding them.
+
+        The bound is too large where a later mapping overrides a list.
+        """
         return self._product_bound(self._defaults | test)
 
     def _bound(self, tree: Tree) -> int:
         if isinstance(tree, Scalar):
             return 1
         if id(tree) not in self._bounds:
-            bound = (
-                sum(map(self._bound, tree)) if isinstance(tree, list) else self._product_bound(tree)
-            )
+            if isinstance(tree, list):
+                bound = sum(map(self._bound, tree))
+            else:
+                bound = self._product_bound(tree)
             self._bounds[id(tree)] = max(1, bound)
         return self._bounds[id(tree)]
 
@@ -71,23 +79,21 @@ class Expander:
         return bound
 
     def _pairs_bound(self, tree: Tree) -> int:
-        """The names of `{name: list}` are alternatives, so their lists add up."""
+        """Bounds `{name: list}`, whose names are alternatives, so that their lists add up."""
         if id(tree) not in self._pair_bounds:
-            self._pair_bounds[id(tree)] = max(
-                1,
-                sum(
-                    sum(map(self._bound, each.values())) if isinstance(each, YamlMapping) else 1
-                    for each in items(tree)
-                ),
+            bound = sum(
+                sum(map(self._bound, each.values())) if isinstance(each, YamlMapping) else 1
+                for each in items(tree)
             )
+            self._pair_bounds[id(tree)] = max(1, bound)
         return self._pair_bounds[id(tree)]
 
     def cases(self, test: YamlMapping) -> Iterator[Case]:
-        """A case is valid only until the next is asked for."""
+        """Yields the test's cases. Each is valid only until the next is asked for."""
         return self._expand(self._defaults | test)
 
     def _expand(self, case: Case) -> Iterator[Case]:
-        """It may change `case`."""
+        """Yields the cases that `case` expands to, and may change `case`."""
         grouped = case.get("grouped_gemm", "0")
         if isinstance(grouped, list):
             for each in grouped:
@@ -140,7 +146,10 @@ def _overlays(key: str, target: str | None, item: Scalar | YamlMapping) -> list[
 
 
 def _gather_group(case: Case) -> None:
-    """As on a command line, the last member gives the sizes, and all of them name the group."""
+    """Folds a grouped GEMM's members into one case.
+
+    As on a command line, the last member gives the sizes, and all of them name the group.
+    """
     place = case["grouped_gemm"].place
     rows = items(case.pop("matrix_size")) if "matrix_size" in case else [case]
     members: list[tuple[Any, ...]] = []

@@ -1,6 +1,7 @@
-"""YAML as the ROCm test suites mean it: nested lists flatten, and `A..B..STEP` is a list.
+"""This module parses YAML as the ROCm test suites mean it.
 
-It is built from libyaml's events, which is quick, keeps `N` a string, and needs no recursion.
+Nested lists flatten, and `A..B..STEP` is a list. The tree is made from libyaml's events, which is
+quick, keeps `N` a string, and needs no recursion.
 """
 
 import re
@@ -20,14 +21,17 @@ _WORDS = {"true": "1", "false": "0", "null": "", "~": "", ".nan": "nan", ".inf":
 
 
 class Scalar(str):
-    """Equal values have equal text: `true`, `1.0` and `1` are all "1". Null is empty."""
+    """A Scalar is the text of a single value, with the place where it was written.
+
+    Equal values have equal text: `true`, `1.0` and `1` are all "1". Null is empty.
+    """
 
     __slots__ = ("place",)
     place: str
 
 
 class YamlMapping(dict[str, "Item | list[Item]"]):
-    """A mapping, with its keys in lower case."""
+    """A YamlMapping is a mapping with lower-case keys, and the place where it was written."""
 
     __slots__ = ("anchor", "place")
     anchor: str  # the last one written before it
@@ -40,12 +44,16 @@ Tree: TypeAlias = Item | list[Item]
 
 @dataclass
 class Document:
+    """A Document is one YAML document: its tree, and a flat list of its mappings."""
+
     root: Tree = field(default_factory=list)
     tables: list[YamlMapping] = field(default_factory=list)  # as written, so an alias repeats none
 
 
 @dataclass
 class _Open:
+    """An _Open is a list or a mapping whose end the parser has not reached yet."""
+
     tree: YamlMapping | list[Item]
     anchor: str | None
     key: str | None = None
@@ -64,7 +72,7 @@ def items(tree: Tree) -> list[Item]:
 
 
 def load(source: Spliced) -> list[Document]:
-    text, builder = "\n".join(source.lines), _Builder()
+    text, builder = "\n".join(source.lines), _TreeBuilder()
     try:
         for event in yaml.parse(text, yaml.CSafeLoader):
             if event.start_mark:
@@ -79,7 +87,7 @@ def load(source: Spliced) -> list[Document]:
     return builder.documents
 
 
-class _Builder:
+class _TreeBuilder:
     def __init__(self) -> None:
         self.documents: list[Document] = []
         self._open: list[_Open] = []

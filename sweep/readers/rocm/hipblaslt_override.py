@@ -1,4 +1,4 @@
-"""A HIPBLASLT_TUNING_OVERRIDE_FILE, as the list of problems that it was tuned for."""
+"""This module reads a HIPBLASLT_TUNING_OVERRIDE_FILE as the problems that it was tuned for."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from sweep.readers.rocm.bench_calls import NUMBERS, BenchCall, LeftOut
 from sweep.readers.rocm.bench_kinds import Options, read_kind
 from sweep.readers.text.table import column_key, header_keys, is_table, table_rows, whole
 
-# The only layout that the positional reader of 2024 takes. Later files have more columns.
+# This is the only layout that the positional reader of 2024 takes. Later files have more columns.
 COLUMNS = (
     *("transA", "transB", "grouped_gemm", "batch_count", "m", "n", "k", "alpha", "lda", "stride_a"),
     *("beta", "ldb", "stride_b", "ldc", "stride_c", "ldd", "stride_d"),
@@ -19,17 +19,17 @@ COLUMNS = (
     *("bias_vector", "bias_type", "rotating_buffer", "hipblaslt-Gflops", "hipblaslt-GB/s", "us"),
     *("solution_index", "gcnArchName", "CUs"),
 )
-# Columns that say what hipblaslt-bench's options do, by their keys.
+# This maps a column's key to the hipblaslt-bench option that means the same.
 _OPTIONS = {column_key(name): name for name in COLUMNS[: COLUMNS.index("rotating_buffer")]}
 _OPTIONS |= {"swizzlea": "swizzleA", "swizzleb": "swizzleB"}
 _SWITCHES = ("grouped_gemm", "bias_vector")
 _NEEDED = ("transA", "transB", "m", "n", "k", "a_type", "b_type", "c_type")
 _STAMPED = re.compile(r"\W{0,9}Git Version:", re.I)
-_TELLING_KEYS = {"transa", "ctype", "solutionindex"}
+_IDENTIFYING_KEYS = {"transa", "ctype", "solutionindex"}
 
 
 def is_hipblaslt_override(text: str) -> bool:
-    return bool(_STAMPED.match(text)) or _TELLING_KEYS.issubset(header_keys(text))
+    return bool(_STAMPED.match(text)) or _IDENTIFYING_KEYS.issubset(header_keys(text))
 
 
 def read_entry(cells: Mapping[str, str], place: str) -> BenchCall | LeftOut:

@@ -1,4 +1,7 @@
-"""The ROCm test suites' `include:` lines, which splice in a file's text before YAML is parsed."""
+"""This module follows the `include:` lines of the ROCm test suites.
+
+Each splices in a file's text before the YAML is parsed.
+"""
 
 import os
 import re
@@ -12,7 +15,7 @@ _INCLUDE = re.compile(r"[ \t]*include[ \t]*:(.*)", re.I)
 
 
 class Spliced:
-    """A file's lines with those of its includes, each of which knows where it was written."""
+    """A Spliced holds a file's lines with those of its includes, and where each was written."""
 
     def __init__(self, text: str, path: str) -> None:
         self.path = path
@@ -23,7 +26,7 @@ class Spliced:
         self._splice(text, path, (os.path.realpath(path),))
 
     def place(self, index: int) -> str:
-        """A parser may point just past the last line."""
+        """Returns where a line was written. A parser may point just past the last line."""
         return self.places[min(index, len(self.places) - 1)]
 
     def _count(self, size_bytes: int, place: str) -> None:

@@ -1,4 +1,4 @@
-"""A script or a log, which may hold bench commands and profile rows. It is read in one pass."""
+"""This module reads a script or a log in one pass. It may hold bench commands and profile rows."""
 
 from collections.abc import Iterator
 

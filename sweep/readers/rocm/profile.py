@@ -1,6 +1,7 @@
-"""Profile logs of hipBLASLt and rocBLAS: a line of YAML for each distinct call, with its count.
+"""This module reads the profile logs of hipBLASLt and rocBLAS.
 
-A log is seldom valid YAML as a whole, and may be very long, so rows are split here by hand.
+They have a row of YAML for each distinct call, with its count. A log is seldom valid YAML as a
+whole, and may be very long, so rows are split here by hand.
 """
 
 import re
@@ -45,11 +46,11 @@ _PAIR = re.compile(r"""\s*["']?(\w+)["']?\s*:\s*["']?([^"':]*?)["']?\s*""")
 _EXPANDS = re.compile(r"\[|\d *\.\. *\d")
 _LONGEST_ROW_CHARACTERS = 16_384
 _CUT_OFF = "this row is cut off before its closing brace"
-_BROKEN_INTO = "this row is not all `key: value` pairs; other output may have broken into it"
+_GARBLED = LeftOut("this row is not all `key: value` pairs; other output may have broken into it")
 
 
 def mentions_profile_rows(text: str) -> bool:
-    """Also true of a single line that holds one."""
+    """Says whether the text, which may be a single line, holds a profile row."""
     for pattern in _FUNCTIONS:
         for found in pattern.finditer(text):
             near = text[max(0, found.start() - _LONGEST_ROW_CHARACTERS) : found.start()]
@@ -64,28 +65,43 @@ def _is_comment(line: str) -> bool:
 
 
 class _Template(NamedTuple):
-    """What rows that differ only in their sizes share."""
+    """A _Template holds what is common to rows that differ only in their sizes."""
 
     kind: CallKind | LeftOut
     numbers: dict[str, int]
     calls: int
 
+    def sized(
+        self, numbers: dict[str, int], defaults: InputDefaults, workload: Workload
+    ) -> BenchCall | LeftOut:
+        if isinstance(self.kind, LeftOut):
+            return self.kind
+        numbers = with_default_batch(self.numbers | numbers, self.kind, defaults, workload)
+        return self.kind.sized(numbers)
+
+
+def _left_out(why: LeftOut) -> _Template:
+    return _Template(why, numbers={}, calls=1)
+
 
 class ProfileRows:
-    """Give `take` each of a log's `plain_lines` in turn, then call `add_to` once."""
+    """ProfileRows collects the profile rows of one log.
+
+    Give `take` each of the log's `plain_lines` in turn, then call `add_to` once.
+    """
 
     def __init__(self, path: str, defaults: InputDefaults = NO_DEFAULTS) -> None:
         self._path, self._defaults = path, defaults
-        # By a row's text up to its count: its first line, its repeats and its calls.
+        # This maps a row's text, up to its count, to its first line, its repeats and its calls.
         self._logged: dict[str, list[int]] = {}
         self._others: dict[str, list[int]] = {}  # those that do not end with a count
-        self._faults: dict[str, list[int]] = {}
+        self._damaged: dict[str, list[int]] = {}
         self._unclosed: tuple[int, str] | None = None
         self._templates: dict[tuple[str, bool], _Template] = {}
         self._expanded = 0
 
     def take(self, number: int, line: str) -> bool:
-        """Whether the line is a row, or part of one."""
+        """Records the line if it is a row or part of one, and returns whether it is."""
         if self._unclosed:
             (first, begun), self._unclosed = self._unclosed, None
             # YAML writers wrap long rows, but a log's row that was cut has no end to wait for.
@@ -97,7 +113,7 @@ class ProfileRows:
             ):
                 self._take_row(first, f"{begun} {line.strip()}")
                 return True
-            _tally(self._faults, _CUT_OFF, first)
+            _tally(self._damaged, _CUT_OFF, first)
         start = line.find("{")
         if start < 0 and "}" not in line:
             return False
@@ -117,13 +133,13 @@ class ProfileRows:
         # Processes that share a stream can write into each other's lines.
         pieces = line.split("{")
         if found := "}" in pieces[0] and bool(_ROW.search(pieces[0])):
-            _tally(self._faults, "this row has lost its beginning", number)
+            _tally(self._damaged, "this row has lost its beginning", number)
         for before, piece in pairwise(pieces):
             # A line may end before anything has shown that it is a GEMM's.
             if _ROW.search(piece) or (before.rstrip().endswith("-") and "}" not in piece):
                 found = True
                 if self._unclosed:
-                    _tally(self._faults, _CUT_OFF, number)
+                    _tally(self._damaged, _CUT_OFF, number)
                 self._take_row(number, "{" + piece)
         return found
 
@@ -143,10 +159,13 @@ class ProfileRows:
             )
 
     def add_to(self, workload: Workload, commands: Iterable[Entry]) -> None:
-        """`commands` are the same log's bench commands, whose calls are not counted again."""
+        """Adds the rows to the workload.
+
+        `commands` are the same log's bench commands, whose calls are not counted again.
+        """
         if self._unclosed:
-            _tally(self._faults, _CUT_OFF, self._unclosed[0])
-        for reason, (number, repeats, _) in self._faults.items():
+            _tally(self._damaged, _CUT_OFF, self._unclosed[0])
+        for reason, (number, repeats, _) in self._damaged.items():
             workload.skipped.add(f"{self._path}:{number}", reason, repeats)
         counted: Counter[tuple[object, ...]] = Counter()
         for entry in commands:
@@ -155,10 +174,9 @@ class ProfileRows:
             if isinstance(call, LeftOut):
                 workload.skipped.add(place, call.reason, repeats)
                 continue
-            if counted and (
-                twice := min(calls, counted[_signature(call.problem, call.from_rocblas)])
-            ):
-                counted[_signature(call.problem, call.from_rocblas)] -= twice
+            signature = _signature(call.problem, call.from_rocblas)
+            if twice := min(calls, counted[signature]):
+                counted[signature] -= twice
                 calls -= twice
                 workload.notes.add(
                     place,
@@ -169,7 +187,7 @@ class ProfileRows:
                 call.add_to(workload, place, calls, repeats)
 
     def _calls(self, workload: Workload) -> Iterator[tuple[str, BenchCall | LeftOut, int, int]]:
-        """Each with its place, its repeats and its calls, in the file's order."""
+        """Yields each row's place, call, repeats and number of calls, in the file's order."""
         rows = [
             (tally, row, table is self._logged)
             for table in (self._logged, self._others)
@@ -182,17 +200,9 @@ class ProfileRows:
             (number, repeats, calls), row, is_logged = rows.pop()
             place = f"{self._path}:{number}"
             try:
-                for (kind, fixed, own_calls), numbers in self._read(
-                    row, place, is_logged, workload
-                ):
-                    call = (
-                        kind
-                        if isinstance(kind, LeftOut)
-                        else kind.sized(
-                            with_default_batch(fixed | numbers, kind, self._defaults, workload)
-                        )
-                    )
-                    yield place, call, repeats, calls * own_calls
+                for template, numbers in self._read(row, place, is_logged, workload):
+                    call = template.sized(numbers, self._defaults, workload)
+                    yield place, call, repeats, calls * template.calls
             except InputError as error:
                 if not is_logged and _COUNT_KEY not in row:
                     raise
@@ -206,24 +216,22 @@ class ProfileRows:
         numbers = dict(zip(map(str.lower, parts[1::3]), map(int, parts[2::3]), strict=True))
         rest = "".join(parts[::3])
         if len(numbers) != len(parts) // 3:
-            yield _Template(LeftOut(_BROKEN_INTO), {}, 1), {}
+            yield _left_out(_GARBLED), {}
         elif template := self._templates.get((rest, is_logged)):
             yield template, numbers
         elif _EXPANDS.search(rest) and not is_logged:
             for case in self._expand(row, place):
                 yield _template(case, place, is_logged, self._defaults, workload), {}
         else:
-            pairs = _pairs(rest, place)
-            template = (
-                _template(pairs, place, is_logged, self._defaults, workload)
-                if pairs
-                else _Template(LeftOut(_BROKEN_INTO), {}, 1)
-            )
+            if pairs := _pairs(rest, place):
+                template = _template(pairs, place, is_logged, self._defaults, workload)
+            else:
+                template = _left_out(_GARBLED)
             self._templates[rest, is_logged] = template
             yield template, numbers
 
     def _expand(self, row: str, place: str) -> Iterator[Case]:
-        """A row that was written for `*-bench --yaml` may hold lists and ranges."""
+        """Expands the lists and ranges that a row written for `*-bench --yaml` may hold."""
         source = Spliced(row + "}", self._path)
         source.places = [place]
         document = load(source)[0]
@@ -256,12 +264,10 @@ def _template(
     case: Case, place: str, is_logged: bool, defaults: InputDefaults, workload: Workload
 ) -> _Template:
     if not any(key.endswith("function") for key in case):
-        return _Template(
-            LeftOut("this row names no function; add one, such as `function: matmul`"), {}, 1
-        )
+        return _left_out(LeftOut("this row names no function; add one, such as `function: matmul`"))
     kind = read_case_kind(case, place, defaults, workload, is_logged or "call_count" in case)
     if isinstance(kind, LeftOut):
-        return _Template(kind, {}, 1)
+        return _left_out(kind)
     unknown = [
         f"the key {key!r} is not known, and is ignored" for key in case if key not in KNOWN_KEYS
     ]
@@ -270,6 +276,6 @@ def _template(
 
 
 def _signature(problem: Problem, from_rocblas: bool) -> tuple[object, ...]:
-    """What a call's command and its row agree on. rocBLAS's rows blur alpha and beta."""
+    """Returns what a call's command and its row agree on. rocBLAS's rows blur alpha and beta."""
     shape = problem.m, problem.n, problem.k, problem.batch, problem.trans_a, problem.trans_b
     return from_rocblas, *shape, problem.a_type, problem.b_type

@@ -1,4 +1,4 @@
-"""A ROCBLAS_TENSILE_GEMM_OVERRIDE_PATH file, as the list of problems that it was tuned for."""
+"""This module reads a ROCBLAS_TENSILE_GEMM_OVERRIDE_PATH file as the problems it was tuned for."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -17,12 +17,12 @@ _TAIL = ("input_type", "output_type", "compute_type", "solution_index")
 LAYOUTS = {15: (*_HEAD, *_TAIL), 18: (*_HEAD, *STRIDES, *_TAIL)}  # by the number of fields
 _FIELDS = {name: name.lower() for name in (*_HEAD[2:], *STRIDES, "compute_type")}
 _FIELDS |= {"batch_count": "batch", "input_type": "dtype", "output_type": "d_type"}
-_TELLING_KEYS = {"transa", "inputtype", "outputtype", "computetype"}
+_IDENTIFYING_KEYS = {"transa", "inputtype", "outputtype", "computetype"}
 _ROW = re.compile(r"^[NTC],[NTC](?:,[-+.0-9e]+){9,12}(?:,\w+){3},-?[0-9]+\r?$", re.M)
 
 
 def is_rocblas_override(text: str) -> bool:
-    return bool(_ROW.search(text)) or _TELLING_KEYS.issubset(header_keys(text))
+    return bool(_ROW.search(text)) or _IDENTIFYING_KEYS.issubset(header_keys(text))
 
 
 def read_row(cells: Mapping[str, str], place: str) -> Problem:
@@ -41,7 +41,11 @@ def read_row(cells: Mapping[str, str], place: str) -> Problem:
 
 
 def _rows(text: str, file: str) -> Iterator[tuple[str, dict[str, str]]]:
-    """By position, as rocBLAS reads, unless a spreadsheet has left only the header to go by."""
+    """Yields each row's place and its cells by title.
+
+    Cells are taken by position, as rocBLAS takes them, unless a spreadsheet has changed the file so
+    that only the header identifies them.
+    """
     titles, keys = {column_key(title): title for title in LAYOUTS[18]}, header_keys(text)
     in_order = tuple(map(titles.get, keys)) in LAYOUTS.values()
     if keys and not (in_order and _ROW.search(text)):
@@ -66,6 +70,6 @@ def read_rocblas_override(text: str, file: str, workload: Workload) -> None:
     for place, cells in _rows(text, file):
         # One problem may have a row for gemm and another for gemm_ex.
         problem = read_row(cells, place)
-        workload.add(problem, Timing(), calls=int(problem not in seen), from_rocblas=True)
+        workload.add(problem, Timing(), calls=0 if problem in seen else 1, from_rocblas=True)
         seen.add(problem)
     workload.notes.add(file, "an override file records no calls, so each problem counts once")

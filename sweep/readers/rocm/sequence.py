@@ -1,4 +1,4 @@
-"""hipblaslt-sequence YAML: a list of layers that are timed as one pass."""
+"""This module reads hipblaslt-sequence YAML, a list of layers that are timed as one pass."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ _TYPE_KEYS = {f"DataType{name.upper()}": f"{name}_type" for name in "abcd"}
 _REQUIRED = ("Size", "Alpha", "Beta", "TransposeA", "TransposeB", *_TYPE_KEYS, "ComputeType")
 _LAYER_KEYS = ("LayerType", *_REQUIRED, "Name", "Epilogue", "BiasType", "AlgoIndex")
 
-# Name -> (activation, whether it has a bias vector, what else it does).
+# This maps an epilogue to its activation, whether it has a bias vector, and its extras.
 _EPILOGUES: dict[str, tuple[str, bool, tuple[str, ...]]] = {
     "DEFAULT": ("none", False, ()),
     "RELU": ("relu", False, ()),
@@ -63,7 +63,7 @@ def read_sequence(root: Node, workload: Workload) -> None:
         workspace_bytes=number("MaxWorkspaceSize", Timing.workspace_bytes, most=LARGEST_STRIDE),
     )
     layers = tuple(
-        _read_layer(Node(node.raw, f"layer {position}", node.file))
+        _read_layer(node.called(f"layer {position}"))
         for position, node in enumerate(top["Layers"].items(), start=1)
     )
     problems = [layer.problem for layer in layers if layer.problem]

@@ -1,4 +1,4 @@
-"""Finds the bench programs' commands in a script or a log. Nothing is executed."""
+"""This module finds the bench programs' commands in a script or a log. Nothing is executed."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ _MOST_REMEMBERED = 2**16
 _PROGRAM = re.compile(_NAME + r"[\"']?(?=\s+(?:[-\u2010-\u2015]+[a-zA-Z]|\"?\$))")
 _ASSIGNMENT = re.compile(rf"[ \t]*(?:export +)?(\w+)=\S*{_NAME}[\"'}}]*[ \t]*(?:#.*)?$")
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
-# Text before a program's name that keeps it from running. A log's "step #3: " does not.
+# Such text before a program's name keeps it from running. A log's "step #3: " does not.
 _COMMENT = re.compile(r"^\s*#|\s#(?:\s|[\w./]*$)")
 _PRINTS_OR_BUILDS = re.compile(r"\s*(?:echo|printf|c?make|ninja)\s")
 _END_OF_COMMAND = re.compile(r"\s#|\s\d>|[|;&<>)]")
@@ -25,6 +25,8 @@ _OTHER_FUNCTION = re.compile(r" -f (?!\w*(?:gemm|spmm|matmul))\w+(?= )")
 
 
 class Command(NamedTuple):
+    """A Command is one call of a bench program, as it was written."""
+
     library: str | None  # None for a line with a GEMM's options whose program is not known
     arguments: str
     ends_line: bool
@@ -33,7 +35,7 @@ class Command(NamedTuple):
 
 
 def find_commands(lines: Iterable[str]) -> Iterator[tuple[int, Command]]:
-    """Each command with the number of its first line."""
+    """Yields each command with the number of its first line."""
     parts: list[str] = []
     # A log repeats its commands very often, but not what stands before them, such as a time.
     known: dict[str, tuple[Command, ...]] = {}
@@ -67,7 +69,7 @@ def find_commands(lines: Iterable[str]) -> Iterator[tuple[int, Command]]:
 
 
 def plain_lines(blocks: Iterable[str]) -> Iterator[str]:
-    """Without colours, and with a program's name for a variable that holds it."""
+    """Yields the lines without colour codes, and expands variables that name a bench program."""
     programs: dict[str, str] = {}
     is_ended = False
     for block in blocks:
@@ -87,29 +89,33 @@ def plain_lines(blocks: Iterable[str]) -> Iterator[str]:
 
 
 def _nameless(line: str) -> tuple[Command, ...]:
+    """Returns a command without a library if the line has a GEMM's options."""
     is_like_one = "-" in line and (_TRANSPOSE.search(line) or (_M.search(line) and _K.search(line)))
-    return (Command(None, "", False),) if is_like_one and line.lstrip()[0] != "#" else ()
+    return (Command(None, "", ends_line=False),) if is_like_one and line.lstrip()[0] != "#" else ()
 
 
 def _commands_from(line: str, start: int) -> tuple[Command, ...]:
-    """No library's name begins much before `start`."""
+    """Returns the line's commands, given that no library's name begins much before `start`."""
     program = _PROGRAM.search(line, max(start + _SHORTEST_LIBRARY - _LONGEST_LIBRARY, 0))
     if not program:
         return _nameless(line)
     if program.start() > start:
         return _split_commands(line)
     if (other := _OTHER_FUNCTION.match(line, program.end())) and _is_alone(line, other.end()):
-        return (Command(program[1], other[0], False),)
+        return (Command(program[1], other[0], ends_line=False),)
     return _split_commands(line[program.start() :])
 
 
 def _may_not_run(text: str) -> bool:
-    """Several times quicker than a pattern, and asked of every line of a log."""
+    """Says whether the text may keep a program after it from running.
+
+    This is asked of every line of a log, and is several times quicker than a pattern.
+    """
     return "#" in text or "echo" in text or "printf" in text or "make" in text or "ninja" in text
 
 
 def _last_runs(before: str) -> bool:
-    """Whether a program that follows this text is run."""
+    """Says whether a program that follows this text is run."""
     statement = re.split("[;&]", before)[-1]
     return not _COMMENT.search(before) and (
         "|" in statement or not _PRINTS_OR_BUILDS.match(statement)

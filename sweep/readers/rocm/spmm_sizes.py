@@ -1,4 +1,7 @@
-"""hipSPARSELt's size lists: anchors alone, which leave types, transposes and batch to a test."""
+"""This module reads hipSPARSELt's size lists.
+
+They are only YAML anchors, and leave the types, transposes and batch to a test.
+"""
 
 import re
 
@@ -38,9 +41,8 @@ def is_spmm_sizes(text: str) -> bool:
 
 def read_spmm_sizes(text: str, path: str, defaults: InputDefaults, workload: Workload) -> None:
     # rocBLAS and hipBLASLt keep their lists under Definitions, and hipSPARSELt does not.
-    is_dense = re.search(r"^Definitions *:", text, re.M | re.I) and not re.search(
-        "spmm|sparse", text, re.I
-    )
+    has_definitions = re.search(r"^Definitions *:", text, re.M | re.I)
+    is_dense = has_definitions and not re.search("spmm|sparse", text, re.I)
     reader = _Reader("matmul" if is_dense else "spmm_strided_batched", path, defaults, workload)
     for document in load(Spliced(text, path)):
         reader.read(document)
@@ -50,12 +52,8 @@ class _Reader:
     def __init__(
         self, function: str, path: str, defaults: InputDefaults, workload: Workload
     ) -> None:
-        self._function, self._path, self._defaults, self._workload = (
-            function,
-            path,
-            defaults,
-            workload,
-        )
+        self._function, self._path = function, path
+        self._defaults, self._workload = defaults, workload
         self._kinds: dict[tuple[object, ...], CallKind | LeftOut] = {}
         self._most_cases = 0
 
@@ -132,7 +130,10 @@ class _Reader:
 def _explain_transposes(
     call: BenchCall, numbers: dict[str, int], kind: CallKind, name: str
 ) -> None:
-    """Upstream runs each list in its own transposes, so a short ld is often a sign of others."""
+    """Adds a note where a short leading dimension would fit other transposes.
+
+    Upstream runs each list in its own transposes, so a short ld is often a sign of those.
+    """
     problem = call.problem
     m, n, k, trans = problem.m, problem.n, problem.k, problem.trans_a + problem.trans_b
     flipped = ["T" if letter == "N" else "N" for letter in trans]

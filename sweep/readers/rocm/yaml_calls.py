@@ -1,9 +1,9 @@
-"""The keys of a gtest case or a profile row, as the bench options that they stand for."""
+"""This module reads the keys of a gtest case or a profile row as the equivalent bench options."""
 
 import re
 from collections.abc import Mapping
 
-from sweep.core.dtypes import is_fp8
+from sweep.core.dtypes import DTYPES, is_fp8
 from sweep.core.errors import InputError
 from sweep.core.values import Value
 from sweep.core.workload import Workload
@@ -20,7 +20,7 @@ _VALUES = """alpha beta alphai betai precision a_type b_type c_type d_type compu
 _SWITCHES = """any_stride outofplace bias_vector flush scaleAlpha_vector use_e gradient amaxD
     amaxScaleA amaxScaleB swizzleA swizzleB scaleC scaleD scaleE sparse_b alpha_vector_scaling"""
 _SWITCH_OPTIONS = frozenset(_SWITCHES.split())
-# By key, in lower case.
+# This maps a key, in lower case, to its option.
 _OPTIONS = {name.lower(): name for name in f"{_VALUES} {_SWITCHES}".split()} | {
     "swizzle_a": "swizzleA",
     "swizzle_b": "swizzleB",
@@ -29,7 +29,7 @@ _OPTIONS = {name.lower(): name for name in f"{_VALUES} {_SWITCHES}".split()} | {
     "wgm_vector": "wgm",
     **{f"order{name}": f"order_{name}" for name in "abcd"},
 }
-# What the libraries write for an option that is not set.
+# The libraries write these for an option that is not set.
 _UNSET = {
     **dict.fromkeys(("rotating", "flush_memory_size", "workspace", "grouped_gemm"), "0"),
     **dict.fromkeys(("compute_type", "composite_compute_type", "splitk", "wgm"), "-1"),
@@ -47,6 +47,7 @@ _SCAN = -999
 
 
 def single(case: Case, key: str) -> Value:
+    """Returns a key's value, and refuses a list or a mapping."""
     tree, name = case[key], key.upper() if len(key) == 1 else key
     if not isinstance(tree, Scalar):
         raise InputError(
@@ -65,7 +66,7 @@ def with_default_batch(
 
 
 def read_numbers(case: Case) -> dict[str, int]:
-    """Test suites hold sizes of any sign and length on purpose."""
+    """Returns the case's NUMBERS. Test suites hold sizes of any sign and length on purpose."""
     numbers = {
         key: single(case, key).integer(-(2**64), 2**64) for key in (*NUMBERS, "scan") if key in case
     }
@@ -76,7 +77,7 @@ def read_numbers(case: Case) -> dict[str, int]:
 def read_case_kind(
     case: Case, place: str, defaults: InputDefaults, workload: Workload, is_logged: bool = False
 ) -> CallKind | LeftOut:
-    """`is_logged` says that an application made the call."""
+    """Returns the case's kind of call. `is_logged` says that an application made the call."""
     key = next((key for key in (*FUNCTION_KEYS, "function") if key in case), None)
     if not key or not (written := single(case, key).text):
         raise InputError(place, "this has no function; add one, and check the indentation")
@@ -87,7 +88,7 @@ def read_case_kind(
         return LeftOut("a bad_arg test only checks that bad arguments are refused")
     if not (library := library_of(function)):
         return LeftOut(f"{written} is not a GEMM")
-    options, notes = _options(case), []
+    options = _options(case)
     for name in ("a_type", "b_type", "c_type", "d_type", "compute_type"):
         if name in options and _FOREIGN_TYPE.fullmatch(options[name].text):
             return LeftOut(f"no GEMM can be tuned in {options[name].text}")
@@ -97,7 +98,7 @@ def read_case_kind(
         workload.options_used.add("dtype")
     if defaults.trans and not options.keys() >= {"transA", "transB"}:
         workload.options_used.add("trans")
-    notes += _settle_types(options, library, function, defaults, place)
+    notes = _settle_types(options, library, function, defaults, place)
     notes += _settle_transposes(options, defaults, place)
     for name in ("alpha", "beta", "alphai", "betai"):
         if name in options and options[name].text.lower() == "nan":
@@ -134,7 +135,7 @@ def _settle_types(
     elif "precision" not in options:
         dtype = defaults.dtype or ("f32" if library == "rocblas" else "f16")
         options["precision"] = Value(dtype, "--dtype", place)
-        for name, value in _wider_types(dtype, library).items():
+        for name, value in _usual_types(dtype, library).items():
             options.setdefault(name, Value(value, "--dtype", place))
         if not defaults.dtype:
             notes.append(f"no type is given, so {dtype} is assumed; --dtype chooses another")
@@ -152,14 +153,15 @@ def _settle_types(
     return notes
 
 
-def _wider_types(dtype: str, library: str) -> Mapping[str, str]:
-    """Those that go with inputs of `dtype`, where the bench program's defaults would not."""
-    output, compute = dtype, dtype if dtype in ("f64", "f32_c", "f64_c") else "f32"
-    if dtype == "i8":
-        output, compute = "i8" if library == "hipsparselt" else "i32", "i32"
-    elif is_fp8(dtype):
-        output = "f32" if library == "hipsparselt" else "bf16"
-    return {"c_type": output, "d_type": output, "compute_type": compute}
+def _usual_types(dtype: str, library: str) -> Mapping[str, str]:
+    """Returns the output and compute types for inputs of `dtype`.
+
+    The bench program's own defaults would not suit every input type.
+    """
+    output = DTYPES[dtype].usual_output or dtype
+    if library == "hipsparselt":
+        output = "f32" if is_fp8(dtype) else dtype
+    return {"c_type": output, "d_type": output, "compute_type": DTYPES[dtype].usual_compute}
 
 
 def _settle_transposes(options: Options, defaults: InputDefaults, place: str) -> list[str]:

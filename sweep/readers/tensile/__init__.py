@@ -1,1 +1,1 @@
-"""Tensile's and GEKO's configs, which describe kernels to generate."""
+"""This package reads Tensile's and GEKO's configs, which describe kernels to generate."""

@@ -1,4 +1,4 @@
-"""Tensile and TensileLite configs, in the full form and the flat one."""
+"""This module reads Tensile and TensileLite configs, in the full form and the flat one."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -64,10 +64,12 @@ def read_tensile(root: Node, workload: Workload) -> list[SizeGroup]:
         raise InputError(root.file, "has neither ProblemType nor BenchmarkProblems; add one")
     problem_type = config.problem_type(top["ProblemType"])
     place = top.get("ForkParameters", top["ProblemType"]).place
-    return [config.size_group(place, problem_type, top, None)] if problem_type else []
+    return [config.size_group(place, problem_type, top, usual_sizes=None)] if problem_type else []
 
 
 class _Config:
+    """A _Config reads one file's size groups, under the global settings that they share."""
+
     def __init__(self, top: Mapping[str, Node], workload: Workload) -> None:
         self._workload, self._notes = workload, workload.notes
         self._globals = Globals(top.get("GlobalParameters"), workload)
@@ -78,10 +80,10 @@ class _Config:
                 self._notes.add(
                     node.place, f"{key!r} is not a section, and is ignored; {suggest(key, known)}"
                 )
-        if idle := [key for key in top if key in _FOR_TENSILE_ALONE]:
+        if unused := [key for key in top if key in _FOR_TENSILE_ALONE]:
             self._notes.add(
-                top[idle[0]].place,
-                f"no effect on a run: {', '.join(idle)} (Tensile's library is not built)",
+                top[unused[0]].place,
+                f"no effect on a run: {', '.join(unused)} (Tensile's library is not built)",
             )
         self._hardware = None
         if arch := _within(top, "LibraryLogic", "ArchitectureName"):
@@ -96,9 +98,10 @@ class _Config:
 
     def problem_type(self, node: Node) -> ProblemType | None:
         problem_type = ProblemType(node, self._workload)
-        if not problem_type.is_gemm:
-            self._workload.skipped.add(node.place, f"{problem_type.operation} is not a GEMM")
-        return problem_type if problem_type.is_gemm else None
+        if problem_type.is_gemm:
+            return problem_type
+        self._workload.skipped.add(node.place, f"{problem_type.operation} is not a GEMM")
+        return None
 
     def full_form(self, problems: Node) -> Iterator[SizeGroup]:
         for problem in problems.items():
@@ -143,12 +146,12 @@ class _Config:
         return SizeGroup(
             place,
             kinds,
-            partial(self._globals.timing, flush=self._flushes(final)),
-            self._space(nodes),
-            sizes,
-            None if listed else usual_sizes,
-            problem_type.batched,
-            self._hardware,
+            timing=partial(self._globals.timing, flush=self._flushes(final)),
+            space=self._space(nodes),
+            sizes=sizes,
+            usual_sizes=None if listed else usual_sizes,
+            batched=problem_type.batched,
+            hardware=self._hardware,
         )
 
     def _space(self, nodes: Mapping[str, Node]) -> Forks | None:

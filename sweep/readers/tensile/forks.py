@@ -1,4 +1,7 @@
-"""Tensile's common and fork parameters, as axes. The kernel judges which are valid."""
+"""This module reads Tensile's common and fork parameters as axes.
+
+It does not check which combinations are valid: the kernel generator does.
+"""
 
 import math
 import re
@@ -21,7 +24,7 @@ _BOOLEANS = {"true": 1, "yes": 1, "on": 1, "false": 0, "no": 0, "off": 0}
 
 
 class ForkReader:
-    """Reads one file's forks, and keeps count of what its groups expand to."""
+    """A ForkReader reads one file's forks, and counts the settings that its groups expand to."""
 
     def __init__(self, workload: Workload) -> None:
         self._notes = workload.notes

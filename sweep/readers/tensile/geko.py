@@ -1,4 +1,4 @@
-"""GEKO configs: one kind of GEMM, its sizes, and a recipe for kernels on one GPU."""
+"""This module reads GEKO configs: one kind of GEMM, its sizes, and a kernel recipe for one GPU."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,7 +16,7 @@ from sweep.readers.tensile.sizes import Sizes
 from sweep.readers.tensile.type_names import read_pair, read_type, stored_type, type_fields
 from sweep.readers.text.yaml_nodes import Node
 
-# Compute units and chiplets.
+# Each value is the number of compute units and of chiplets.
 _ARCHS = {
     "gfx950": (256, 8),
     "gfx950_128cu": (128, 4),
@@ -67,6 +67,8 @@ def read_geko(
 
 
 class _Config:
+    """A _Config reads the options of one GEKO file, and notes those that have no effect."""
+
     def __init__(self, root: Node, workload: Workload) -> None:
         self._file, self._workload = root.file, workload
         # GEKO's own examples write None, which YAML takes for text.
@@ -83,21 +85,21 @@ class _Config:
         for why, keys in _WITHOUT_EFFECT.items():
             self.without_effect(why, *keys)
         self._require("ARCH")
-        arch = self._nodes["ARCH"].value().choice(_ARCHS)
-        self._compute_units = self.number("CUs", _ARCHS[arch][0], 1, 1024)
-        self.hardware = Hardware(
-            arch.partition("_")[0], self._compute_units, self._nodes["ARCH"].place
-        )
+        arch_node = self._nodes["ARCH"]
+        arch = arch_node.value().choice(_ARCHS)
+        compute_units, chiplets = _ARCHS[arch]
+        self._compute_units = self.number("CUs", compute_units, 1, 1024)
+        self.hardware = Hardware(arch.partition("_")[0], self._compute_units, arch_node.place)
         workload.file_settings.hardware.append(self.hardware)
-        self.recipe = self._read_recipe(chiplets=self.number("XCC", _ARCHS[arch][1], 1, 64))
+        self.recipe = self._read_recipe(chiplets=self.number("XCC", chiplets, 1, 64))
 
     def number(self, key: str, default: int, least: int, most: int) -> int:
         return self._nodes[key].value().integer(least, most) if key in self._nodes else default
 
     def without_effect(self, why: str, *keys: str) -> None:
-        if given := [key for key in keys if key in self._nodes]:
-            place = self._nodes[given[0]].place
-            self._workload.notes.add(place, f"no effect here: {', '.join(given)} ({why})")
+        if present := [key for key in keys if key in self._nodes]:
+            place = self._nodes[present[0]].place
+            self._workload.notes.add(place, f"no effect here: {', '.join(present)} ({why})")
 
     def _switch(self, key: str, default: bool) -> bool:
         return self._nodes[key].value().boolean() if key in self._nodes else default
@@ -116,8 +118,8 @@ class _Config:
             raise InputError(
                 self._nodes["GA"].place, f"GA contradicts `backend: {backend}`; keep one"
             )
-        asking = self._nodes.get("GA") or self._nodes.get("backend") or self._nodes["ARCH"]
-        self._workload.ask_for_search("genetic" if genetic else "exhaustive", asking.place)
+        deciding_node = self._nodes.get("GA") or self._nodes.get("backend") or self._nodes["ARCH"]
+        self._workload.ask_for_search("genetic" if genetic else "exhaustive", deciding_node.place)
 
         breadth = self._choice("search_space", "generic", "heuristic", "subtile")
         if breadth == "subtile":
@@ -184,11 +186,8 @@ class _Config:
     def grid(self) -> list[Sizes]:
         sizes = grid_sizes(self._compute_units, self.number("GRID_DENSITY", 4, 1, 5))
         if not sizes:
-            raise (
-                self._nodes["CUs"]
-                .value()
-                .error("which has no factors for a grid; list Sizes instead")
-            )
+            compute_units = self._nodes["CUs"].value()
+            raise compute_units.error("which has no factors for a grid; list Sizes instead")
         return [Sizes(self._nodes["SIZE_OPTION"].place, len(sizes), sizes)]
 
     def add_log(self, read_log: Callable[[str], Workload]) -> None:
@@ -210,7 +209,7 @@ class _Config:
 
 
 def _epilogue(data: str, output: str, compute: str) -> Fields:
-    """GEKO builds every activation into its kernels, and times them with none."""
+    """Returns the epilogue that GEKO times. Its kernels hold every activation, but apply none."""
     if is_complex(data) or data == output == "f64":
         return {}
     bias_type: str | None = next(each for each in (data, output, "f32") if not is_fp8(each))

@@ -1,10 +1,13 @@
-"""GEKO's grid of sizes: those that a GPU covers in about four rounds of 256 x 256 tiles."""
+"""This module computes GEKO's grid of sizes.
+
+The grid has the sizes that a GPU covers in about four rounds of 256 x 256 tiles.
+"""
 
 from itertools import pairwise, product
 
 _CORNER_UNIT = 512
 _SMALL_EXTENTS = (16, 32, 64, 96)
-# Where each span begins, and its step at density 1. It ends where the next one begins.
+# This maps the start of each span to its step at density 1. A span ends where the next begins.
 _STEP_FROM = {128: 16, 256: 32, 512: 64, 1024: 256, 2048: 512, 4096: 1024, 16384: 2048}
 _DEPTHS = (256, 1024, 4096, 8192, 16384)
 _DEEPEST_WHEN_WIDE, _WIDE = 4096, 1024
@@ -13,7 +16,7 @@ Point = tuple[int, int]  # M and N
 
 
 def grid_sizes(compute_units: int, density: int) -> list[dict[str, int]]:
-    """A larger density is sparser. A prime count of compute units has no grid."""
+    """Returns the grid. A larger density makes it sparser, and a prime count of CUs has none."""
     corners = [
         (_CORNER_UNIT * compute_units // factor, _CORNER_UNIT * factor)
         for factor in range(2, compute_units // 2 + 1)
@@ -34,7 +37,7 @@ def grid_sizes(compute_units: int, density: int) -> list[dict[str, int]]:
 
 
 def _is_inside(point: Point, corners: list[Point]) -> bool:
-    """Whether it is on or below the boundary, whose corners rise in N and fall in M."""
+    """Says whether the point is on or below the boundary, whose corners rise in N and fall in M."""
     m, n = point
     above = next((index for index, corner in enumerate(corners) if corner[1] > n), None)
     if above is None:

@@ -1,4 +1,4 @@
-"""Tensile's GlobalParameters: the few that matter here, and an account of all the others."""
+"""This module reads Tensile's GlobalParameters. A few matter here, and the others get a note."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -62,18 +62,21 @@ _WITHOUT_EFFECT = {
         WorkingPath
     """,
 }
-_WHY_IDLE = {key: why for why, keys in _WITHOUT_EFFECT.items() for key in keys.split()}
-_KEYS = (*_READ.split(), *_WHY_IDLE)
+_WHY_UNUSED = {key: why for why, keys in _WITHOUT_EFFECT.items() for key in keys.split()}
+_KEYS = (*_READ.split(), *_WHY_UNUSED)
 
 
 class Globals:
-    """Reading them also puts their notes and wishes into the workload."""
+    """Globals holds the alpha, beta and timing that a config's GlobalParameters set.
+
+    Creating it also adds their notes and file settings to the workload.
+    """
 
     def __init__(self, node: Node | None, workload: Workload) -> None:
-        given = node.loose_fields() if node else {}
-        self._nodes = {key: each for key, each in given.items() if not each.is_empty}
+        nodes = node.loose_fields() if node else {}
+        self._nodes = {key: each for key, each in nodes.items() if not each.is_empty}
         self._workload = workload
-        self._account_for_keys()
+        self._note_unused_keys()
         self.alpha, self.beta = self._scalar("Alpha"), self._scalar("Beta")
         self._burst = self._number("EnqueuesPerSync", 1)
         self._least_burst_flops = self._number("MinFlopsPerSync", 0, most=LARGEST_STRIDE)
@@ -117,16 +120,16 @@ class Globals:
     def _note(self, key: str, reason: str) -> None:
         self._workload.notes.add(self._nodes[key].place, reason)
 
-    def _account_for_keys(self) -> None:
-        idle = defaultdict(list)
+    def _note_unused_keys(self) -> None:
+        unused = defaultdict(list)
         for key in self._nodes:
-            if key in _WHY_IDLE:
-                idle[_WHY_IDLE[key]].append(key)
+            if key in _WHY_UNUSED:
+                unused[_WHY_UNUSED[key]].append(key)
             elif key not in _KEYS:
                 self._note(
                     key, f"{key!r} is not a global parameter, and is ignored; {suggest(key, _KEYS)}"
                 )
-        for why, keys in idle.items():
+        for why, keys in unused.items():
             self._note(keys[0], f"no effect here: {', '.join(keys)} ({why})")
 
     def _scalar(self, name: str) -> float:
@@ -157,6 +160,5 @@ class Globals:
                     "--validate off skips that",
                 )
         file_settings.winner_columns |= self._switch("CSVExportWinner")
-        file_settings.tensile_csv |= file_settings.winner_columns | self._switch(
-            "CSVMergeSameProblemID"
-        )
+        merges = self._switch("CSVMergeSameProblemID")
+        file_settings.tensile_csv |= file_settings.winner_columns or merges

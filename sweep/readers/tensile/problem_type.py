@@ -1,4 +1,4 @@
-"""A Tensile ProblemType, and the bias and activation axes that a size group crosses it with."""
+"""This module reads a Tensile ProblemType, and crosses it with bias and activation axes."""
 
 from collections.abc import Mapping
 from itertools import product
@@ -23,11 +23,7 @@ _WITHOUT_EFFECT = """
     UseInitialStridesCD IndexAssignmentsA IndexAssignmentsB IndexAssignmentsLD NumIndicesC
     NumIndicesLD DataTypeAmaxD DataTypeMXSA DataTypeMXSB
 """
-_FLAGS = {
-    "Gradient": "gradient",
-    "GroupedGemm": "grouped_gemm",
-    "OutputAmaxD": "amaxD",
-}
+_FLAGS = {"Gradient": "gradient", "GroupedGemm": "grouped_gemm", "OutputAmaxD": "amaxD"}
 _CANNOT_RUN = """
     MXBlockA MXBlockB SwizzleTensorA SwizzleTensorB StochasticRounding B2BGemm SetConstStrideA
     SetConstStrideB SetConstStrideBias MirrorDimsA MirrorDimsB MirrorDimsMetadata ZeroPadA ZeroPadB
@@ -51,10 +47,12 @@ def _is_off(node: Node) -> bool:
 
 
 class ProblemType:
+    """A ProblemType holds a config's types, transposes and epilogue: all of a GEMM but its size."""
+
     def __init__(self, node: Node, workload: Workload) -> None:
         self._place, self._notes = node.place, workload.notes
-        given = node.called("ProblemType").loose_fields(_KEYS)
-        self._nodes = {key: each for key, each in given.items() if not each.is_empty}
+        nodes = node.called("ProblemType").loose_fields(_KEYS)
+        self._nodes = {key: each for key, each in nodes.items() if not each.is_empty}
         operation = self._nodes.get("OperationType")
         self.operation = operation.value().choice(_OPERATIONS.split()) if operation else "GEMM"
         self.batched = self._switch("Batched")
@@ -69,7 +67,7 @@ class ProblemType:
         return self._nodes[key].value().boolean() if key in self._nodes else default
 
     def _code(self, key: str, most: int) -> int:
-        """Older files have a boolean where newer ones have a number."""
+        """Reads a small number, for which older files have a boolean."""
         if key not in self._nodes:
             return 0
         value = self._nodes[key].value()
@@ -81,8 +79,10 @@ class ProblemType:
         for name, default in (("A", False), ("B", True)):
             trans = "T" if self._switch(f"Transpose{name}", default) else "N"
             if self._switch(f"ComplexConjugate{name}") and is_complex(fields["a_type"]):
-                extras += [f"conjugate_{name.lower()}"] * (trans == "N")
-                trans = trans.replace("T", "C")
+                if trans == "T":
+                    trans = "C"
+                else:
+                    extras.append(f"conjugate_{name.lower()}")
             fields[f"trans_{name.lower()}"] = trans
         if (scale := self._nodes.get("UseScaleAB")) and not _is_off(scale):
             chosen = scale.value().choice(("Scalar", "Vector", "True", "1"))
@@ -100,8 +100,8 @@ class ProblemType:
                 self._nodes["StridedBatched"].place,
                 "a batch of pointers is timed as a strided batch",
             )
-        if idle := [key for key in self._nodes if key in _WITHOUT_EFFECT.split()]:
-            self._notes.add(self._nodes[idle[0]].place, f"no effect here: {', '.join(idle)}")
+        if unused := [key for key in self._nodes if key in _WITHOUT_EFFECT.split()]:
+            self._notes.add(self._nodes[unused[0]].place, f"no effect here: {', '.join(unused)}")
         return fields | {"extras": tuple(extras)}
 
     def _types(self) -> Fields:
@@ -128,7 +128,8 @@ class ProblemType:
         extras = [name for key, name in _FLAGS.items() if self._switch(key)]
         if "gradient" in extras and "BiasSrc" in self._nodes:
             source = self._nodes["BiasSrc"].value().choice(("a", "b", "d"))
-            extras += [f"bias_source={source}"] * (source != "d")
+            if source != "d":
+                extras.append(f"bias_source={source}")
         for key, node in self._nodes.items():
             if key not in _KEYS:
                 self._notes.add(
@@ -141,7 +142,7 @@ class ProblemType:
         return extras
 
     def kinds(self, final: Mapping[str, Node]) -> list[Fields]:
-        """One for each combination of the run-time axes in BenchmarkFinalParameters."""
+        """Returns the fields for each combination of the axes in BenchmarkFinalParameters."""
         bias, alpha_vector = self._code("UseBias", 3), self._code("UseScaleAlphaVec", 3)
         directions = [_ALONG_M]
         if _ALONG_EITHER in (bias, alpha_vector) and (listed := _items(final, "FactorDimArgs")):
@@ -173,12 +174,8 @@ class ProblemType:
     def _activations(self, final: Mapping[str, Node]) -> list[str]:
         if not self._switch("Activation"):
             return ["none"]
-        if "ActivationType" in self._nodes:
-            fixed = (
-                self._nodes["ActivationType"]
-                .value()
-                .choice([*_CHOSEN_LATER, *_ACTIVATIONS.split()])
-            )
+        if node := self._nodes.get("ActivationType"):
+            fixed = node.value().choice([*_CHOSEN_LATER, *_ACTIVATIONS.split()])
             if fixed not in _CHOSEN_LATER:
                 return [fixed]
         chosen = [

@@ -1,4 +1,7 @@
-"""Joins a config's kinds of problem and its kernels with its own sizes, or those beside it."""
+"""This module turns a config's size groups into problems.
+
+A group takes its own sizes, or else those given beside the config.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +24,8 @@ _SAMPLE_EXTENT = 4096
 
 @dataclass(frozen=True)
 class SizeGroup:
+    """A SizeGroup is a part of a config: kinds of problem, their sizes, and the kernels to try."""
+
     place: str
     kinds: Sequence[Fields]  # all of a problem but its size. Each size is tuned as every kind.
     timing: Callable[[Problem], Timing]
@@ -32,7 +37,7 @@ class SizeGroup:
 
 
 class LooseSizes(NamedTuple):
-    """Size lists in files of their own, and `--size` with the options that complete it."""
+    """LooseSizes holds the sizes given outside any config, in their own files or by `--size`."""
 
     files: Sequence[Node]
     options: Sequence[str]
@@ -53,23 +58,20 @@ class LooseSizes(NamedTuple):
     def _with_batch(
         self, size: dict[str, int], batched: bool | None, workload: Workload
     ) -> dict[str, int]:
-        return (
-            size
-            if batched is False
-            else with_defaults(size, InputDefaults(batch=self.defaults.batch), workload)
-        )
+        if batched is False:
+            return size
+        return with_defaults(size, InputDefaults(batch=self.defaults.batch), workload)
 
 
 def add_groups(groups: Sequence[SizeGroup], loose: LooseSizes, workload: Workload) -> None:
-    given = bool(loose.files or loose.options)
-    claimed = any(group.sizes is None for group in groups)
-    if given and groups and not claimed:
+    takes_loose = any(group.sizes is None for group in groups)
+    if (loose.files or loose.options) and groups and not takes_loose:
         workload.notes.add(
             loose.files[0].file if loose.files else "--size",
             "every config has sizes of its own, so these take --dtype and --trans, "
             "and none of its kernels",
         )
-    if not claimed:
+    if not takes_loose:
         groups = [*groups, *(_lone_group(root, loose, workload) for root in loose.files)]
 
     # Everything is counted first, so that a refusal does not wait for a million problems.
@@ -89,18 +91,15 @@ def add_groups(groups: Sequence[SizeGroup], loose: LooseSizes, workload: Workloa
         problems = dict.fromkeys(chain.from_iterable(_add(group, each, workload) for each in found))
         if group.space:
             extents: Fields = dict.fromkeys("mnk", _SAMPLE_EXTENT)
-            sample_problem = Problem.fill(**extents | group.kinds[0])
-            workload.spaces.append(
-                ListedSpace(
-                    group.place, group.space, sample_problem, tuple(problems), group.hardware
-                )
-            )
-    if not claimed:
+            sample = Problem.fill(**extents | group.kinds[0])
+            listed = ListedSpace(group.place, group.space, sample, tuple(problems), group.hardware)
+            workload.spaces.append(listed)
+    if not takes_loose:
         add_sizes(loose.options, loose.defaults, workload)
 
 
 def _lone_group(root: Node, loose: LooseSizes, workload: Workload) -> SizeGroup:
-    """A size list that no config takes is a list of `--size`s."""
+    """Returns a group for a size list that no config takes, which is read like `--size`."""
     example = with_defaults({"m": 1, "n": 1, "k": 1, "batch": 1}, loose.defaults, workload)
     problem = build_problem(example, lambda _: root.place)
     names = ("trans_a", "trans_b", "a_type", "b_type", "c_type", "d_type")
@@ -111,7 +110,7 @@ def _lone_group(root: Node, loose: LooseSizes, workload: Workload) -> SizeGroup:
     )
     kind = {name: getattr(problem, name) for name in names}
     sizes = loose.read_file(root, None, workload)
-    return SizeGroup(root.place, [kind], lambda _: Timing(), None, sizes)
+    return SizeGroup(root.place, [kind], lambda _: Timing(), space=None, sizes=sizes)
 
 
 def _sizes_for(group: SizeGroup, loose: LooseSizes, workload: Workload) -> Iterable[Sizes]:
@@ -132,16 +131,18 @@ def _add(group: SizeGroup, sizes: Sizes, workload: Workload) -> Iterator[Problem
         if 0 in (size["m"], size["n"], size["k"], size.get("batch")):
             workload.skipped.add(sizes.place, "a size is 0")
             continue
-        fitted = _with_room(size, group.kinds[0], sizes.place, workload)
+        fitted = _drop_short_lds(size, group.kinds[0], sizes.place, workload)
         for position, kind in enumerate(group.kinds):
             problem = Problem.fill(**kind | fitted)
             if sizes.extras:
                 problem = replace(problem, extras=tuple(sorted(problem.extras + sizes.extras)))
-            workload.add(problem, group.timing(problem), sizes.calls, int(position == 0), spaces)
+            listed = 1 if position == 0 else 0  # the file lists the size once for all kinds
+            workload.add(problem, group.timing(problem), sizes.calls, listed, spaces)
             yield problem
 
 
-def _with_room(size: dict[str, int], kind: Fields, place: str, workload: Workload) -> Fields:
+def _drop_short_lds(size: dict[str, int], kind: Fields, place: str, workload: Workload) -> Fields:
+    """Returns the size without the leading dimensions that are too small for their matrix."""
     fitted = dict(size)
     shapes = stored_shapes(size["m"], size["n"], size["k"], kind["trans_a"], kind["trans_b"])
     for name, (rows, _) in shapes.items():

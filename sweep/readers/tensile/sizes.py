@@ -1,4 +1,4 @@
-"""Tensile's `Exact` and `Range` sizes, which are counted before they are expanded."""
+"""This module reads Tensile's `Exact` and `Range` sizes, and counts them before expanding them."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,7 +16,10 @@ _STRIDES = {f"strides{name.upper()}": name for name in "abcd"}
 
 
 class Sizes(NamedTuple):
-    """The sizes of one item. Each sets m, n and k, and may set batch, lds and strides."""
+    """Sizes holds the sizes that one `Exact` or `Range` item expands to.
+
+    Each size sets m, n and k, and may set batch, lds and strides.
+    """
 
     place: str
     number: int
@@ -26,21 +29,20 @@ class Sizes(NamedTuple):
 
 
 def read_sizes(node: Node, batched: bool | None, workload: Workload) -> Iterator[Sizes]:
-    """With no ProblemType to say whether sizes are batched, each one's length does."""
+    """Yields each item's sizes. If `batched` is None, an item's length shows if it has a batch."""
     for item in node.any_items():
-        for kind, given in (
-            item.called("a size").fields(("Exact", "Range", "MinStride", "Conv")).items()
-        ):
+        nodes = item.called("a size").fields(("Exact", "Range", "MinStride", "Conv"))
+        for kind, child in nodes.items():
             if kind == "MinStride":
-                workload.notes.add(given.place, "MinStride has no effect here")
+                workload.notes.add(child.place, "MinStride has no effect here")
             elif kind == "Conv":
-                workload.skipped.add(given.place, "a convolution is not a GEMM")
+                workload.skipped.add(child.place, "a convolution is not a GEMM")
             elif kind == "Range":
-                yield _read_range(given, batched, workload)
-            elif given.is_mapping:
-                yield _read_strided(given, batched)
+                yield _read_range(child, batched, workload)
+            elif child.is_mapping:
+                yield _read_strided(child, batched)
             else:
-                yield Sizes(given.place, 1, [_read_exact(given, batched)])
+                yield Sizes(child.place, 1, [_read_exact(child, batched)])
 
 
 def _dimensions(batched: bool | None, length: int) -> tuple[str, ...]:
@@ -81,11 +83,12 @@ def _read_strided(node: Node, batched: bool | None) -> Sizes:
             raise InputError(nodes[key].place, f"{key} is too long; write [1, ld, batch stride]")
         for field, item in zip(("step", f"ld{name}", f"stride_{name}"), items, strict=False):
             value = item.value()
-            given = value.integer(-1, LARGEST_STRIDE) if "stride" in field else value.integer(-1)
+            number = value.integer(-1, LARGEST_STRIDE) if "stride" in field else value.integer(-1)
             if field == "step":
-                extras += [f"element_stride_{name}={given}"] * (given not in (-1, 1))
-            elif given != -1:
-                size[field] = given
+                if number not in (-1, 1):
+                    extras.append(f"element_stride_{name}={number}")
+            elif number != -1:
+                size[field] = number
     calls = nodes["count"].value().integer(most=MOST_CALLS) if "count" in nodes else 1
     return Sizes(node.place, 1, [size], calls, tuple(extras))
 
@@ -133,7 +136,8 @@ def _read_steps(node: Node, workload: Workload) -> Sequence[int]:
         )
     if last <= first:
         return [first]
-    step, growth = numbers[0 if len(numbers) == 2 else 1], numbers[2] if len(numbers) == 4 else 0
+    step = first if len(numbers) == 2 else numbers[1]
+    growth = numbers[2] if len(numbers) == 4 else 0
     if not growth:
         if not step:
             raise InputError(node.place, f"{node.name} has a step of 0; use 1 or more")

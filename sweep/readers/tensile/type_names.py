@@ -1,11 +1,12 @@
-"""The type names of Tensile and GEKO, and the fields of a problem that they decide."""
+"""This module reads the type names of Tensile and GEKO, and derives a problem's type fields."""
 
 from typing import Any
 
 from sweep.core.errors import suggest
 from sweep.core.values import Value
 
-# Each type's letter, its other names, and ours. Later numbers differ between Tensile's versions.
+# This maps each type's letter to its other names, and to ours (two, where A and B differ).
+# The numbers end at 8, since later ones differ between Tensile's versions.
 _TYPES = {
     "S": ("single 0", "f32"),
     "D": ("double 1", "f64"),
@@ -32,8 +33,8 @@ _TYPES = {
 _BY_NAME = {
     name.lower(): ours.split()
     for letter, (others, ours) in _TYPES.items()
-    for name in [letter, *others.split(), *[ours] * (" " not in ours)]
-}
+    for name in [letter, *others.split()]
+} | {ours: [ours] for _, ours in _TYPES.values() if " " not in ours}
 _STORED_AS = {"xf32": "f32", "i8x4": "i8"}
 _ACCUMULATORS = ("f32", "f64", "f16", "bf16", "i32", "f32_c", "f64_c")
 
@@ -55,9 +56,9 @@ def read_type(value: Value) -> str:
 
 
 def type_fields(multiplied: Pair, stored: Pair, output: str, accumulator: str) -> dict[str, Any]:
-    """`multiplied` is what A and B are converted to on their way from memory."""
+    """Returns the type fields. `multiplied` is what A and B are converted to as they are loaded."""
     a, b = map(stored_type, stored)
-    extras = ["packed=4xi8"] * ("i8x4" in multiplied)
+    extras = ["packed=4xi8"] if "i8x4" in multiplied else []
     compute = accumulator if accumulator in _ACCUMULATORS else "f32"
     if (a, b) == ("i8", "i8") and output in ("i8", "i32"):
         compute = "i32"  # a float ComputeDataType is only that of alpha and beta

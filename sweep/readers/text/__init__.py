@@ -1,1 +1,1 @@
-"""Text, YAML and tables as people save them. Nothing here knows a format of GEMMs."""
+"""This package reads text, YAML and tables as people save them. It knows no GEMM format."""

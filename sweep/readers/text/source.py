@@ -1,4 +1,4 @@
-"""An input as text. A log may be larger than memory, so only its beginning is held."""
+"""This module opens an input file, or standard input, as text."""
 
 import os
 import sys
@@ -17,6 +17,8 @@ _BLOCK_BYTES = MIB
 
 
 class InputText:
+    """An InputText is an open input. Only its beginning is held, since a log may exceed memory."""
+
     def __init__(self, name: str, stream: TextIO) -> None:
         self.name, self._stream = name, stream
         self.head = self._read(MOST_TEXT_BYTES)  # all of it, unless it is a long log
@@ -24,7 +26,7 @@ class InputText:
         self.is_whole = not self._next
 
     def _read(self, size_bytes: int) -> str:
-        """Up to a line's end, if one is near."""
+        """Reads this much, and goes on to the end of the line if that is near."""
         text = self._stream.read(size_bytes)
         if len(text) == size_bytes:
             text += self._stream.readline(_BLOCK_BYTES)
@@ -41,7 +43,7 @@ class InputText:
         return self.head
 
     def blocks(self) -> Iterator[str]:
-        """All of the text, in pieces that end with their lines. It can be taken once."""
+        """Yields all of the text, in blocks of whole lines. It can be iterated only once."""
         yield self.head
         total_bytes = len(self.head)
         while self._next:

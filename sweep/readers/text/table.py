@@ -1,4 +1,4 @@
-"""The rows of a table that has columns M, N and K, however a spreadsheet saved it."""
+"""This module reads the rows of a table with columns M, N and K, however a spreadsheet saved it."""
 
 import csv
 import io
@@ -14,12 +14,14 @@ _MOST_LINES_ABOVE, _LONGEST_HEADER = 100, 10_000
 _YAML_OR_COMMENT = re.compile(r"^\s*#|:\s")
 _PROSE_OR_COMMAND = re.compile(r"[,;=]|\s[-\d]")
 _COMMENT = re.compile(r"#(?![A-Z/0#]+[!?]?$)")  # but not a spreadsheet's #REF! or #N/A
-# Two zeros at most: 4.000 is four thousand in much of the world.
+# This allows two zeros at most, since 4.000 is four thousand in much of the world.
 _WHOLE_WITH_POINT = re.compile(r"([0-9]+)[.,]00?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[.,'\u2019\s][0-9]{3})+")
 
 
 class TableRow(NamedTuple):
+    """A TableRow is one row of a table, together with the header above it."""
+
     line: int
     place: str
     header: dict[str, str]  # each column's title as written, by its key
@@ -27,20 +29,20 @@ class TableRow(NamedTuple):
 
     @property
     def is_text(self) -> bool:
-        """A caption, a total or a footnote."""
+        """Says whether the row has no sizes, as in a caption, a total or a footnote."""
         sizes = [self.cells[key].text for key in "mnk" if key in self.cells]
         return not any(text[0].isdigit() for text in sizes)
 
 
 def column_key(title: str) -> str:
-    """`Batch size`, `batch_size` and `BatchSize (requests)` are one column."""
+    """Returns a title's key. `Batch size`, `batch_size` and `BatchSize (requests)` share one."""
     if title.lower() == "d_type":
         return "d_type"  # which is not dtype
     return re.sub(r"\(.*|[\W_]", "", title.lower())
 
 
 def whole(cell: Value) -> Value:
-    """A cell without the decimals that a spreadsheet gives to whole numbers."""
+    """Returns a cell without the decimals that a spreadsheet gives to whole numbers."""
     if _GROUPED.fullmatch(cell.text):
         digits = re.sub(r"\D", "", cell.text)
         raise cell.error(
@@ -55,7 +57,7 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _find_header(text: str) -> tuple[int, str, list[str]] | None:
-    """How many lines stand above it, the delimiter, and its titles."""
+    """Returns the number of lines above the first header, its delimiter, and its titles."""
     lines = text.split("\n", _MOST_LINES_ABOVE + 1)[: _MOST_LINES_ABOVE + 1]
     # Spaces come last, since a title may speak of "M, N and K".
     for delimiters in (_DELIMITERS[:-1], " "):
@@ -74,13 +76,13 @@ def is_table(text: str) -> bool:
 
 
 def header_keys(text: str) -> list[str]:
-    """Of the first header's columns, or none if the text is no table."""
+    """Returns the column keys of the first header, or an empty list if the text is no table."""
     found = _find_header(text)
     return list(map(column_key, found[2])) if found else []
 
 
 def table_rows(text: str, file: str) -> Iterator[TableRow]:
-    """A later header begins another table, as where files were joined."""
+    """Yields the rows. A later header begins another table, as where files were joined."""
     if not (found := _find_header(text)):
         raise InputError(file, "has no header that names M, N and K; add one")
     above, delimiter, _ = found

@@ -1,4 +1,4 @@
-"""YAML read as nodes, so that every value knows its line and `N` is never taken for false."""
+"""This module reads YAML as nodes, so that each value keeps its line and `N` is not false."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ MOST_EXPANDED_NODES, _DEEPEST = 2_000_000, 32
 
 @dataclass(frozen=True)
 class Node:
+    """A Node is a YAML value, with the name and the file by which errors refer to it."""
+
     raw: yaml.Node
     name: str
     file: str
@@ -35,6 +37,7 @@ class Node:
         return isinstance(self.raw, yaml.MappingNode)
 
     def called(self, name: str) -> "Node":
+        """Returns the same node under another name."""
         return Node(self.raw, name, self.file)
 
     def _expect(self, kind: type[yaml.Node], remedy: str) -> None:
@@ -54,7 +57,7 @@ class Node:
         return [Node(item, self.name, self.file) for item in self.raw.value]
 
     def any_items(self) -> list["Node"]:
-        """A list that may be empty or null."""
+        """Returns the items of a list that may be empty or null."""
         return [] if self.is_empty or self.raw.value == [] else self.items()
 
     def one_or_more(self) -> list["Node"]:
@@ -65,9 +68,10 @@ class Node:
         return [Node(key, "a key", self.file).value().text for key, _ in self.raw.value]
 
     def loose_fields(self, known: Collection[str] = ()) -> dict[str, "Node"]:
-        """A mapping as Tensile takes it: null or with any keys, and the last of two outranks.
+        """Returns a mapping's nodes as Tensile reads them.
 
-        The known keys get their own spelling. Call `require_modest` on the file first.
+        The mapping may be null or have any keys, and the last of two equal keys wins. The known
+        keys are respelled as in `known`. Call `require_bounded` on the file first.
         """
         if self.is_empty:
             return {}
@@ -84,12 +88,12 @@ class Node:
                 own[name] = Node(value, name, self.file)
         return merged | own
 
-    def require_modest(self) -> None:
-        """Refuse aliases that expand without end or beyond reason, so that any walk is safe."""
+    def require_bounded(self) -> None:
+        """Refuses aliases that expand endlessly or too far, so that any later walk is safe."""
         measured: dict[yaml.Node, tuple[int, int]] = {}
 
         def measure(raw: yaml.Node, depth: int) -> tuple[int, int]:
-            """How many nodes it expands to, and how many levels."""
+            """Returns how many nodes and how many levels this expands to."""
             if isinstance(raw, yaml.ScalarNode):
                 return 1, 0
             if depth + measured.get(raw, (0, 0))[1] > _DEEPEST:
@@ -113,7 +117,7 @@ class Node:
         measure(self.raw, 0)
 
     def fields(self, known: Collection[str], required: Collection[str] = ()) -> dict[str, "Node"]:
-        """A mapping's nodes, under the known keys' own spelling."""
+        """Returns a mapping's nodes, by their keys as spelled in `known`. It refuses others."""
         found: dict[str, Node] = {}
         # Each mapping is visited once, since aliases can merge one into itself or very often.
         waiting, visited = [self], set()
@@ -129,7 +133,7 @@ class Node:
         return found
 
     def _own_fields(self, known: Collection[str]) -> tuple[dict[str, "Node"], list["Node"]]:
-        """The keys written here, and the mappings that `<<` merges in."""
+        """Returns the keys written here, and the mappings that `<<` merges in."""
         self._expect(yaml.MappingNode, "write `key: value` lines, and check their indentation")
         spelling = {key.lower(): key for key in known}
         found: dict[str, Node] = {}
@@ -177,7 +181,7 @@ def parse_yaml(text: str, file: str) -> Node:
 
 
 def syntax_line(error: yaml.MarkedYAMLError) -> int:
-    """The index of the line at fault."""
+    """Returns the index of the line that has the error."""
     mark = error.problem_mark
     # An open bracket or quote, or a key with no colon, is noticed only on a later line.
     if error.context_mark and "block" not in (error.context or ""):
