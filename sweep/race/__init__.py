@@ -1,1 +1,1 @@
-"""Everything that happens beside one device: operands, timing, validation and the race."""
+"""This package holds the rules and statistics of a race. It touches no device."""

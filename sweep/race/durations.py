@@ -1,4 +1,4 @@
-"""How long the steps after a race take. The worker keeps to these, and budgets plan with them."""
+"""This module says how long the steps around a race take, for both workers and budgets."""
 
 # An H100 needs about 0.1 s to move from one kernel's clock to the next's. A block lasts twice that.
 BLOCK_S = 0.2

@@ -1,4 +1,4 @@
-"""Chooses the solutions that are worth timing under sustained load.
+"""This module chooses the solutions that are worth timing under sustained load.
 
 The best under load may rank far down in bursts, and near twins draw the same power. So after the
 two leaders come solutions that differ from those already chosen.
@@ -34,19 +34,19 @@ def choose_finalists(
     count: int,
     params_of: Callable[[str], Params],
 ) -> tuple[str, ...]:
-    """Up to `count` rivals. `times` are those of the bursts, by key and in any one unit."""
-    rivals = sorted((key for key in times if key != default), key=lambda key: (times[key], key))
-    if not rivals:
+    """Returns up to `count` keys besides the default. `times` are from bursts, in any one unit."""
+    ranked = sorted((key for key in times if key != default), key=lambda key: (times[key], key))
+    if not ranked:
         return ()
-    limit = _MOST_BEHIND_LEADER * times[rivals[0]]
+    limit = _MOST_BEHIND_LEADER * times[ranked[0]]
     if default and default in times:
         limit = min(limit, times[default] * slowdown * _MARGIN)
-    left = [key for key in rivals[:_MOST_CONSIDERED] if times[key] <= limit]
+    left = [key for key in ranked[:_MOST_CONSIDERED] if times[key] <= limit]
     values = {key: as_numbers(params_of(key)) for key in left}
     chosen, left = left[:_LEADERS], left[_LEADERS:]
 
     def largest_tile() -> str:
-        """It moves the least data for each product, and so tends to draw the least."""
+        """Picks the tile that moves the least data per product, and so tends to use least power."""
         return max(left, key=lambda key: _tile(values[key])[0] * _tile(values[key])[1])
 
     def most_different() -> str:

@@ -1,4 +1,4 @@
-"""How a race is divided, so that solutions which serve different ends all reach the final."""
+"""This module divides a race by provider, so that each library's best reaches the final."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Group(NamedTuple):
-    """Some providers' solutions. Their best and their default go to the final, however slow."""
+    """A Group is a set of providers. Its best solution and its default always reach the final."""
 
     providers: frozenset[str]
     default: str | None = None
@@ -17,10 +17,12 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class Grouping:
-    overall: Group  # all that can win
-    libraries: tuple[Group, ...] = ()  # the vendors' and our kernel, unless one races alone
+    """A Grouping holds all the groups of one problem's race, and its warm starts."""
+
+    overall: Group  # every provider that can win
+    libraries: tuple[Group, ...] = ()  # one per library and for our kernels, if several race
     dense: Group | None = None  # beside a sparse problem, for comparison only
-    warm_keys: tuple[str, ...] = ()  # old winners, which screening alone cannot drop
+    warm_keys: tuple[str, ...] = ()  # warm starts, which screening alone cannot eliminate
 
     @cached_property
     def groups(self) -> tuple[Group, ...]:
@@ -28,8 +30,8 @@ class Grouping:
 
     @cached_property
     def parts(self) -> tuple[Group, ...]:
-        """The divisions without their overlap. Each costs as much as a race of its own."""
-        others = Group(self.overall.providers.difference(*(d.providers for d in self.libraries)))
+        """Returns the groups without their overlap. Each costs as much as a race of its own."""
+        others = Group(self.overall.providers.difference(*(g.providers for g in self.libraries)))
         if self.overall.default and others.holds(self.overall.default):
             others = others._replace(default=self.overall.default)
         return tuple(part for part in (others, *self.groups[1:]) if part.providers)
@@ -40,6 +42,6 @@ class Grouping:
 
     @property
     def essential(self) -> list[str]:
-        """What a search must try, however short it is. The most important come first."""
+        """Returns the keys that even the shortest search must try, the most important first."""
         keys = self.overall.default, *self.warm_keys, *(each.default for each in self.libraries)
         return list(dict.fromkeys(filter(None, keys)))

@@ -1,4 +1,4 @@
-"""Intervals for gains, and the test of whether a gain is real."""
+"""This module computes confidence intervals for gains, and tests whether a gain is real."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ T_QUANTILES = (63.657, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355, 3.250, 3
 
 
 class Speedup(NamedTuple):
-    """A speedup is one solution's time over another's, between the bounds of its interval."""
+    """A Speedup is one solution's time over another's, with the bounds of its interval."""
 
     low: float
     value: float
@@ -37,7 +37,7 @@ class Speedup(NamedTuple):
 
 
 def median_interval(values: Sequence[float]) -> tuple[float, float]:
-    """A confidence interval for the median, which assumes nothing about the noise's shape."""
+    """Returns a confidence interval for the median, assuming nothing about the noise's shape."""
     size, ordered = len(values), sorted(values)
     allowed_ways, ways, cut = (1 - CONFIDENCE) / 2 * 2**size, 1, 0
     while (ways := ways + math.comb(size, cut + 1)) <= allowed_ways:
@@ -46,7 +46,7 @@ def median_interval(values: Sequence[float]) -> tuple[float, float]:
 
 
 def mean_interval(ratios: Sequence[float]) -> tuple[float, float]:
-    """Student's interval for the geometric mean of at least two ratios."""
+    """Returns Student's interval for the geometric mean of at least two ratios."""
     logs = [math.log(ratio) for ratio in ratios]
     quantile = T_QUANTILES[min(len(logs) - 1, len(T_QUANTILES)) - 1]
     margin = quantile * stdev(logs) / math.sqrt(len(logs))
@@ -54,9 +54,10 @@ def mean_interval(ratios: Sequence[float]) -> tuple[float, float]:
 
 
 def speedup(base: Trial, other: Trial) -> Speedup:
-    """How much faster `other` is, from the rounds in which both ran.
+    """Returns how much faster `other` is than `base`, from the rounds in which both ran.
 
-    Blocks are too few for the sign test, and each is a mean already, so they get Student's.
+    Blocks are too few for the sign test, and each is a mean already, so they get Student's
+    interval.
     """
     ratios = [a / b for a, b in zip(base.samples_us, other.samples_us, strict=False)]
     low, high = (mean_interval if base.stage in BLOCK_STAGES else median_interval)(ratios)

@@ -1,4 +1,4 @@
-"""Which solutions cannot be told from a winner, and which of several equals is preferred."""
+"""This module finds the solutions that tie with a winner, and breaks ties."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,7 +17,7 @@ def preferred(
     workspace_bytes: Callable[[str], int],
     powers_w: Mapping[str, float] | None = None,
 ) -> str:
-    """Of equally fast rivals: the least power, then the least workspace, then the first by name."""
+    """Picks one of equally fast solutions, by least power, then least workspace, then name."""
     if powers_w and all(key in powers_w for key in keys):
         least_w = min(powers_w[key] for key in keys)
         keys = [key for key in keys if powers_w[key] * _LESS_POWER <= least_w]
@@ -25,7 +25,7 @@ def preferred(
 
 
 def _noise(trials: Iterable[Trial]) -> float:
-    """The standard deviation of one sample's logarithm, pooled over the solutions of a stage."""
+    """Returns the standard deviation of a sample's logarithm, pooled over a stage's solutions."""
     squares, freedom = 0.0, 0
     for trial in trials:
         logs = [math.log(sample_us) for sample_us in undisturbed(trial.samples_us)]
@@ -35,7 +35,7 @@ def _noise(trials: Iterable[Trial]) -> float:
 
 
 def tied_with(winner: str, stages: Sequence[Mapping[str, Trial]]) -> list[str]:
-    """The solutions that the last stage they ran in did not show to be slower than the winner.
+    """Returns the solutions that their last stage did not show to be slower than the winner.
 
     `stages` holds each stage's trials by key, the earliest stage first.
     """

@@ -1,4 +1,4 @@
-"""Takes a solution out of a verdict, when it fails after the race has ended."""
+"""This module takes a solution out of a problem's result, when it fails after the race."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ _NO_DENSE = dict.fromkeys(name for name in ProblemResult.__dataclass_fields__ if
 
 
 def with_default(result: ProblemResult) -> ProblemResult:
-    """The verdict with its default as the winner, if it has one that works."""
+    """Returns the result with its default as the winner, if it has a default that works."""
     if not result.default_time_us:
         return result
     return replace(
@@ -24,7 +24,10 @@ def with_default(result: ProblemResult) -> ProblemResult:
 
 
 def without(result: ProblemResult, key: str, failure: Failure) -> ProblemResult:
-    """The default takes a failed winner's place. Without one, the problem has no winner."""
+    """Returns the result without a failed solution.
+
+    The default takes a failed winner's place. Without a default, the problem then has no winner.
+    """
     name, cause = split_key(key)[1], f"({failure.status}: {failure.reason})"
     result = replace(
         result,

@@ -1,1 +1,4 @@
-"""Who does what next, and who is to blame. A pure state machine: no Ray, files or threads."""
+"""This package decides which worker does what next, and what caused a fault.
+
+It is a pure state machine, without Ray, files or threads.
+"""

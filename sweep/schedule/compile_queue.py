@@ -1,4 +1,4 @@
-"""The texts that searches are waiting for, and those that have been compiled."""
+"""This module tracks the sources that searches are waiting for, and their compiled code."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field
@@ -8,20 +8,22 @@ from sweep.compiler.code import CompiledCode, CompileRequest
 
 @dataclass
 class _JobState:
-    waiting: dict[CompileRequest, list[str]] = field(
-        default_factory=dict
-    )  # solutions' keys, by their text
+    """A _JobState holds one job's solutions: those that wait for code, and those that have it."""
+
+    waiting: dict[CompileRequest, list[str]] = field(default_factory=dict)  # solutions' keys
     ready: list[str] = field(default_factory=list)
 
 
 class CompileQueue:
-    """Each text is handed out once, however many solutions, problems and GPUs share it."""
+    """A CompileQueue holds solutions back from the GPUs until their code has been compiled.
+
+    It hands each request out once, however many solutions, problems and GPUs share it.
+    """
 
     def __init__(self) -> None:
-        self.cores = 1  # that compile
-        self._codes: dict[
-            CompileRequest, CompiledCode | None
-        ] = {}  # None is for each worker to compile itself
+        self.cores = 1  # how many are compiling
+        # None means that each worker has to compile that source itself.
+        self._codes: dict[CompileRequest, CompiledCode | None] = {}
         self._under_way: set[CompileRequest] = set()
         self._jobs: dict[Hashable, _JobState] = {}  # by job, the longest unserved first
 
@@ -42,7 +44,7 @@ class CompileQueue:
         keys: Iterable[str],
         request_for: Callable[[str], CompileRequest | None],
     ) -> None:
-        """Keep solutions back until `release` gives them, which is at once if they need no text."""
+        """Holds solutions for `release`. Those that need no compiling are ready at once."""
         state = self._jobs.setdefault(job, _JobState())
         for key in keys:
             if (request := request_for(key)) and self.lacks(request):
@@ -51,6 +53,7 @@ class CompileQueue:
                 state.ready.append(key)
 
     def release(self, job: Hashable) -> list[str]:
+        """Returns the job's solutions that have become ready, and forgets them."""
         state = self._jobs.get(job, _JobState())
         keys, state.ready = state.ready, []
         return keys
@@ -59,18 +62,18 @@ class CompileQueue:
         return bool((state := self._jobs.get(job)) and (state.waiting or state.ready))
 
     def keep_only(self, jobs: Collection[Hashable]) -> None:
-        """What the others were waiting for will not be compiled."""
+        """Drops all other jobs, so that what only they were waiting for is not compiled."""
         self._jobs = {job: each for job, each in self._jobs.items() if job in jobs}
 
     def next_requests(self) -> list[CompileRequest]:
-        """The first of each job's. All of a job's orders have its target and compiler."""
+        """Returns each job's first request. A job's requests share one target and compiler."""
         return [request for job in self._jobs if (request := self._first(job))]
 
     def _first(self, job: Hashable) -> CompileRequest | None:
-        return next((o for o in self._jobs[job].waiting if o not in self._under_way), None)
+        return next((each for each in self._jobs[job].waiting if each not in self._under_way), None)
 
     def take(self, accepts: Callable[[CompileRequest], bool]) -> CompileRequest | None:
-        """Jobs take turns, or one long search would keep the others' GPUs waiting."""
+        """Returns a request to compile. Jobs take turns, or a long search would starve others."""
         for job in self._jobs:
             if (request := self._first(job)) and accepts(request):
                 self._jobs[job] = self._jobs.pop(job)
@@ -82,6 +85,7 @@ class CompileQueue:
         self._under_way.discard(request)
 
     def settle(self, request: CompileRequest, compiled: CompiledCode | None) -> None:
+        """Stores a request's code, and makes the solutions that waited for it ready."""
         self._under_way.discard(request)
         self._codes[request] = compiled
         for state in self._jobs.values():

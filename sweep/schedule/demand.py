@@ -1,4 +1,4 @@
-"""How many GPUs of which kind to ask a cluster for."""
+"""This module works out how many GPUs of which kind to ask a cluster for."""
 
 from collections.abc import Collection, Mapping
 from typing import Literal, NamedTuple
@@ -9,13 +9,13 @@ AcceleratorType = str | None  # Ray's accelerator type; None is any GPU, or one 
 
 
 class Need(NamedTuple):
-    """`gpus` of whichever of these kinds turns up."""
+    """A Need is a request for `gpus` GPUs, of whichever of its `kinds` turns up."""
 
     name: str
     kinds: tuple[AcceleratorType, ...]
     gpus: int
-    # "serving": its work has begun. The other two have had no worker yet, and the run waits
-    # for one: briefly for a kind that merely exists, long for one that it cannot do without.
+    # "serving" means that its work has begun. Otherwise the run waits for a first worker: briefly
+    # for a kind that is merely "present" in the cluster, and long for one that is "required".
     standing: Literal["serving", "present", "required"]
 
 
@@ -31,7 +31,11 @@ def needs(
     jobs: int,
     cap: int | None,
 ) -> list[Need]:
-    """`serving` says how many GPUs each kind's work can still use; a new kind has all `jobs`."""
+    """Returns the GPUs to ask for, at most `cap` in all.
+
+    `serving` says how many GPUs each kind's work can still use. A new kind can use one for each of
+    the `jobs`.
+    """
     found = [Need(_name(kind), (kind,), gpus, "serving") for kind, gpus in serving.items()]
     new = sorted(
         (kind for kind in present if kind not in serving and device_filter.allows_type(kind)),
@@ -43,40 +47,40 @@ def needs(
             continue
         required |= gpu.types
         if not gpu.types.intersection(new) and (gpu.types or None not in new):
-            found.append(
-                Need(_name(gpu.name), tuple(sorted(gpu.types)) or (None,), jobs, "required")
-            )
+            kinds = tuple(sorted(gpu.types)) or (None,)
+            found.append(Need(_name(gpu.name), kinds, jobs, "required"))
     for kind in new:
-        standing: Literal["present", "required"] = (
-            "required" if kind in required or not serving else "present"
-        )
-        found.append(Need(_name(kind), (kind,), jobs, standing))
+        is_required = kind in required or not serving
+        found.append(Need(_name(kind), (kind,), jobs, "required" if is_required else "present"))
     return _capped(found or [Need("GPU", (None,), jobs, "required")], cap)
 
 
 def _capped(wanted: list[Need], cap: int | None) -> list[Need]:
-    """Share the cap evenly, passing on what a smaller need leaves."""
+    """Shares the cap evenly, and passes on what a smaller need leaves."""
     if cap is None:
         return wanted
-    reply = []
+    granted_needs = []
     for served, need in enumerate(sorted(wanted, key=lambda need: need.gpus)):
         granted = min(need.gpus, -(-cap // (len(wanted) - served)))
-        reply.append(need._replace(gpus=granted))
+        granted_needs.append(need._replace(gpus=granted))
         cap -= granted
-    return reply
+    return granted_needs
 
 
 def within_room(
     wanted: list[Need], held: Mapping[AcceleratorType, int], cap: int | None
 ) -> list[Need]:
-    """A busy worker is never sent away, so one kind grows only as the others leave it room."""
+    """Trims the needs so that the GPUs that are `held` and the new ones stay under the cap.
+
+    A busy worker is never sent away, so one kind grows only as the others shrink.
+    """
     if cap is None:
         return wanted
-    room = max(cap - sum(held.values()), 0)
-    reply = []
+    spare = max(cap - sum(held.values()), 0)
+    granted_needs = []
     for need in wanted:
         have = sum(held.get(kind, 0) for kind in need.kinds)
-        granted = min(need.gpus, have + room)
-        reply.append(need._replace(gpus=granted))
-        room -= max(granted - have, 0)
-    return reply
+        granted = min(need.gpus, have + spare)
+        granted_needs.append(need._replace(gpus=granted))
+        spare -= max(granted - have, 0)
+    return granted_needs

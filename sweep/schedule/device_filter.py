@@ -1,4 +1,4 @@
-"""Ray's names for AMD's GPUs, and how users may abbreviate them."""
+"""This module decides which GPUs a run may use, from its options and its input files."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ def read_arch(text: str) -> str:
 
 
 def types_named(name: str) -> frozenset[str]:
-    """Ray's types for a name such as MI300X. Any other vendor's type is taken as written."""
+    """Returns Ray's types for a name such as MI300X. Other vendors' types are taken as written."""
     short = name.upper().removeprefix(RAY_TYPE_PREFIX.upper())
     found = frozenset(
         each for each in _PRODUCT_OF_TYPE if each.removeprefix(RAY_TYPE_PREFIX).startswith(short)
@@ -37,14 +37,18 @@ def types_named(name: str) -> frozenset[str]:
 
 
 class WantedGpu(NamedTuple):
-    """One kind of GPU that the user asked for."""
+    """A WantedGpu is one kind of GPU that the user asked for."""
 
     name: str
     types: frozenset[str]  # empty where Ray's names for it are not known
 
 
 class DeviceFilter:
-    """Which GPUs a sweep may use, and must."""
+    """A DeviceFilter says which GPUs a run may use, and which it must use.
+
+    The GPU that an input file names is `required` when no option chooses one, and `overruled` when
+    an option does.
+    """
 
     def __init__(
         self,
@@ -53,7 +57,6 @@ class DeviceFilter:
         required: Hardware | None = None,
         overruled: Sequence[Hardware] = (),
     ) -> None:
-        """A file's GPU is `required` in place of options, or else `overruled` by them."""
         self.required, self._overruled = required, overruled
         self._archs = frozenset([required.arch] if required else map(read_arch, archs))
         named = [WantedGpu(name, types_named(name)) for name in accelerators]
@@ -75,7 +78,7 @@ class DeviceFilter:
         return " or ".join(gpu.name for gpu in self.asked)
 
     def allows_type(self, accelerator: str | None) -> bool:
-        """Whether a node of this type may qualify. An unknown type's GPU is asked for its arch."""
+        """Says whether a node of this type may qualify. An unknown type's arch is checked later."""
         if self._types and accelerator not in self._types:
             return False
         if not (product := _PRODUCT_OF_TYPE.get(accelerator or "")):
@@ -87,7 +90,7 @@ class DeviceFilter:
         return not self._archs or arch in self._archs
 
     def objection(self, device: Device) -> str:
-        """Why a device may not be used, as the rest of "it is ...". Empty if it may."""
+        """Returns why a device may not be used, as the rest of "it is ...", or "" if it may."""
         if self.required and not _is_such(device, self.required):
             return (
                 f"{device.arch} with {device.compute_units} CUs, "
@@ -96,6 +99,7 @@ class DeviceFilter:
         return "" if self.allows_arch(device.arch) else f"{device.arch}, and --arch asks for {self}"
 
     def remarks(self, device: Device) -> list[str]:
+        """Returns a notice for each overruled file that asks for another GPU than this one."""
         return [
             f"{each.place} asks for {each}, but as the options say, this tunes for {device.model}"
             for each in self._overruled

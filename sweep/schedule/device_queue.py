@@ -1,12 +1,14 @@
-"""All the work for one device model. Times from different models never meet.
+"""This module takes all the problems of one device model through the phases of a run.
 
-A problem is weighed or gets a quick pass where that is of use, is searched and raced, and is then
-timed again: in a final under sustained load if it throttles the device, and in verification.
+Where that is of use, a problem first has its default timed or gets a quick pass. It is then
+searched and raced. Last it is timed again: in a final under sustained load if it throttles the
+device, and in verification.
 """
 
 import math
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import median_low
 from typing import Literal, TypeVar
 
@@ -30,8 +32,8 @@ from sweep.search.transfer import TransferHistory
 
 # The size of problem whose launches take as long as the fixed costs of tuning one.
 _BREAK_EVEN_FLOPS = {"cpu": 1e8, "gpu": 6e10}
-_MOST_WEIGHING_SHARE = 0.15  # of a budget; weights that are not measured by then are estimated
-_MOST_SEQUENCE_SHARE = 0.5  # is held back for passes, which are worth nothing without winners
+_MOST_DEFAULTS_SHARE = 0.15  # of a budget; defaults that are not timed by then are estimated
+_MOST_SEQUENCE_SHARE = 0.5  # of a budget; timing sequences is worth nothing without winners
 # A quick pass plans to measure for this share of the time left, and leaves the rest for set-up.
 _QUICK_SHARE = 0.6
 _LEAST_QUICK_SET_UPS, _SET_UPS_REMEMBERED = 2, 15  # checking and timing the default is the second
@@ -40,11 +42,17 @@ _MOST_OPTIONAL_SHARE = 0.5  # of what searches could have is held back for quick
 _STEADY_COST = 5  # of a problem that needs blocks, against one that does not
 _STEADY_FINALS_AT_ONCE = 8  # so that a long run that is stopped has most of its winners
 _OUT_OF_TIME, _TAIL = "the budget ran out", "it is outside --top"
+_SEQUENCE_OUT_OF_TIME = SequenceTimes(left_out=True, reason=_OUT_OF_TIME)
 
 _ProblemJob = TypeVar("_ProblemJob", bound=ProblemJob)
 
 
 class DeviceQueue:
+    """A DeviceQueue holds all the work for one device model, and decides which job starts next.
+
+    Times from different device models are never compared.
+    """
+
     def __init__(
         self,
         model: str,
@@ -59,7 +67,7 @@ class DeviceQueue:
         self._entries = list(workload.entries.values())
         self._histories = {id: list(each) for id, each in resumed.histories.items()}
         self._results = {
-            id: v for id, v in resumed.outcomes.items() if isinstance(v, ProblemResult)
+            id: each for id, each in resumed.outcomes.items() if isinstance(each, ProblemResult)
         }
         # Most important first. They are mostly the longest too, which evens out the finish.
         entries = sorted(self._entries, key=lambda entry: -entry.calls * work_flops(entry.problem))
@@ -71,23 +79,25 @@ class DeviceQueue:
         self.cost = sum(map(self._cost, self._unstarted))
         self._cost_finished = 0.0
         self._transfer = TransferHistory(compute_units)
-        self._weighed: dict[str, Trial] = {}
-        self._recall()
+        self._default_trials: dict[str, Trial] = {}
+        self._restore_histories()
         on_gpu = compute_units > 1 and not model.startswith(REPLAY_OF)
         self._weights = Weights(self._entries, settings, on_gpu)
-        self._retimings, self._draining = Retimings(), False
+        self._retimings = Retimings()
+        self._draining = False  # finals under sustained load go before new searches
         for entry in entries:
             if (result := self._results.get(entry.problem.id)) and result.pending:
                 self._retimings.add(entry, result)
         self._is_quick_due = bool(settings.budget_s and settings.verifies)
-        # On a GPU weighing takes moments, and tells the default search which problems matter.
-        weighs = on_gpu and settings.search == "auto" and settings.stops_early
-        weighs = bool(settings.top or (not self._is_quick_due and (settings.budget_s or weighs)))
-        known = self._weighed.keys() | self._results.keys()
-        self._unweighed = deque(e for e in self._unstarted if weighs and e.problem.id not in known)
-        self._unanswered: deque[Entry] = deque()  # those that await their quick pass
+        self._awaiting_default: deque[Entry] = deque()
+        # On a GPU timing defaults takes moments, and tells the auto search which problems matter.
+        guides_search = on_gpu and settings.search == "auto" and settings.stops_early
+        if settings.top or (not self._is_quick_due and (settings.budget_s or guides_search)):
+            known = self._default_trials.keys() | self._results.keys()
+            self._awaiting_default.extend(e for e in self._unstarted if e.problem.id not in known)
+        self._awaiting_quick: deque[Entry] = deque()
         self._quick_set_ups_s: deque[float] = deque(maxlen=_SET_UPS_REMEMBERED)
-        self._phase: Literal["weighing", "quick", "searching"] = "weighing"
+        self._phase: Literal["defaults", "quick", "searching"] = "defaults"
         self._planner: BudgetPlanner | None = None
         self._left_s = self._clock_s = math.inf  # of the budget: all of it, and that for searches
         self._gpus = 1
@@ -98,11 +108,11 @@ class DeviceQueue:
         result = self._results.get(entry.problem.id)
         return not result or (result.is_quick and result.pending != "recheck")
 
-    def _recall(self) -> None:
+    def _restore_histories(self) -> None:
         for entry in self._entries:
             if batches := self._histories.get(id := entry.problem.id):
                 trials = [trial for batch in batches for trial in read_trials(batch)]
-                self._weighed.update((id, t) for t in trials if t.stage == WEIGH_STAGE)
+                self._default_trials.update((id, t) for t in trials if t.stage == WEIGH_STAGE)
                 if id in self._results:
                     stage = screening(self._settings, entry.timing).stage
                     speeds = {t.key: speed_of(t) for t in trials if t.stage == stage}
@@ -111,6 +121,7 @@ class DeviceQueue:
                     del self._histories[id]
 
     def _cost(self, entry: Entry) -> float:
+        """Returns the work of tuning a problem, in units of a problem's fixed costs."""
         return 1 + work_flops(entry.problem) / self._break_even_flops
 
     @property
@@ -124,7 +135,7 @@ class DeviceQueue:
 
     @property
     def problems_done(self) -> int:
-        """How many have an answer, which a later step may yet change."""
+        """Returns how many problems have a result, which a later step may yet change."""
         return len(self._results)
 
     @property
@@ -134,7 +145,7 @@ class DeviceQueue:
 
     @property
     def retiming_s(self) -> float:
-        """Workers' time for the steps that the verdicts so far await."""
+        """Returns the workers' time for the steps that the results so far await."""
         return self._retimings.cost_s(optional=False)
 
     @property
@@ -146,15 +157,16 @@ class DeviceQueue:
         return waiting + sum(job.gpus_wanted() for job in self.active.values())
 
     def start_next(self, between_searches: bool = False) -> Job | None:
-        """A job for an idle worker. One that is `between_searches` must be back in a moment."""
-        if self._phase == "weighing":
-            return (
-                self._activate(DefaultTimingJob(self._unweighed.popleft()))
-                if self._unweighed
-                else None
-            )
+        """Starts a job for an idle worker, if there is one to start.
+
+        A worker that is `between_searches` must be back in a moment, so it gets no retiming.
+        """
+        if self._phase == "defaults":
+            if not self._awaiting_default:
+                return None
+            return self._activate(DefaultTimingJob(self._awaiting_default.popleft()))
         if self._phase == "quick":
-            return self._start_quick_pass() if self._unanswered else None
+            return self._start_quick_pass() if self._awaiting_quick else None
         finals = self._retimings.steady_finals
         self._draining = finals >= (1 if self._draining else _STEADY_FINALS_AT_ONCE)
         if self._draining and between_searches:
@@ -164,19 +176,23 @@ class DeviceQueue:
         return self._start_search() or (None if between_searches else self._start_retiming())
 
     def _problem_job(self, kind: type[_ProblemJob], entry: Entry) -> _ProblemJob:
-        history, importance = self._histories.pop(entry.problem.id, ()), self._weights.importance
         return kind(
-            entry, self.model, self._settings, self._transfer, history, self._compile_queue,
-            importance(entry),
-        )  # fmt: skip
+            entry,
+            self.model,
+            self._settings,
+            self._transfer,
+            history=self._histories.pop(entry.problem.id, ()),
+            compile_queue=self._compile_queue,
+            importance=self._weights.importance(entry),
+        )
 
     def _start_quick_pass(self) -> Job:
         free_s = self._left_s * self._gpus - self._retimings.cost_s(optional=False)
         # Every problem is to get an answer, so what the least of those costs is held back.
         least_s = _LEAST_QUICK_SET_UPS * median_low(self._quick_set_ups_s or [0])
-        free_s = max(free_s - least_s * len(self._unanswered), 0)
-        even_s = _QUICK_SHARE * free_s / len(self._unanswered)
-        job = self._problem_job(QuickJob, self._unanswered.popleft())
+        free_s = max(free_s - least_s * len(self._awaiting_quick), 0)
+        even_s = _QUICK_SHARE * free_s / len(self._awaiting_quick)
+        job = self._problem_job(QuickJob, self._awaiting_quick.popleft())
         weighted_s = _QUICK_SHARE * free_s * self._weights.share(job.entry)
         job.seconds = min(even_s, max(USUAL_QUICK_S, weighted_s))
         if free_s * _MOST_PROBE_SHARE < PROBE_S:
@@ -215,18 +231,16 @@ class DeviceQueue:
         return job
 
     def settle(self, job: Job, effects: Effects) -> None:
-        """Take note of what a result has done to its job."""
+        """Updates the queue after a task's reply, and retires the job if that has ended it."""
         if isinstance(job, DefaultTimingJob) and job.is_over:
             del self.active[job.id]
             if effects.trials:
                 self._histories.setdefault(job.id, []).append(effects.trials)
-                self._weighed[job.id] = next(read_trials(effects.trials))
-        elif effects.outcome:
+                self._default_trials[job.id] = next(read_trials(effects.trials))
+        elif outcome := effects.outcome:
             del self.active[job.id]
-            if isinstance(job, ProblemJob | RetimingJob) and isinstance(
-                effects.outcome, ProblemResult
-            ):
-                self._take_result(job, effects.outcome)
+            if isinstance(job, ProblemJob | RetimingJob) and isinstance(outcome, ProblemResult):
+                self._take_result(job, outcome)
 
     def _take_result(self, job: ProblemJob | RetimingJob, result: ProblemResult) -> None:
         if isinstance(job, QuickJob):
@@ -246,7 +260,7 @@ class DeviceQueue:
         self._activate_sequences()
 
     def _activate_sequences(self) -> None:
-        """A sequence is timed once nothing can change the winners of its layers."""
+        """Starts the job of each sequence whose layers' winners can no longer change."""
         if not self._sequences:
             return
         unfinished = {*self.active, *(entry.problem.id for entry in self._unstarted)}
@@ -257,9 +271,7 @@ class DeviceQueue:
             if ids - (set(settled) - unfinished):
                 waiting.append(sequence)
             elif self._left_s < 0 or any(self._results[id].left_out for id in ids):
-                self._left_out.append(
-                    (sequence.id, SequenceTimes(left_out=True, reason=_OUT_OF_TIME))
-                )
+                self._left_out.append((sequence.id, _SEQUENCE_OUT_OF_TIME))
             else:
                 results = {id: self._results[id] for id in ids}
                 spaces = {id: self._spaces[id] for id in ids}
@@ -267,35 +279,39 @@ class DeviceQueue:
         self._sequences = waiting
 
     def _leave_out(self, entry: Entry, why: str) -> None:
-        """A problem gets no search. It keeps the answer of its quick pass, if it has had one."""
+        """Ends a problem without a search. It keeps its quick pass's result, if it has one."""
         self.cost -= self._cost(entry)
         if entry.problem.id in self._results:
             self._activate_sequences()
             return
         result = ProblemResult(left_out=True, reason=f"not tuned, because {why}")
-        if weighed := self._weighed.get(entry.problem.id):
-            default = weighed.key, weighed.solution_index, weighed.time_us
-            result = ProblemResult(None, None, None, *default, left_out=True, reason=result.reason)
+        if trial := self._default_trials.get(entry.problem.id):
+            result = replace(
+                result,
+                default=trial.key,
+                default_index=trial.solution_index,
+                default_time_us=trial.time_us,
+            )
         self._left_out.append((entry.problem.id, result))
         self._conclude(entry.problem.id, result)
 
     def take_left_out(self) -> Iterator[tuple[str, Outcome]]:
-        """The outcomes that no task has brought, by id."""
+        """Returns the ids and outcomes of what has been left out since the last call."""
         outcomes, self._left_out = self._left_out, []
         return iter(outcomes)
 
     def review(self, left_s: float, gpus: int) -> None:
-        """Begin the next phase when it is due, and share out the `left_s` of the budget."""
+        """Begins the next phase when it is due, and shares out the `left_s` of the budget."""
         budget_s, self._gpus = self._settings.budget_s or 0, max(gpus, 1)
         self._left_s = max(left_s, 0)
-        if left_s < (1 - _MOST_WEIGHING_SHARE) * budget_s:
-            self._unweighed.clear()
+        if left_s < (1 - _MOST_DEFAULTS_SHARE) * budget_s:
+            self._awaiting_default.clear()
         if left_s <= 0:
-            self._unanswered.clear()
+            self._awaiting_quick.clear()
         busy = any(isinstance(job, DefaultTimingJob | QuickJob) for job in self.active.values())
-        if self._phase == "weighing" and not (self._unweighed or busy):
+        if self._phase == "defaults" and not (self._awaiting_default or busy):
             self._begin_quick_pass()
-        if self._phase == "quick" and not (self._unanswered or busy):
+        if self._phase == "quick" and not (self._awaiting_quick or busy):
             self._begin_searches()
         for job in self.problem_jobs:
             if job.gives_up and not job.in_flight:
@@ -313,9 +329,9 @@ class DeviceQueue:
 
     def _update_weights(self) -> None:
         measured_us = self._weights.measured_us
-        measured_us |= {id: trial.time_us for id, trial in self._weighed.items()}
+        measured_us |= {id: trial.time_us for id, trial in self._default_trials.items()}
         measured_us |= {
-            id: us for id, v in self._results.items() if (us := v.default_time_us or v.time_us)
+            id: us for id, r in self._results.items() if (us := r.default_time_us or r.time_us)
         }
         self._weights.update()
 
@@ -334,7 +350,7 @@ class DeviceQueue:
         for entry in tail:
             self._leave_out(entry, _TAIL)
         if self._is_quick_due:
-            self._unanswered.extend(e for e in kept if e.problem.id not in self._results)
+            self._awaiting_quick.extend(e for e in kept if e.problem.id not in self._results)
 
     def _begin_searches(self) -> None:
         self._phase, weights = "searching", self._weights
@@ -351,19 +367,16 @@ class DeviceQueue:
         )
 
     def expire(self) -> None:
-        """The budget is spent. Whatever is unfinished is left out, and keeps its trials."""
+        """Leaves out all unfinished work, because the budget is spent. Its trials are kept."""
         searches = [job for job in self.problem_jobs if not isinstance(job, QuickJob)]
         entries = [*(job.entry for job in searches), *self._unstarted]
         for job in searches:
             if job.id in self._results and job.has_failed(self._results[job.id].winner):
-                del self._results[job.id]  # the search has caught out the quick pass's winner
-        self._left_out += [
-            (job.id, SequenceTimes(left_out=True, reason=_OUT_OF_TIME))
-            for job in self.active.values()
-            if isinstance(job, SequenceJob)
-        ]
+                del self._results[job.id]  # the quick pass's winner has failed in the search
+        sequences = (job for job in self.active.values() if isinstance(job, SequenceJob))
+        self._left_out += [(job.id, _SEQUENCE_OUT_OF_TIME) for job in sequences]
         self._left_s = -math.inf
-        for queue in self.active, self._unstarted, self._unweighed, self._unanswered:
+        for queue in self.active, self._unstarted, self._awaiting_default, self._awaiting_quick:
             queue.clear()
         self._retimings.clear()
         for entry in entries:

@@ -1,4 +1,4 @@
-"""Deciding whether a fault belongs to a solution or to the GPU that it ran on."""
+"""This module decides whether a fault belongs to a solution or to the GPU that it ran on."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -12,13 +12,13 @@ _SUSPICION_LIMIT, _SUSPICION_DECAY = 2.5, 0.8
 
 @dataclass(eq=False)
 class Gpu:
-    """A physical device's record. It outlives the workers that hold the device."""
+    """A Gpu is one physical device's record of faults. It outlives the workers on that device."""
 
     name: str
     successes: int = 0
     suspicion: float = 0.0
     just_faulted: bool = False
-    set_aside: str = ""  # why, once it is
+    set_aside: str = ""  # why it gets no more work, or "" while it does
 
     def succeed(self) -> None:
         self.successes += 1
@@ -27,6 +27,8 @@ class Gpu:
 
 
 class Incident(NamedTuple):
+    """An Incident is a fault, the GPU that it happened on, and that GPU's successes until then."""
+
     fault: Fault
     gpu: Gpu
     successes_before: int
@@ -34,7 +36,10 @@ class Incident(NamedTuple):
 
 @dataclass
 class FaultTracker:
-    """The faults of one problem. A suspect of None stands for the problem's set-up."""
+    """A FaultTracker holds one problem's faults until a retry shows what caused each.
+
+    A suspect is the key of the solution that was running, or None for the problem's set-up.
+    """
 
     awaiting_retry: dict[str | None, Incident] = field(default_factory=dict)
     _unrepeated: dict[str | None, list[Incident]] = field(default_factory=dict)
@@ -42,15 +47,15 @@ class FaultTracker:
     def may_retry(
         self, suspect: str | None, gpu: Gpu, usable: Collection[Gpu], more_coming: bool
     ) -> bool:
-        """The second try belongs on another GPU, and on one that is not failing itself."""
+        """Says whether `gpu` may run the retry, which belongs on a second GPU that is sound."""
         others = [each for each in usable if each is not self.awaiting_retry[suspect].gpu]
         if sound := [each for each in others if not each.just_faulted]:
             return gpu in sound
-        # A GPU that has yet to get anything right is a poor witness, if a better one is on its way.
+        # A GPU that has yet to get anything right proves little, so wait if another is on its way.
         return gpu in (others or [gpu]) and bool(gpu.successes or not more_coming)
 
     def record(self, fault: Fault, gpu: Gpu, retried: bool) -> bool:
-        """Record a fault, and say whether its suspect is now guilty."""
+        """Records a fault, and says whether its suspect is now known to be at fault."""
         # A solution that fails only now and then passes its retries. An earlier fault counts
         # against it once the GPU of that fault has shown that it works.
         earlier = self._unrepeated.get(fault.suspect, [])
@@ -64,7 +69,7 @@ class FaultTracker:
         return True
 
     def clear(self, suspect: str | None, retried_on: Gpu) -> Incident | None:
-        """Returns the incident if it now speaks against its GPU."""
+        """Clears a suspect that passed its retry. Returns the incident if its GPU is to blame."""
         incident = self.awaiting_retry.pop(suspect)
         if not incident.fault.exact:
             return None  # the suspect was a guess among several that were queued
@@ -73,7 +78,6 @@ class FaultTracker:
             return None
         incident.gpu.suspicion += 1
         if incident.gpu.suspicion >= _SUSPICION_LIMIT:
-            incident.gpu.set_aside = (
-                f"it keeps failing where others succeed ({incident.fault.reason})"
-            )
+            reason = incident.fault.reason
+            incident.gpu.set_aside = f"it keeps failing where others succeed ({reason})"
         return incident

@@ -1,4 +1,4 @@
-"""What jobs share, and the two simple ones: weighing a problem, and timing a sequence."""
+"""This module defines a job, and the two simple ones: timing a default, and timing a sequence."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
@@ -20,7 +20,7 @@ _LOSSES_BEFORE_GIVING_UP = 8
 
 @dataclass
 class Effects:
-    """What the driver has to store and say after a result."""
+    """Effects are what the driver has to store and print after a task's reply."""
 
     trials: pa.RecordBatch | None = None
     outcome: ProblemResult | SequenceTimes | None = None
@@ -28,16 +28,18 @@ class Effects:
 
 
 class IdleWorker(NamedTuple):
-    """A worker that wants a task."""
+    """An IdleWorker describes a worker that wants a task, to the jobs that may offer it one."""
 
     gpu: Gpu
-    usable: Collection[Gpu]  # all of its model
+    usable: Collection[Gpu]  # all the working GPUs of its device model
     idle_workers: int
     more_coming: bool = False  # other workers are starting
     would_wait: bool = False  # nothing else is left for it
 
 
 class Job(ABC):
+    """A Job is the driver's state for one piece of work. It hands out tasks, and takes replies."""
+
     id: str
 
     def __init__(self) -> None:
@@ -58,15 +60,15 @@ class Job(ABC):
     def _failure(self, reason: str) -> ProblemResult | SequenceTimes: ...
 
     def redo(self, task: Task) -> None:  # noqa: B027 (optional hook)
-        """The task has brought nothing back."""
+        """Takes back a task that has brought no result, so that its work can be offered again."""
 
     @property
     def is_searching(self) -> bool:
-        """Whether its pauses are short ones, for a strategy to think."""
+        """Says whether it pauses only briefly, while a strategy ranks the next batch."""
         return False
 
     def requests_for(self, task: Task) -> list[CompileRequest]:
-        """The texts that a task may need built."""
+        """Returns the compile requests whose code a task may need."""
         return []
 
     def gpus_wanted(self) -> int:
@@ -87,7 +89,7 @@ class Job(ABC):
         return self._fault(task, reply, gpu, worker)
 
     def lose(self, task: Task) -> Effects:
-        """A task vanished with its worker. What it would have measured is simply still missing."""
+        """Handles a task that vanished with its worker. Its trials are simply still missing."""
         self.redo(task)
         self._losses += 1
         if self._losses < _LOSSES_BEFORE_GIVING_UP:
@@ -96,7 +98,10 @@ class Job(ABC):
 
 
 class DefaultTimingJob(Job):
-    """It is tried once. Whatever goes wrong, the problem's weight is then estimated instead."""
+    """A DefaultTimingJob times a problem's default, to learn how much the problem matters.
+
+    It is tried once. Whatever goes wrong, the problem's weight is then estimated instead.
+    """
 
     def __init__(self, entry: Entry) -> None:
         super().__init__()
@@ -121,6 +126,8 @@ class DefaultTimingJob(Job):
 
 
 class SequenceJob(Job):
+    """A SequenceJob times a layer sequence. It retries a fault once, on another GPU if it can."""
+
     def __init__(self, task: TimeSequence) -> None:
         super().__init__()
         self.id, self._task = task.sequence.id, task

@@ -1,4 +1,4 @@
-"""One problem's part of a budget: what tuning it costs, and how long its search may go on."""
+"""This module estimates what tuning one problem costs, and how long its search may go on."""
 
 import heapq
 import math
@@ -12,7 +12,7 @@ from sweep.race.elimination import CHECK_LAUNCHES, FINAL, CostEstimate, TimeAllo
 from sweep.race.groups import Grouping
 from sweep.search.transfer import Speeds
 
-# Until it is measured: a library's average solution, against the default's launch.
+# Until it is measured, a library's average solution is taken to cost this many default launches.
 TRIAL_LAUNCHES = 5
 # A problem is begun if it can have the first number of trials, and planned with the second.
 _LEAST_TRIALS, USEFUL_TRIALS = 8, 48
@@ -22,19 +22,24 @@ _HELPER_EFFICIENCY = 0.7  # a stage that is spread over GPUs ends with its slowe
 
 
 class ProblemBudget:
+    """A ProblemBudget is one problem's part of a time budget, with estimates of its costs.
+
+    `cost` and `solutions` are guesses until the candidates are listed, and trials refine the costs.
+    The BudgetPlanner keeps `allowance_s`, `clock_s` and `gpus` up to date.
+    """
+
     def __init__(
         self, settings: Settings, timing: Timing, cost: CostEstimate, solutions: int
     ) -> None:
-        """`cost` and `solutions` are guesses, for the time before the survey."""
         self._settings, self._timing, self.cost = settings, timing, cost
         self._stages = racing_stages(settings)
         self.solutions = solutions
         self.set_up_s: float | None = None
         self._has_default = False
-        self.grouping: Grouping | None = None  # known from the survey
+        self.grouping: Grouping | None = None  # known once the candidates are listed
         self.guessed_finalists = 2
         self.after_final_s = 0.0  # for the probe, any steady final, and verification
-        self._finalist_shares: tuple[float, ...] = ()  # their times over the default's
+        self._finalist_times: tuple[float, ...] = ()  # their times over the default's
         self._tried, self._timed, self._screening_s = 0, 0, 0.0
         self._racing_s = 0.0  # for the stages before the final, were the search to end now
         self._planned_s: float | None = None  # in all, once the search is over
@@ -55,33 +60,34 @@ class ProblemBudget:
                 self.cost = CostEstimate(min(times_us), launch_s, CHECK_LAUNCHES * launch_s)
 
     def note_wait(self, waited_s: float) -> None:
-        """A GPU's wait for the compilers is part of what the trials cost."""
+        """Counts a GPU's wait for the compilers as part of what the trials cost."""
         self._screening_s += waited_s
 
     def note_speeds(self, speeds: Speeds, default: str | None) -> None:
+        """Estimates anew what the race would cost, if the search ended with these speeds."""
         self._tried = len(speeds)
-        rivals = {key: speed for key, speed in speeds.items() if speed and key != default}
-        unit = 1 if self._has_default else max(rivals.values(), default=1)
-        parts, warm_keys = (
-            (self.grouping.parts, self.grouping.warm_keys) if self.grouping else ((), ())
-        )
-        fields = [[rivals[key] for key in rivals if part.holds(key)] for part in parts]
+        others = {key: speed for key, speed in speeds.items() if speed and key != default}
+        unit = 1 if self._has_default else max(others.values(), default=1)
+        parts = self.grouping.parts if self.grouping else ()
+        warm_keys = self.grouping.warm_keys if self.grouping else ()
+        by_group = [[others[key] for key in others if part.holds(key)] for part in parts]
         self._racing_s, costs = 0.0, []
-        for field in fields or [list(rivals.values())]:
-            leaders = heapq.nlargest(self._stages[0].most, field)
-            costs.append(self.cost._replace(rival_shares=tuple(unit / each for each in leaders)))
-            # Only a lone field must keep up with the yardstick.
-            best = max(leaders[:1] + [unit] * (len(fields) < 2), default=unit)
+        for group_speeds in by_group or [list(others.values())]:
+            leaders = heapq.nlargest(self._stages[0].most, group_speeds)
+            costs.append(self.cost._replace(relative_times=tuple(unit / each for each in leaders)))
+            best = leaders[0] if leaders else unit
+            if len(by_group) < 2:  # only a lone group must keep up with the baseline
+                best = max(best, unit)
             for stage in self._stages:
                 close = sum(speed * stage.within >= best for speed in leaders)
                 entrants = min(max(close, stage.least), stage.most, len(leaders))
                 self._racing_s += costs[-1].stage_s(stage, entrants)
-        self.cost = max(costs, key=lambda cost: cost.rival_shares[:1])  # the dearest field's
+        self.cost = max(costs, key=lambda cost: cost.relative_times[:1])  # the slowest group's
         if self.finalists > 2:
             keys = *warm_keys, *(part.default for part in parts)
-            shares = [unit / rivals[key] for key in keys if key in rivals]
-            shares += [share for cost in costs for share in cost.rival_shares[:1]]
-            self._finalist_shares = tuple(sorted(shares))
+            times = [unit / others[key] for key in keys if key in others]
+            times += [cost.relative_times[0] for cost in costs if cost.relative_times]
+            self._finalist_times = tuple(sorted(times))
 
     @property
     def finalists(self) -> int:
@@ -97,34 +103,32 @@ class ProblemBudget:
 
     @property
     def final_s(self) -> float:
-        cost = self.cost._replace(rival_shares=self._finalist_shares or self.cost.rival_shares)
+        cost = self.cost._replace(relative_times=self._finalist_times or self.cost.relative_times)
         each = self._timing.cold + max(self._timing.hot - FINAL.least_rounds, 0)
-        asked = self.finalists * each * max(fmean(self._finalist_shares or [1]), 1)
+        extra_launches = self.finalists * each * max(fmean(self._finalist_times or [1]), 1)
         rounds_s = cost.stage_s(FINAL, self.finalists - 1)
-        return _FINAL_MARGIN * (rounds_s + asked * self.cost.launch_s) + self.after_final_s
+        return _FINAL_MARGIN * (rounds_s + extra_launches * self.cost.launch_s) + self.after_final_s
 
     @property
     def final_deadline_s(self) -> float:
         return self.clock_s - self.final_s
 
     def cost_s(self, trials: int = _LEAST_TRIALS) -> float:
-        """Of a search this long and its final, set-up aside."""
+        """Returns the time for a search of this many trials and its final, without set-up."""
         return min(trials, self.solutions) * self.trial_s + self.final_s
 
     @property
     def most_s(self) -> float:
-        """For trying every solution, set-up aside."""
-        fields = ((stage, min(stage.most, self.solutions)) for stage in self._stages)
-        racing_s = sum(self.cost.stage_s(*field) for field in fields)
-        return self.cost_s(self.solutions) + racing_s * (
-            len(self.grouping.parts) if self.grouping else 1
-        )
+        """Returns the time for trying and racing every solution, without set-up."""
+        racing_s = sum(self.cost.stage_s(s, min(s.most, self.solutions)) for s in self._stages)
+        groups = len(self.grouping.parts) if self.grouping else 1
+        return self.cost_s(self.solutions) + racing_s * groups
 
     def affords_all(self, compiling_s: float) -> bool:
         return self.most_s + compiling_s * self.gpus <= self.allowance_s
 
     @property
-    def _pooled(self) -> float:
+    def _effective_gpus(self) -> float:
         return 1 + _HELPER_EFFICIENCY * (self.gpus - 1)
 
     @property
@@ -133,28 +137,35 @@ class ProblemBudget:
 
     @property
     def closing_s(self) -> float:
-        """On the clock, for the race after the search."""
-        return self.final_s + self._held_back_s / self._pooled
+        """Returns the wall time to keep for the race and the final that follow the search."""
+        return self.final_s + self._held_back_s / self._effective_gpus
 
     def search_s(self, spent_s: float) -> float:
+        """Returns how much longer the search may go on."""
         allowed_s = self.allowance_s - spent_s - self.final_s - self._held_back_s
         return min(allowed_s, self.clock_s - self.closing_s)
 
     def is_spent(self, spent_s: float) -> bool:
-        """The final costs more than a few trials, so those are had while the clock allows."""
+        """Says whether the search must end.
+
+        The final costs more than a few trials, so the first few run as long as the clock allows.
+        """
         worth_it = self._tried < _LEAST_TRIALS and self.final_deadline_s > self.trial_s
         return self.search_s(spent_s) <= 0 and not worth_it
 
     def close(self, spent_s: float) -> TimeAllowance:
-        """The search is over. Returns the room that is left for the stages before the final."""
-        by_clock_s = self.final_deadline_s * self._pooled
+        """Ends the search, and returns the time that is left for the stages before the final."""
+        by_clock_s = self.final_deadline_s * self._effective_gpus
         allowed_s = max(self.allowance_s - spent_s - self.final_s, self._held_back_s)
         left_s = max(min(allowed_s, by_clock_s), 0)
         self._planned_s = spent_s + min(left_s, self._racing_s) + self.final_s
         return TimeAllowance(left_s, self.cost)
 
     def demand(self, spent_s: float, usual_set_up_s: float) -> tuple[float, float, float]:
-        """What is of use, the most, and what cannot be taken back, all counted from the start."""
+        """Returns the time that it can use well, the most it can use, and the least it needs.
+
+        All three count from the problem's start, so they include `spent_s`.
+        """
         committed_s = spent_s + self.final_s
         if self._planned_s is not None:
             return (max(self._planned_s, committed_s),) * 3

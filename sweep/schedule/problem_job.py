@@ -1,4 +1,4 @@
-"""The progress of one problem on one device model: its search, if it has one, and its race."""
+"""This module tracks one problem on one device model, through its search and its race."""
 
 import heapq
 import math
@@ -44,7 +44,7 @@ from sweep.search.space import Space
 from sweep.search.stopping import SMALL_COMPILED_SPACE, SMALL_SPACE
 from sweep.search.transfer import TransferHistory
 
-# A share should fill a task, and be worth setting the problem up for.
+# A worker's share of a batch should fill a task, and be worth setting the problem up for.
 _SMALLEST_SHARE_S, _LARGEST_SHARE_S = 0.25, 1.25
 _WORK_PER_EXTRA_GPU_S = 2.0
 _GUESSED_COMPILE_S = 1.5
@@ -53,7 +53,7 @@ _QUICK_LEADERS = 8
 
 
 class Phase(Enum):
-    """The step that a problem's job is at."""
+    """A Phase is the step that a problem's job is at."""
 
     LISTING = auto()  # a worker has yet to say which solutions there are
     LISTED = auto()  # the search begins with the next offer, when its budget is up to date
@@ -62,7 +62,7 @@ class Phase(Enum):
 
 
 class ProblemJob(Job):
-    """The driver's state for one problem: its phase, its trials, and the work left to hand out.
+    """A ProblemJob is the driver's state for one problem: its phase, trials and remaining work.
 
     A job that needs no limit on its trials begins with RACING. A worker that then finds too many
     solutions, or some to compile, replies with their list, which leads to LISTED.
@@ -80,14 +80,14 @@ class ProblemJob(Job):
     ) -> None:
         super().__init__()
         self._compile_queue, self._importance = compile_queue, importance
-        self._search_began_s = 0.0  # how much had been spent by then
+        self._search_began_s = 0.0  # `spent_s` when the search began
         self.id, self.entry, self._model = entry.problem.id, entry, model
         self._settings, self._transfer = settings, transfer
         self.history = list(history)
         self._quarantined = frozenset(t.key for t in self._trials() if t.stage == CONFIRM_STAGE)
         self._one_at_a_time = False
         self._faults = FaultTracker()
-        self._avoided: set[Gpu] = set()
+        self._avoided: set[Gpu] = set()  # they failed this problem where another GPU did not
         self._screening = screening(settings, entry.timing)
         self._pending: StageBatch | None = None
         self._solutions = 0
@@ -114,7 +114,7 @@ class ProblemJob(Job):
 
     @property
     def gives_up(self) -> bool:
-        """Whether the budget has no room to improve on the quick pass's answer after all."""
+        """Says whether the budget has become too short to improve on the quick pass's result."""
         too_late = self.phase is Phase.RACING and self.budget and self.budget.final_deadline_s < 0
         return bool(too_late and self.has_quick_answer and not self._has_searched)
 
@@ -131,7 +131,7 @@ class ProblemJob(Job):
         return bool(self._compile_queue and self._compile_queue.holds(self))
 
     def note_wait(self, waited_s: float) -> None:
-        """A worker had nothing to do while this job's kernels were compiled."""
+        """Charges the job for the time that a worker sat idle while its kernels were compiled."""
         self.spent_s += waited_s
         if self.budget:
             self.budget.note_wait(waited_s)
@@ -163,13 +163,13 @@ class ProblemJob(Job):
         return 0.9 * min(rows / planned, 1) if planned else 0.0
 
     def offer(self, idle_worker: IdleWorker) -> Task | None:
+        gpu, usable = idle_worker.gpu, idle_worker.usable
         for suspect in self._faults.awaiting_retry:
-            if self.in_flight or not self._faults.may_retry(
-                suspect, idle_worker.gpu, idle_worker.usable, idle_worker.more_coming
-            ):
+            may_retry = self._faults.may_retry(suspect, gpu, usable, idle_worker.more_coming)
+            if self.in_flight or not may_retry:
                 return None
-            return RetryFault(self.entry, self._quarantined, True, suspect)
-        if idle_worker.gpu in self._avoided and not self._avoided.issuperset(idle_worker.usable):
+            return RetryFault(self.entry, self._quarantined, one_at_a_time=True, suspect=suspect)
+        if gpu in self._avoided and not self._avoided.issuperset(usable):
             return None
         if self.phase is Phase.LISTED:
             self._begin_search(self._space)
@@ -178,10 +178,9 @@ class ProblemJob(Job):
         if self.gives_up:
             return None
         if self.budget and self._allowance:
-            self._allowance = self._allowance._replace(
-                final_deadline_s=self.budget.final_deadline_s
-            )
-            self._pending = self._pending if self.budget.final_deadline_s > 0 else None
+            deadline_s = self.budget.final_deadline_s
+            self._allowance = self._allowance._replace(final_deadline_s=deadline_s)
+            self._pending = self._pending if deadline_s > 0 else None
         if self._pending:
             return self._share_of(self._pending, idle_worker.idle_workers)
         if self.in_flight or self.phase is Phase.SEARCHING:
@@ -213,10 +212,11 @@ class ProblemJob(Job):
         return any(trial.key == key and trial.status != "ok" for trial in self._trials())
 
     def _steer(self, search: Search, idle_worker: IdleWorker) -> None:
+        """Queues the search's next batch, or ends the search when it is done or out of time."""
         out_of_time = self.budget and self.budget.is_spent(self.spent_s)
         if not out_of_time:
             search.review(self.spent_s - self._search_began_s, self._importance)
-            # What has just been built goes first, or a library's thousands would keep it out.
+            # What was just compiled goes first, or a library's thousands would keep it out.
             if keys := self._runnable([] if self._pending else search.next_batch()):
                 self._requeue(replace(self._screening, keys=tuple(keys)))
             if not self._pending and idle_worker.would_wait:
@@ -226,14 +226,14 @@ class ProblemJob(Job):
             self._end_search(search)
 
     def _runnable(self, proposed: list[str]) -> list[str]:
-        """Those that need not wait for a compiler, and those whose wait is over."""
+        """Returns the proposed keys that need no compiler, and earlier ones whose code is ready."""
         if not (self._compile_queue and self._space.needs_compiling):
             return proposed
         self._compile_queue.hold(self, proposed, self._space.request_for)
         return self._compile_queue.release(self)
 
     def _compiling_s(self, space: Space) -> float:
-        """A guess, for the whole space."""
+        """Guesses how long compiling the whole space would take."""
         compile_queue = self._compile_queue or CompileQueue()
         sources = sum(map(compile_queue.lacks, set(space.requests.values())))
         sources += sum(space.grids[provider].size for provider in space.grid_requests)
@@ -251,9 +251,8 @@ class ProblemJob(Job):
             whole = fits and space.size <= (settings.max_trials or space.size)
             whole &= not space.open_ended
             if settings.stops_early and not (self.budget or settings.max_trials):
-                whole &= space.size <= (
-                    SMALL_COMPILED_SPACE if space.needs_compiling else SMALL_SPACE
-                )
+                small = SMALL_COMPILED_SPACE if space.needs_compiling else SMALL_SPACE
+                whole &= space.size <= small
             name = "exhaustive" if whole and (self.budget or not space.grids) else "model"
         self.search = Search(name, self.entry.problem, space, settings, self._transfer)
         self.phase, self._search_began_s = Phase.SEARCHING, self.spent_s
@@ -279,7 +278,7 @@ class ProblemJob(Job):
             self._set_pending(batch, batch.keys + (self._pending.keys if self._pending else ()))
 
     def redo(self, task: Task) -> None:
-        # Elsewhere the next Advance finds what is missing, but a search proposes each key once.
+        # Elsewhere the next AdvanceRace finds what is missing, but a search proposes each key once.
         if isinstance(task, TimeBatch) and self.phase is Phase.SEARCHING:
             self._requeue(task.batch)
 
@@ -336,7 +335,7 @@ class ProblemJob(Job):
         if fault.suspect is None:
             return Effects(outcome=self._failure(f"setting it up failed twice: {fault.reason}"))
         if fault.suspect in self._quarantined:
-            return Effects()  # two shares were running it, as their yardstick
+            return Effects()  # two shares were running it, as their baseline
         self._quarantined |= {fault.suspect}
         if self._pending:
             self._set_pending(self._pending, self._pending.keys)
@@ -352,7 +351,7 @@ class ProblemJob(Job):
 
 
 class QuickJob(ProblemJob):
-    """A quick job gives a problem its first answer in one task, and handles faults as any other."""
+    """A QuickJob gives a problem its first result in one task, and handles faults like any job."""
 
     seconds = 0.0  # for measuring
     guessed_throttling: bool | None = None  # where there is no time to probe

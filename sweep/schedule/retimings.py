@@ -1,4 +1,4 @@
-"""The verdicts that await a final under sustained load or verification, and the job for each."""
+"""This module schedules the steps after a race: finals under sustained load, and verification."""
 
 import math
 from dataclasses import replace
@@ -35,13 +35,15 @@ def steady_verification_s(time_us: float) -> float:
 
 
 def burst_verification_s(time_us: float, is_quick: bool = False) -> float:
-    return _BURST_BATCHES * CostEstimate.guess(time_us).stage_s(
-        QUICK_FINAL if is_quick else FINAL, 1
-    )
+    stage = QUICK_FINAL if is_quick else FINAL
+    return _BURST_BATCHES * CostEstimate.guess(time_us).stage_s(stage, 1)
 
 
 class RetimingJob(Job):
-    """One step of one verdict. A solution that takes the process down twice is taken out of it."""
+    """A RetimingJob carries out the step that one problem's result awaits.
+
+    A solution that takes the process down twice is taken out of the result.
+    """
 
     def __init__(self, entry: Entry, model: str, result: ProblemResult) -> None:
         super().__init__()
@@ -69,7 +71,7 @@ class RetimingJob(Job):
         if not (key := fault.suspect):
             return Effects(outcome=self._failure(fault.reason))
         result = without(self.result, key, Failure(fault.status, fault.reason))
-        if result == self.result:  # it is none of the verdict's solutions
+        if result == self.result:  # it is none of the result's solutions
             return Effects(outcome=self._failure(fault.reason))
         trial = Trial(key, CONFIRM_STAGE, fault.status, fault.reason)
         notice = f"{self.entry.problem}: {split_key(key)[1]} is out, {fault.status}: {fault.reason}"
@@ -85,16 +87,18 @@ class RetimingJob(Job):
 
 
 class _Waiting(NamedTuple):
+    """A _Waiting is one result in the queue, with the rank and cost of the step it awaits."""
+
     rank: tuple[int, float]  # the lowest starts first
     entry: Entry
     result: ProblemResult
     cost_s: float
-    # Blocks for the winner of a quick pass. The default holds without them, so they can wait.
+    # Blocks that verify a quick pass's winner can wait, since the default holds without them.
     is_optional: bool
 
 
 class Retimings:
-    """The queue of verdicts that await a step.
+    """Retimings is the queue of results that await a final under sustained load or verification.
 
     Steps in blocks run one after another, since every pause unsettles a GPU's power control.
     """
@@ -132,7 +136,7 @@ class Retimings:
         return sum(each.result.pending == "steady" for each in self._waiting.values())
 
     def cost_s(self, optional: bool) -> float:
-        """Workers' time for either the optional steps or all the others."""
+        """Returns the workers' time for either the optional steps or all the others."""
         own = [each for each in self._waiting.values() if each.is_optional == optional]
         warm_up_s = _WARM_UP_S if any(each.result.throttles for each in own) else 0
         return warm_up_s + sum(each.cost_s for each in own)
@@ -140,17 +144,23 @@ class Retimings:
     def take(
         self, held: set[str], left_s: float = math.inf, gpus: int = 1, finals_only: bool = False
     ) -> tuple[Entry, ProblemResult] | None:
-        """The next step that is not `held` and that fits. Verifications keep their time."""
+        """Removes and returns the next step that fits in `left_s`, and whose id is not `held`.
+
+        A final fits only if it leaves time for the verifications that are not optional.
+        """
         ready = [each for id, each in self._waiting.items() if id not in held]
         verifying_s = sum(each.cost_s for each in ready if each.rank[0] in (1, 2)) / gpus
         for each in sorted(ready, key=lambda each: each.rank):
             is_final = each.result.pending == "steady"
-            needed_s = each.cost_s + verifying_s if is_final else each.cost_s * each.is_optional
+            if is_final:
+                needed_s = each.cost_s + verifying_s
+            else:
+                needed_s = each.cost_s if each.is_optional else 0
             if needed_s < left_s and (is_final or not finals_only):
                 self.discard(each.entry.problem.id)
                 return each.entry, each.result
         return None
 
     def clear(self) -> None:
-        """Give up on every step. The verdicts still say what they await, for a resume."""
+        """Gives up on every step. The results still say what they await, for a resume."""
         self._waiting.clear()

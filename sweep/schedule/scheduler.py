@@ -1,4 +1,4 @@
-"""Hands tasks to workers and takes their results, in whatever order those come or fail to."""
+"""This module hands tasks to workers and takes their replies, which may come late or never."""
 
 import math
 import time
@@ -23,7 +23,7 @@ from sweep.search.search import FitJob, Search
 
 ANY_OTHER_MODEL = "*"  # a key of `resume_states`
 _FAILED_STARTS_LIMIT = 3
-_LEAST_TELLING_S = 0.5
+_LEAST_TELLING_S = 0.5  # of measuring, before the time left can be estimated
 # Work is planned to end a little early, which leaves time to stop Ray and merge. What overruns
 # by more than the grace is cut off.
 _WRAP_UP_S, _MOST_WRAP_UP_SHARE = 0.5, 0.1
@@ -31,12 +31,16 @@ _GRACE_S, _GRACE_SHARE = 0.5, 0.02
 
 
 class Assignment(NamedTuple):
+    """An Assignment is a task given to a worker. Its ticket tells its reply from a stale one."""
+
     ticket: int
     worker: str
     task: Task
 
 
 class Update(NamedTuple):
+    """An Update tells the driver what to store and print for one job on one device model."""
+
     model: str
     job_id: str
     effects: Effects
@@ -44,29 +48,33 @@ class Update(NamedTuple):
 
 @dataclass(eq=False)
 class WorkerState:
-    """A worker, as the scheduler sees it."""
+    """A WorkerState is what the scheduler knows about one worker."""
 
     name: str
     queue: DeviceQueue
     gpu: Gpu
-    # The latest, last: those whose operands it still holds.
+    # The jobs whose operands it still holds, with the latest last.
     jobs: deque[Job] = field(default_factory=lambda: deque(maxlen=MOST_OPEN))
     assignment: Assignment | None = None
     assigned_at_s: float = 0.0
     failed_starts: int = 0
     trials: int = 0
     is_warm: bool = False  # it has listed a library's solutions once
-    delivered: set[CompileRequest] = field(
-        default_factory=set
-    )  # builds that its process has been sent
+    delivered: set[CompileRequest] = field(default_factory=set)  # its process has their code
 
     @property
     def open_jobs(self) -> list[Job]:
-        """In the order in which they were started."""
+        """Returns the active jobs that it has set up, in the order in which they were started."""
         return [job for job in self.queue.active.values() if job in self.jobs]
 
 
 class Scheduler:
+    """The Scheduler decides which worker runs which task, with a queue for each device model.
+
+    Its caller reports workers with `join` and `leave`, gets tasks from `assign`, and passes their
+    replies to `receive`.
+    """
+
     def __init__(
         self,
         workload: Workload,
@@ -78,11 +86,8 @@ class Scheduler:
         self.compile_queue = compile_queue
         self._stalls: list[tuple[ProblemJob, float]] = []  # and how many workers each keeps idle
         self._stalled_at_s = 0.0
-        self._workload, self._settings, self._resume_states = (
-            workload,
-            settings,
-            resume_states or {},
-        )
+        self._workload, self._settings = workload, settings
+        self._resume_states = resume_states or {}
         self._clock_s = clock_s
         self._started_s: float | None = None
         self.queues: dict[str, DeviceQueue] = {}
@@ -97,22 +102,20 @@ class Scheduler:
 
     @property
     def left_s(self) -> float:
-        """Of the budget, which runs from when the first worker is ready."""
+        """Returns what is left of the budget, which runs from when the first worker is ready."""
         if not self._settings.budget_s or self._started_s is None:
             return math.inf
         return self._started_s + self._settings.budget_s - self._clock_s()
 
     def costs(self) -> tuple[float, float]:
-        """Of all the work, and of what is done."""
+        """Returns the estimated cost of all the work, and that of the part that is done."""
         queues = self.queues.values()
         return sum(queue.cost for queue in queues), sum(queue.cost_done for queue in queues)
 
     def estimate_left_s(self) -> float:
-        """Infinite until enough has been measured to tell."""
+        """Estimates the run's remaining time, which is infinite until enough has been measured."""
         queues, (cost, done) = self.queues.values(), self.costs()
-        telling = self._recurring_s > _LEAST_TELLING_S or any(
-            queue.problems_done for queue in queues
-        )
+        telling = self._recurring_s > _LEAST_TELLING_S or any(q.problems_done for q in queues)
         retiming_s, workers = sum(queue.retiming_s for queue in queues), max(len(self.workers), 1)
         if retiming_s and math.isclose(done, cost, abs_tol=1e-6):
             return retiming_s / workers
@@ -121,13 +124,12 @@ class Scheduler:
         return (self._recurring_s * (cost - done) / done + retiming_s) / workers
 
     def join(self, worker: str, model: str, gpu_id: Hashable, compute_units: int = 0) -> None:
-        """The first worker of a model brings the whole workload with it."""
+        """Adds a worker. The first of a device model opens a queue with the whole workload."""
         if self._started_s is None:
             self._started_s = self._clock_s()
         if model not in self.queues:
-            resumed = self._resume_states.get(model) or self._resume_states.get(
-                ANY_OTHER_MODEL, ResumeState()
-            )
+            fallback = self._resume_states.get(ANY_OTHER_MODEL, ResumeState())
+            resumed = self._resume_states.get(model, fallback)
             self.queues[model] = DeviceQueue(
                 model, compute_units, self._workload, self._settings, resumed, self.compile_queue
             )
@@ -141,17 +143,16 @@ class Scheduler:
         return None
 
     def assign(self, more_coming: bool = False) -> list[Assignment]:
-        """Tasks for idle workers. Whole problems come first; one is split only for a spare GPU."""
+        """Returns tasks for idle workers. A problem is split only for a GPU with no other work."""
         assignments = []
         self._charge_stalls()
         for queue in self.queues.values():
             workers = [s for s in self.workers.values() if s.queue is queue and not s.gpu.set_aside]
             usable = {state.gpu for state in workers}
-            self._review(
-                queue, len(workers), has_idle_worker=any(not state.assignment for state in workers)
-            )
             idle = [state for state in workers if not state.assignment]
+            self._review(queue, len(workers), has_idle_worker=bool(idle))
             held = {job for state in workers for job in state.jobs if job.is_searching}
+            # Where to look for a task, in order, and whether the worker would otherwise wait.
             choices: list[tuple[Callable[[WorkerState], Iterable[Job]], bool]] = [
                 (lambda state: state.open_jobs, False),
                 (partial(_unattended_jobs, held=held), False),
@@ -180,7 +181,7 @@ class Scheduler:
                 self._stalls += [(job, idle / len(awaited)) for job in awaited]
 
     def _charge_stalls(self) -> None:
-        """Waiting for a compiler uses up a problem's budget as measuring does."""
+        """Charges problems for waiting on a compiler, which uses up a budget as measuring does."""
         for job, workers in self._stalls:
             job.note_wait(waited_s := workers * (self._clock_s() - self._stalled_at_s))
             self._recurring_s += waited_s
@@ -194,7 +195,7 @@ class Scheduler:
             queue.review(self.left_s - min(_WRAP_UP_S, _MOST_WRAP_UP_SHARE * budget_s), gpus)
 
     def left_out(self) -> list[Update]:
-        """What `assign` has decided not to tune."""
+        """Returns updates for what `assign` has decided not to tune."""
         return [
             Update(queue.model, id, Effects(outcome=outcome))
             for queue in self.queues.values()
@@ -202,7 +203,7 @@ class Scheduler:
         ]
 
     def fit_job(self) -> list[tuple[Search, FitJob]]:
-        """Slow work for strategies. Do it anywhere, and give each search its result to `learn`."""
+        """Returns the fit jobs that are due. Run each anywhere, and pass its result to `learn`."""
         jobs = (job for queue in self.queues.values() for job in queue.problem_jobs)
         searches = filter(None, (job.running_search for job in jobs))
         return [(search, work) for search in searches if (work := search.fit_job())]
@@ -221,7 +222,7 @@ class Scheduler:
         return None
 
     def _with_code(self, task: Task, job: Job, state: WorkerState) -> Task:
-        """Code travels with the tasks, since nodes share no file system."""
+        """Adds the compiled code that the worker lacks, since nodes share no file system."""
         requests = [request for request in job.requests_for(task) if request not in state.delivered]
         if not (self.compile_queue and requests and isinstance(task, ProblemTask)):
             return task
@@ -230,7 +231,7 @@ class Scheduler:
         return replace(task, codes=codes)
 
     def receive(self, assignment: Assignment, reply: Reply) -> Update | None:
-        """A result that comes late, or again, changes nothing."""
+        """Takes a worker's reply. One that comes late, or a second time, changes nothing."""
         state = self.workers.get(assignment.worker)
         if not state or not state.assignment or state.assignment.ticket != assignment.ticket:
             return None
@@ -254,7 +255,7 @@ class Scheduler:
         return self._apply(state, job, job.receive(assignment.task, reply, state.gpu, state.name))
 
     def _end_task(self, state: WorkerState) -> Job | None:
-        """The task's job, unless that has ended meanwhile."""
+        """Frees the worker, and returns its task's job unless that has ended meanwhile."""
         job, state.assignment = state.jobs[-1], None
         job.in_flight -= 1
         job.spent_s += self._clock_s() - state.assigned_at_s
@@ -268,7 +269,7 @@ class Scheduler:
 
 
 def _unattended_jobs(state: WorkerState, held: set[Job]) -> list[Job]:
-    """A search that another worker has set up is left to it."""
+    """Returns the jobs that nobody is running, except searches that a worker has set up."""
     return [job for job in state.queue.active.values() if not job.in_flight and job not in held]
 
 

@@ -1,4 +1,4 @@
-"""What a lane knows of how long its problems take, and so of how much each one matters."""
+"""This module estimates how long each problem takes, and so how much it matters."""
 
 import math
 from collections.abc import Sequence
@@ -21,7 +21,10 @@ _THROTTLING_FLOPS_PER_ELEMENT, _THROTTLING_US = 400, 15
 
 
 class Weights:
-    """A problem's weight is its calls times its default's time, measured or else estimated."""
+    """Weights says how much each problem of a device queue matters, and what retiming it costs.
+
+    A problem's weight is its calls times its default's time, which is measured or else estimated.
+    """
 
     def __init__(self, entries: Sequence[Entry], settings: Settings, on_gpu: bool) -> None:
         self._entries, self._settings, self._on_gpu = entries, settings, on_gpu
@@ -29,7 +32,7 @@ class Weights:
         self.update()
 
     def update(self) -> None:
-        """Estimate anew from what has been measured."""
+        """Estimates all the times anew from those that have been measured."""
         ids = [entry.problem.id for entry in self._entries]
         times_us = default_times_us(self._entries, self.measured_us)
         self.times_us = dict(zip(ids, times_us, strict=True))
@@ -39,15 +42,16 @@ class Weights:
         return entry.calls * self.times_us[entry.problem.id]
 
     def share(self, entry: Entry) -> float:
-        """Of the workload's time."""
+        """Returns the problem's share of the workload's time."""
         return self.of(entry) / (self._mean * len(self._entries) or 1)
 
     def importance(self, entry: Entry) -> float:
-        """What its gains count for: the root of its weight, since searches yield ever less."""
+        """Returns what its gains count for: its weight's root, since searches yield ever less."""
         root = math.sqrt(self.share(entry) * len(self._entries))
         return min(max(root, _LEAST_IMPORTANCE), _MOST_IMPORTANCE)
 
     def expects_blocks(self, entry: Entry) -> bool:
+        """Guesses whether the problem will have to be timed under sustained load."""
         if self._settings.load != "auto":
             return self._settings.load == "steady"
         problem = entry.problem
@@ -55,7 +59,7 @@ class Weights:
         return self._on_gpu and intense and self.times_us[problem.id] >= _THROTTLING_US
 
     def after_final_s(self, entry: Entry) -> float:
-        """What a problem is expected to cost once its race in bursts is over."""
+        """Returns what a problem is expected to cost once its race in bursts is over."""
         time_us = self.times_us[entry.problem.id]
         probe_s = PROBE_S if self._settings.load == "auto" else 0
         if self.expects_blocks(entry):

@@ -1,1 +1,1 @@
-"""Which solutions to try. A strategy proposes them, and does nothing else."""
+"""This package chooses which solutions to try. A strategy proposes them, and does nothing else."""

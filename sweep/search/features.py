@@ -1,4 +1,4 @@
-"""What a model is told about a solution on a problem: its parameters, and how its tiles fit."""
+"""This module computes the surrogate's inputs: a solution's parameters, and how its tiles fit."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from sweep.search.parameters import Rows
 
 _MOST_STEPS_EACH, _MOST_STEPS = 11, 384
 # Loading a row or column of a tile, or storing a split's result, costs about as much as this many
-# multiply-adds for each element. The model corrects it from the trials.
+# multiply-adds for each element. The surrogate corrects it from the trials.
 _TRAFFIC_COST = 64
 _LARGE_TILE = 2**15  # elements; more accumulators than this crowd a compute unit's registers
 # What each of `Tiling.effects` adds to the log of the speed, before any trial.
@@ -42,10 +42,13 @@ def steps(rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
 
 
 class Tiling:
-    """How each solution's tile covers its problem. Solutions that name no tile count as average."""
+    """A Tiling describes how each solution's tile covers its problem.
+
+    `sizes` has a row of m, n, k and batch for each of `rows`. A solution that names no tile counts
+    as average.
+    """
 
     def __init__(self, sizes: NDArray[Any], rows: Rows) -> None:
-        """`sizes` has a row of m, n, k and batch for each of `rows`."""
         m, n, k, batch = sizes.T
         self._is_tiled: NDArray[np.bool_] = np.asarray((rows[:, :2] > 0).all(axis=1))
         height, width, splits = np.maximum(rows[:, :3].T, 1, dtype=float)

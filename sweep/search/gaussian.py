@@ -1,4 +1,4 @@
-"""A Gaussian process that predicts the log of a solution's speed on a problem."""
+"""This module implements the Gaussian process that predicts the log of a solution's speed."""
 
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -36,7 +36,7 @@ def one_blas_thread() -> threadpool_limits:
 
 
 class Points(NamedTuple):
-    """Pairs of a problem and a solution, a row each."""
+    """Points are the inputs of a Gaussian process, with a row for each problem and solution."""
 
     problems: NDArray[np.intp]  # rows of the process's `nearness`
     steps: Rows
@@ -70,11 +70,14 @@ def _exp_of_product(left: Rows, right: Rows) -> Rows:
     return product
 
 
-class Process:
-    """The covariance between points, with hyperparameters that `fit` adapts to the trials."""
+class GaussianProcess:
+    """A GaussianProcess gives the covariance between points. `fit` adapts it to the trials.
+
+    `nearness` is the correlation between each pair of problems. Problem 0 is the one being
+    searched.
+    """
 
     def __init__(self, nearness: Array) -> None:
-        """`nearness` is the correlation between each pair of problems."""
         sharing = [np.ones_like(nearness), nearness, np.eye(len(nearness))]
         self._sharing = np.array(sharing, np.float32)
         self.owners = np.zeros(0, np.intp)  # the parameter of each column of `Points.steps`
@@ -180,9 +183,11 @@ class Process:
 
 
 class Posterior:
-    """What a process predicts for problem 0 once it has seen the known points."""
+    """A Posterior is what a Gaussian process predicts for problem 0, given the known points."""
 
-    def __init__(self, process: Process, known: Points, targets: Array, residuals: Array) -> None:
+    def __init__(
+        self, process: GaussianProcess, known: Points, targets: Array, residuals: Array
+    ) -> None:
         self._process, self._known = process, known
         self._precision = process.precision(known, targets)
         self._weights = self._precision @ residuals

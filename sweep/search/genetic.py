@@ -1,4 +1,4 @@
-"""A genetic search: the fastest so far are the parents of the next batch."""
+"""This module implements the genetic search strategy."""
 
 import random
 from collections.abc import Sequence
@@ -18,6 +18,8 @@ _MUTATION_RATE = 0.15
 
 
 class Genetic(Adaptive):
+    """Genetic is the strategy that breeds each batch from the fastest solutions so far."""
+
     def __init__(
         self, problem: Problem, space: Space, seed: int, transfer: TransferHistory
     ) -> None:
@@ -26,7 +28,7 @@ class Genetic(Adaptive):
 
     @cached_property
     def _genes(self) -> Rows:
-        """Of the listed solutions, scaled so that every parameter spreads alike."""
+        """Returns the listed solutions' parameters, scaled so that each spreads alike."""
         values = self._encoder.rows(self.space.listed, self.space)
         rows = np.sign(values) * np.log2(1 + np.abs(values))
         spreads = rows.std(axis=0)

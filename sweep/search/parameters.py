@@ -1,4 +1,4 @@
-"""Turns solutions' parameters into rows of numbers for the search strategies."""
+"""This module turns solutions' parameters into rows of numbers for the search strategies."""
 
 import re
 import threading
@@ -59,7 +59,7 @@ def as_numbers(params: Params) -> dict[str, float]:
 
 
 class Encoder:
-    """A table with a column for each parameter that it has met. What a solution lacks is 0."""
+    """An Encoder turns solutions into rows, with a column for each parameter that it has met."""
 
     def __init__(self) -> None:
         self._columns = {name: column for column, name in enumerate(_GEOMETRY)}
@@ -77,7 +77,10 @@ class Encoder:
             return np.array([values.get(each, 0) for each in self._columns], np.float32)
 
     def rows(self, keys: Sequence[str], space: Space) -> Rows:
-        """Only rows from one call are sure to be equally wide."""
+        """Returns a row for each key, with 0 for a parameter that the solution lacks.
+
+        Only rows from one call are sure to be equally wide.
+        """
         encoded = [
             self._row(key, None if params is None else tuple(params.items()))
             for key, params in zip(keys, map(space.params_of, keys), strict=True)

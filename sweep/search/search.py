@@ -1,4 +1,4 @@
-"""One problem's search: what has been proposed, what came back, and when it is enough."""
+"""This module runs one problem's search, and chooses its batch sizes and its length."""
 
 import math
 from collections import deque
@@ -21,8 +21,9 @@ _STRATEGIES = {"exhaustive": Strategy, "random": Strategy, "genetic": Genetic, "
 _USUAL_SHARE, _LEAST_USUAL_TRIALS, _MOST_USUAL_TRIALS = 0.04, 100, 2000
 _ROUNDS = 10
 _FIRST_TIMED_BATCH, _LARGEST_ADAPTIVE_BATCH, _LARGEST_BATCH = 8, 512, 20_000
-_FIRST_WEIGHED_BATCH = 16
+_FIRST_SELF_STOPPING_BATCH = 16
 
+# A fit job fits a strategy to the trials so far, and returns its ranking of untried keys.
 FitJob = Callable[[], Sequence[str]]
 
 
@@ -36,7 +37,11 @@ def usual_trials(size: int) -> int:
 
 
 class Search:
-    """Every method is quick. The slow part is handed out as homework, and may be late."""
+    """A Search proposes one problem's solutions in batches, and collects their speeds.
+
+    Every method is quick. The slow part, ranking, is handed out as a fit job, whose result may come
+    late.
+    """
 
     def __init__(
         self,
@@ -56,10 +61,10 @@ class Search:
         unbounded = self._timed or name == "exhaustive"
         wanted = cap or (space.size if unbounded else usual_trials(space.size))
         # With neither a count nor a time from the user, the default search finds its own end.
-        self._weighs_cost = settings.search == "auto" and settings.stops_early
-        self._weighs_cost &= not (unbounded or settings.max_trials)
+        self._stops_itself = settings.search == "auto" and settings.stops_early
+        self._stops_itself &= not (unbounded or settings.max_trials)
         self._reviewed_at = 0  # how many speeds the last review knew
-        if self._weighs_cost:
+        if self._stops_itself:
             wanted = cap or _MOST_USUAL_TRIALS
         self.limit = min(wanted, space.size)
         self.speeds: dict[str, float] = {}
@@ -78,8 +83,8 @@ class Search:
         if not self._adaptive:
             return _LARGEST_BATCH
         usual = math.ceil(min(self.limit, _MOST_USUAL_TRIALS) / _ROUNDS)
-        open_ended = self._timed or self._weighs_cost
-        least = min(usual, _FIRST_TIMED_BATCH if self._timed else _FIRST_WEIGHED_BATCH)
+        open_ended = self._timed or self._stops_itself
+        least = min(usual, _FIRST_TIMED_BATCH if self._timed else _FIRST_SELF_STOPPING_BATCH)
         least = least if open_ended else usual
         growing = len(self.speeds) // 5 if open_ended or self._capped else 0
         return min(max(least, growing, 2), _LARGEST_ADAPTIVE_BATCH)
@@ -90,7 +95,7 @@ class Search:
 
     @property
     def expected_trials(self) -> int:
-        if not self._weighs_cost:
+        if not self._stops_itself:
             return self.limit
         return min(max(len(self.speeds) * 5 // 4, _LEAST_USUAL_TRIALS * 3 // 2), self.limit)
 
@@ -103,17 +108,16 @@ class Search:
                 self.speeds[trial.key] = speed_of(trial)
 
     def review(self, spent_s: float, importance: float) -> None:
-        """End the default search if more trials would not pay, or try all if that is cheap."""
-        if not self._weighs_cost or self._reviewed_at == len(self.speeds):
+        """Ends the default search if more trials would not pay, or tries all if that is cheap."""
+        if not self._stops_itself or self._reviewed_at == len(self.speeds):
             return
         self._reviewed_at, space = len(self.speeds), self.space
-        if not (space.needs_compiling or self._capped) and rest_is_cheap(
-            len(self.speeds), space.size, spent_s
-        ):
+        may_try_all = not (space.needs_compiling or self._capped)
+        if may_try_all and rest_is_cheap(len(self.speeds), space.size, spent_s):
             self.name, self.limit = "exhaustive", space.size
-            self._adaptive, self._weighs_cost = None, False
+            self._adaptive, self._stops_itself = None, False
         elif not more_trials_pay(list(self.speeds.values()), spent_s, importance):
-            self.limit, self._weighs_cost = len(self._proposed), False
+            self.limit, self._stops_itself = len(self._proposed), False
 
     def _propose(self, offered: Iterable[str], most: int) -> list[str]:
         untried, keys = (key for key in offered if key not in self._proposed), []
@@ -131,12 +135,12 @@ class Search:
         return keys
 
     def next_batch(self) -> list[str]:
-        """Empty while the strategy has yet to see the last batch."""
+        """Returns the next keys to try, or none until the strategy has seen the last batch."""
         count, self._due = self._due if self._adaptive else self._batch, 0
         return self._take(count)
 
     def spare_batch(self) -> list[str]:
-        """The runners-up, for a GPU that would otherwise wait for the strategy.
+        """Returns the runners-up, for a GPU that would otherwise wait for the strategy.
 
         They come on top of the usual trials. Under --max-trials they take the place of better
         informed ones, so there only one batch goes out per ranking. None is worth compiling.
@@ -158,7 +162,7 @@ class Search:
         return keys
 
     def fit_job(self) -> FitJob | None:
-        """Once it has returned, pass its result to `learn`."""
+        """Returns a fit job if a new ranking is due. Run it, and pass its result to `learn`."""
         fresh = len(self.speeds) - self._ranked_at
         enough = fresh >= self._batch or len(self.speeds) >= len(self._proposed)
         if not self._adaptive or self._fitting or self._due or not (self.left and enough):
@@ -166,9 +170,8 @@ class Search:
         self._fitting, self._ranked_at = True, len(self.speeds)
         # A search that cannot know its end explores in every other round.
         share_done = len(self.speeds) / self.limit
-        if (self._timed or self._weighs_cost) and self._strategy.rng(
-            len(self.speeds)
-        ).random() < 0.5:
+        open_ended = self._timed or self._stops_itself
+        if open_ended and self._strategy.rng(len(self.speeds)).random() < 0.5:
             share_done = 1
         return partial(self._adaptive.rank, dict(self.speeds), self._batch, share_done)
 

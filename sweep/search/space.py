@@ -1,4 +1,4 @@
-"""One problem's solutions by key: counted, sampled and bred without being listed."""
+"""This module counts, samples and breeds a problem's solutions without listing them all."""
 
 import random
 import zlib
@@ -16,12 +16,12 @@ from sweep.providers.compile_hook import CompileHook
 from sweep.providers.grid import GridNames
 from sweep.providers.names import Params
 
-# Draws in a row that `--deny` or a constraint may refuse before a grid counts as used up.
-_MOST_DENIED_DRAWS = 20_000
+# Samples in a row that `--deny` or a constraint may refuse before a grid counts as used up.
+_MOST_DENIED_SAMPLES = 20_000
 
 
 def is_denied(key: str, index: int | None, patterns: Sequence[str]) -> bool:
-    """A pattern is a name, a glob or an index, with or without `provider:` before it."""
+    """Says whether a pattern matches: a name, glob or index, with or without `provider:`."""
     provider, name = split_key(key)
     names = [name] if index is None else [name, str(index)]
     names += [solution_key(provider, name) for name in names]
@@ -31,7 +31,7 @@ def is_denied(key: str, index: int | None, patterns: Sequence[str]) -> bool:
 
 
 class GridRequests(NamedTuple):
-    """What the driver needs to request the compilation of any solution of a grid."""
+    """GridRequests holds what the driver needs to request the code of any solution in a grid."""
 
     hook: CompileHook
     problem: Problem
@@ -39,13 +39,13 @@ class GridRequests(NamedTuple):
 
 @dataclass(frozen=True)
 class Space:
-    """The solutions that a search may choose among: some listed by key, and others in grids."""
+    """A Space holds the solutions that a search may choose among, listed by key or in grids."""
 
     listed: tuple[str, ...]
     grids: Mapping[str, GridNames] = field(default_factory=dict)  # by provider
     default: str | None = None
     deny: tuple[str, ...] = ()  # for the grids; what is listed has passed it
-    # By key: of the listed solutions that need compiling, and of those that state parameters.
+    # These two are by key, for the listed solutions that need compiling or that state parameters.
     requests: Mapping[str, CompileRequest] = field(default_factory=dict)
     params: Mapping[str, Params] = field(default_factory=dict)
     grid_requests: Mapping[str, GridRequests] = field(default_factory=dict)  # by provider
@@ -102,7 +102,7 @@ class Space:
         return not denied and self.grids[provider].is_valid(name)
 
     def shuffled(self, rng: random.Random) -> Iterator[str]:
-        """Every key once. Providers take turns, or a large one would drown a small one."""
+        """Yields every key once. Providers take turns, or a large one would drown a small one."""
         by_provider: dict[str, list[str]] = {}
         for each in self.listed:
             by_provider.setdefault(split_key(each)[0], []).append(each)
@@ -124,11 +124,11 @@ class Space:
             if self._allows(key := solution_key(provider, grid.at(position))):
                 denied = 0
                 yield key
-            elif (denied := denied + 1) > _MOST_DENIED_DRAWS:
+            elif (denied := denied + 1) > _MOST_DENIED_SAMPLES:
                 return
 
     def child(self, mother: str, father: str, rng: random.Random) -> str:
-        """For a mother in a grid. A father from elsewhere adds nothing."""
+        """Breeds a key from a mother in a grid. A father from outside that grid adds nothing."""
         provider, name = split_key(mother)
         related = self.in_grid(father) and split_key(father)[0] == provider
         bred = self.grids[provider].breed(name, split_key(father)[1] if related else name, rng)
@@ -141,7 +141,7 @@ def _in_hash_order(keys: Sequence[str], salt: int) -> Iterator[str]:
 
 
 def _permutation(size: int, rng: random.Random) -> Iterator[int]:
-    """Fisher and Yates's shuffle, which remembers only the places that it has touched."""
+    """Yields a Fisher-Yates shuffle, and remembers only the places that it has touched."""
     moved: dict[int, int] = {}
     for last in reversed(range(size)):
         place = rng.randint(0, last)

@@ -1,4 +1,4 @@
-"""When the default search ends: as soon as the gain still likely is not worth its cost."""
+"""This module ends the default search once the gain that is still likely is not worth its cost."""
 
 import heapq
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ def _level(speeds: Sequence[float]) -> float:
 
 
 def more_trials_pay(speeds: Sequence[float], spent_s: float, importance: float) -> bool:
-    """Whether doubling the search, which would cost `spent_s` again, is likely to be worth it.
+    """Says whether doubling the search, which would cost `spent_s` again, is likely to pay.
 
     `speeds` are in the order of trial. `spent_s` includes loading code and waiting for compilers.
     """
@@ -33,5 +33,5 @@ def more_trials_pay(speeds: Sequence[float], spent_s: float, importance: float) 
 
 
 def rest_is_cheap(tried: int, size: int, spent_s: float) -> bool:
-    """Whether all that is left takes a moment, so that there is no call to risk missing any."""
+    """Says whether trying all the rest takes so little time that none need be skipped."""
     return tried >= _LEAST_TRIALS and (size - tried) * spent_s / tried <= _CHEAP_REST_S

@@ -1,4 +1,4 @@
-"""What every strategy shares. Whatever it does not rank is tried in a seeded random order."""
+"""This module defines the base classes of the search strategies."""
 
 import math
 import random
@@ -13,7 +13,11 @@ _LEADERS_OFFERED = 4  # per place, since another problem may not have them all
 
 
 class Strategy:
-    """Ranks nothing, and so is `exhaustive` if it runs to the end and `random` if not."""
+    """A Strategy chooses the order in which a search tries solutions.
+
+    Whatever it does not rank is tried in a random order that the seed fixes. This base class ranks
+    nothing, and so is `exhaustive` if it runs to the end and `random` if not.
+    """
 
     def __init__(
         self, problem: Problem, space: Space, seed: int, transfer: TransferHistory
@@ -25,12 +29,12 @@ class Strategy:
         return random.Random(f"{self._seed} {self.problem.id} {step}")
 
     def opening(self, batch: int) -> Sequence[str]:
-        """What to try before anything is known. It must be quick."""
+        """Returns the keys to try before anything is known. It must be quick."""
         return []
 
 
 class Adaptive(Strategy, ABC):
-    """Learns from the trials so far, and from earlier problems."""
+    """An Adaptive strategy learns from the trials so far, and from earlier problems."""
 
     def __init__(
         self, problem: Problem, space: Space, seed: int, transfer: TransferHistory
@@ -45,4 +49,4 @@ class Adaptive(Strategy, ABC):
 
     @abstractmethod
     def rank(self, speeds: Speeds, batch: int, share_done: float) -> Sequence[str]:
-        """Untried solutions, the next batch first. Runs in the background, one call at a time."""
+        """Returns untried keys, the best first. It runs in the background, one call at a time."""

@@ -1,4 +1,4 @@
-"""A search led by a Gaussian process, which learns from this problem and from similar ones."""
+"""This module implements the strategy of `--search model`, which a Gaussian process leads."""
 
 import random
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from sweep.core.problem import Problem
 from sweep.search.features import USUAL_EFFECTS, Tiling, steps
-from sweep.search.gaussian import Array, Points, Posterior, Process
+from sweep.search.gaussian import Array, GaussianProcess, Points, Posterior
 from sweep.search.space import Space
 from sweep.search.strategy import Adaptive
 from sweep.search.transfer import (
@@ -30,10 +30,10 @@ _FIRST_FITS = 5  # later rankings take one step each, from where the last one en
 _FIRST_OPTIMISM, _LAST_OPTIMISM = 3.0, 1.25
 _NEAR_DOUBLINGS = 4  # the correlation between problems falls by 1/e over this distance
 _SLOWEST = 0.25  # of the best speed; anything slower, or failed, is just as uninteresting
-# Recorded tables do not say how many compute units their device had, so each count is weighed.
+# Recorded tables do not say how many compute units their device had, so each count is scored.
 _COMPUTE_UNITS, _LIKELIEST_COUNTS = np.arange(16, 321, 2), 16
 _FILL_DEVIATION = 0.3  # of the effect of the last wave's fill
-_REWEIGH_GROWTH = 1.2
+_REINFER_GROWTH = 1.2
 
 
 def _targets(speeds: Speeds) -> Array:
@@ -43,7 +43,7 @@ def _targets(speeds: Speeds) -> Array:
 
 
 def _borrowed(priors: Sequence[PriorResult]) -> list[Speeds]:
-    """Returns a part of each lesson, and most of the nearest."""
+    """Returns some trials of each prior result, and the most of the nearest."""
     shares, rows_left, parts = 1 / (3 + np.arange(len(priors))), _BORROWED_ROWS, []
     for place, prior in enumerate(priors):
         rows = int(rows_left * shares[place] / shares[place:].sum())
@@ -53,7 +53,7 @@ def _borrowed(priors: Sequence[PriorResult]) -> list[Speeds]:
 
 
 class _Pool:
-    """The solutions to choose among, followed by the trials borrowed from similar problems."""
+    """A _Pool holds the solutions to choose among, then trials borrowed from similar problems."""
 
     def __init__(
         self,
@@ -74,7 +74,7 @@ class _Pool:
         self._tiling = Tiling(sizes[self._problems], rows)
         self._steps, self.owners = steps(rows)
         self._compute_units = transfer.compute_units
-        self._weighed_rows = 0
+        self._inferred_rows = 0
         self.points = self._with_fill(
             self._tiling.wave_fills(np.array([self._compute_units]))[:, 0]
             if self._compute_units
@@ -90,11 +90,11 @@ class _Pool:
         borrowed = range(len(self.keys), len(self._problems))
         return np.array([*(self.position[key] for key in keys), *borrowed])
 
-    def infer_compute_units(self, process: Process, places: Array, targets: Array) -> None:
+    def infer_compute_units(self, process: GaussianProcess, places: Array, targets: Array) -> None:
         """Sets the waves' fill by the counts of compute units that best explain the trials."""
-        if self._compute_units or len(targets) < _REWEIGH_GROWTH * self._weighed_rows:
+        if self._compute_units or len(targets) < _REINFER_GROWTH * self._inferred_rows:
             return
-        self._weighed_rows = len(targets)
+        self._inferred_rows = len(targets)
         known = self._with_fill(np.zeros(len(self._problems))).at(places)
         fills = self._tiling.wave_fills(_COMPUTE_UNITS, places)
         # Each count's log likelihood, with the strength of its effect integrated out.
@@ -109,17 +109,22 @@ class _Pool:
 
 
 class Surrogate(Adaptive):
+    """Surrogate is the strategy that tries what a Gaussian process finds most promising.
+
+    The process learns from this problem's trials, and from those of similar problems.
+    """
+
     def __init__(
         self, problem: Problem, space: Space, seed: int, transfer: TransferHistory
     ) -> None:
         super().__init__(problem, space, seed, transfer)
         self._priors = transfer.nearest(problem)
         problems = [problem, *(prior.problem for prior in self._priors)]
-        self._process = Process(np.exp(-distances(problems) / _NEAR_DOUBLINGS))
+        self._process = GaussianProcess(np.exp(-distances(problems) / _NEAR_DOUBLINGS))
         self._pool: _Pool | None = None
 
     def rng(self, step: object) -> random.Random:
-        """Problems of one kind share their numbers, and so try kernels that are already loaded."""
+        """Returns the same numbers for problems of one kind, so they try kernels already loaded."""
         return random.Random(f"{self._seed} {kind_of(self.problem)} {step}")
 
     def rank(self, speeds: Speeds, batch: int, share_done: float) -> Sequence[str]:
@@ -161,7 +166,7 @@ class Surrogate(Adaptive):
         return Posterior(self._process, known, targets, residuals)
 
     def _from_grids(self, speeds: Speeds, rng: random.Random) -> list[str]:
-        """A grid cannot be ranked whole: take a sample of it, and children of its leaders."""
+        """Returns a sample and the leaders' children, since a grid cannot be ranked whole."""
         if not self.space.grids:
             return []
         keys = list(islice(self.space.shuffled(rng), _GRID_SAMPLE))

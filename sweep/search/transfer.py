@@ -1,4 +1,4 @@
-"""What finished searches found, kept for the problems that come after them."""
+"""This module keeps what finished searches found, for the problems that come after them."""
 
 import random
 from collections.abc import Hashable, Mapping
@@ -20,6 +20,8 @@ _OTHER_KIND_DISTANCE = 4  # other types or transposes count as much as a size 16
 
 
 class PriorResult(NamedTuple):
+    """A PriorResult holds the speeds that an earlier search measured on its problem."""
+
     problem: Problem
     speeds: Speeds  # fastest first
 
@@ -52,29 +54,33 @@ def distances(problems: list[Problem]) -> NDArray[np.float64]:
 
 
 class TransferHistory:
-    """The lessons of one device model. `compute_units` is 0 where that is not known."""
+    """A TransferHistory holds one device model's prior results, and finds those near a problem.
+
+    `compute_units` is 0 where the device's count is not known.
+    """
 
     def __init__(self, compute_units: int = 0) -> None:
         self.compute_units, self.encoder = compute_units, Encoder()
-        self._slots: dict[Problem, int] = {}  # the oldest first
-        self._priors: dict[int, PriorResult] = {}  # by slot, as are the arrays
+        self._places: dict[Problem, int] = {}  # the oldest first
+        self._priors: dict[int, PriorResult] = {}  # by place, as are the arrays
         self._sizes, self._kinds = np.zeros((4, _MOST_PRIORS)), np.zeros(_MOST_PRIORS, int)
         self._kind_numbers: dict[Hashable, int] = {}
 
     def add(self, problem: Problem, speeds: Speeds) -> None:
-        """Stores a lesson, in place of the problem's last one or, when full, of the oldest."""
+        """Stores a prior result. It replaces the problem's last one or, when full, the oldest."""
         if not any(speeds.values()):
             return
-        slot = self._slots.pop(problem, len(self._priors))
-        if slot == _MOST_PRIORS:
-            slot = self._slots.pop(next(iter(self._slots)))
-        self._slots[problem] = slot
-        self._priors[slot] = PriorResult(problem, condensed(speeds, _ROWS_PER_PRIOR))
-        self._sizes[:, slot] = _log_sizes(problem)
-        self._kinds[slot] = self._kind_numbers.setdefault(kind_of(problem), len(self._kind_numbers))
+        place = self._places.pop(problem, len(self._priors))
+        if place == _MOST_PRIORS:
+            place = self._places.pop(next(iter(self._places)))
+        self._places[problem] = place
+        self._priors[place] = PriorResult(problem, condensed(speeds, _ROWS_PER_PRIOR))
+        self._sizes[:, place] = _log_sizes(problem)
+        numbers = self._kind_numbers
+        self._kinds[place] = numbers.setdefault(kind_of(problem), len(numbers))
 
     def nearest(self, problem: Problem) -> list[PriorResult]:
-        """Returns the lessons of the most similar problems, the nearest first."""
+        """Returns the prior results of the most similar problems, the nearest first."""
         return self._first(np.add(*self._distances(problem)), _MOST_NEAREST)
 
     def leaders(self, problem: Problem, count: int) -> list[str]:
@@ -92,11 +98,11 @@ class TransferHistory:
         return list(dict.fromkeys(in_turns))[:count]
 
     def _distances(self, problem: Problem) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Returns each slot's distance in n, and in everything else."""
+        """Returns each prior result's distance in n, and in everything else."""
         used = len(self._priors)
         apart = np.abs(self._sizes[:, :used] - _log_sizes(problem)[:, None])
         is_other_kind = self._kinds[:used] != self._kind_numbers.get(kind_of(problem), -1)
         return apart[0], apart[1:].sum(axis=0) + _OTHER_KIND_DISTANCE * is_other_kind
 
     def _first(self, order: NDArray[np.float64], count: int) -> list[PriorResult]:
-        return [self._priors[slot] for slot in np.argsort(order, kind="stable")[:count].tolist()]
+        return [self._priors[place] for place in np.argsort(order, kind="stable")[:count].tolist()]

@@ -1,4 +1,4 @@
-"""Times a solution under sustained load: alone and without a pause, until its clock has settled."""
+"""This module times a solution under sustained load: alone, until its clock has settled."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ _THROTTLED = 1.025
 
 
 class Block(NamedTuple):
-    """A block is one solution's run under sustained load, with the time that it settled at."""
+    """A Block is one solution's run under sustained load, with the time that it settled at."""
 
     time_us: float
     launches: int
@@ -31,7 +31,7 @@ class Block(NamedTuple):
 
 
 class _Trace:
-    """A trace is the time per launch of each slice of a block, and when that slice ended."""
+    """A _Trace records the time per launch of each slice of a block, and when that slice ended."""
 
     def __init__(self, slices_us: Iterator[float], launches: int) -> None:
         self._slices_us, self.launches = slices_us, launches
@@ -50,7 +50,7 @@ class _Trace:
             self._ends_s.append(max(self._device_s, time.monotonic() - self._started_s))
 
     def between(self, start_s: float, end_s: float) -> list[float]:
-        """The undisturbed slices that ended in this span or, if none did, the next one."""
+        """Returns the undisturbed slices that ended in this span or, if none did, the next one."""
         first, last = np.searchsorted(self._ends_s, [start_s, end_s], side="right")
         times_us = np.array(self._times_us[first : max(last, first + 1)])
         around = sliding_window_view(np.pad(times_us, _NEIGHBOURS, "reflect"), 2 * _NEIGHBOURS + 1)
@@ -68,7 +68,7 @@ class _Trace:
 
 
 class BlockTimer:
-    """Runs blocks on one bench, back to back, and keeps them by solution."""
+    """A BlockTimer runs one problem's blocks back to back, and keeps them by solution."""
 
     def __init__(self, runner: ProblemRunner) -> None:
         self._runner, self._context = runner, runner.context
@@ -76,20 +76,20 @@ class BlockTimer:
         self._rounds = 0
 
     def warm_up(self, key: str) -> None:
-        """Bring a device that has been idle to its power cap. Nothing of this is kept."""
+        """Brings a device that has been idle to its power cap. None of these times is kept."""
         runtime = self._context.runtime
         runtime.read_sensor()  # the first reading starts a library, which would pause the blocks
-        if time.monotonic() - self._context.loaded_until_s > REST_S * 10:
+        if time.monotonic() - self._context.sustained_until_s > REST_S * 10:
             launches, slices_us = self._runner.sustain(key)
             with closing(slices_us):
                 _Trace(slices_us, launches).extend_to(runtime.warm_up_s)
 
     def run_round(self, keys: Sequence[str]) -> None:
-        """One block of each. Every other round runs backwards, so that drift favours none."""
+        """Runs a block of each key. Every other round goes backwards, so drift favours none."""
         for key in keys[::-1] if self._rounds % 2 else keys:
             self.blocks.setdefault(key, []).append(self._block(key))
         self._rounds += 1
-        self._context.loaded_until_s = time.monotonic()
+        self._context.sustained_until_s = time.monotonic()
 
     def _block(self, key: str) -> Block:
         launches, slices_us = self._runner.sustain(key)
@@ -127,7 +127,7 @@ def _slowdown_once(runner: ProblemRunner, key: str) -> float:
 
 
 def slowdown(runner: ProblemRunner, key: str) -> float:
-    """How much slower a solution gets when it runs without a pause, or 1 if it keeps its speed.
+    """Returns how much slower a solution gets without a pause, or 1 if it keeps its speed.
 
     A slowdown costs seconds of blocks, so it has to show twice.
     """

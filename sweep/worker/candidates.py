@@ -1,4 +1,4 @@
-"""The solutions that the providers offer for one problem."""
+"""This module collects the solutions that the providers offer for one problem."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -26,7 +26,7 @@ _UNNAMED_IN_SHORTLIST = 8
 
 
 class Shortlist(NamedTuple):
-    """A shortlist asks for these solutions by key, and for a few of each provider's first."""
+    """A Shortlist asks the providers for only these keys and a few of their first solutions."""
 
     keys: tuple[str, ...]
     required: bool = False  # a key is worth making a library's full list for
@@ -52,7 +52,11 @@ def _offer_shortlist(
 
 
 class CandidateSet:
-    """Solutions by key. The default is that of the first provider to have one."""
+    """A CandidateSet holds every solution that may race on one problem, by key.
+
+    Its default is that of the first provider to have one. Creating it raises Unsupported if no
+    provider offers a solution.
+    """
 
     def __init__(
         self,
@@ -76,7 +80,8 @@ class CandidateSet:
         self._own_defaults: dict[str, str] = {}  # by provider
         self.denied: set[str] = set()  # the patterns that matched something, or may in a grid
         self._refusals: list[str] = []
-        self._served = self._kernels_are_fallback = False
+        self._served = False  # some provider has offered a solution, even a denied one
+        self._kernels_are_fallback = False
         roles = select_providers(providers, problem, bool(spaces), rocblas_share)
         for provider, role in roles:
             if role is ProviderRole.RACES:
@@ -87,7 +92,7 @@ class CandidateSet:
             raise Unsupported(f"no solution ({'; '.join(self._refusals)})")
         racing = self._offering()
         for provider, role in roles:
-            if role is ProviderRole.DENSE_RIVAL and not default_only:
+            if role is ProviderRole.DENSE_COMPARISON and not default_only:
                 with suppress(Unsupported):
                     self._add(provider, self._offered_by(provider))
                     self._add_default(provider)
@@ -182,18 +187,18 @@ class CandidateSet:
 
     @property
     def needs_search(self) -> bool:
-        """Whether its solutions are too many to list, or have to be compiled first."""
+        """Says whether its solutions are too many to list, or have to be compiled first."""
         return bool(self._grids or self._requests)
 
     def own_default(self, key: str) -> str:
-        """The default of the provider that has this solution or, if it has none, the solution."""
+        """Returns the default of this solution's provider or, if that has none, `key` itself."""
         return self._own_defaults.get(split_key(key)[0], key)
 
     def needs_compiling(self, key: str) -> bool:
         return key in self._requests
 
     def first_choices(self) -> list[str]:
-        """The solutions that the libraries' own heuristics rank highest."""
+        """Returns the solutions that the libraries' own heuristics rank highest."""
         keys = (
             solution_key(provider.name, solution.name)
             for provider in self._offering()
@@ -228,7 +233,10 @@ class CandidateSet:
         return {self.listed[key][0] for key in self._requests}
 
     def urgent(self) -> tuple[str, ...]:
-        """What a limited search starts on. Beside dense solutions, that is all that can win."""
+        """Returns the keys that a limited search tries first.
+
+        Where dense solutions run for comparison, these include every solution that can win.
+        """
         keys = [*self.grouping.essential, *self._own_defaults.values()]
         keys += filter(self.grouping.overall.holds, self.listed) if self.grouping.dense else ()
         return tuple(filter(self.offers, dict.fromkeys(keys)))
@@ -259,7 +267,7 @@ class CandidateSet:
         return self.listed[key][1].workspace_bytes if key in self.listed else 0
 
     def key_of_index(self, index: int) -> str | None:
-        """For a sequence's AlgoIndex, which is never one of rocBLAS's numbers."""
+        """Returns the key for a sequence's AlgoIndex, which is never one of rocBLAS's numbers."""
         return next(
             (
                 key

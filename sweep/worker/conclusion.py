@@ -1,4 +1,4 @@
-"""Completes the verdict of a race in bursts: its reasons, its ties, and what it still awaits."""
+"""This module completes the result of a race in bursts with its reasons, ties and next step."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,9 +21,9 @@ _STAGES_THAT_TIE = 2  # earlier ones are too brief to tell anything apart
 
 
 def _why_all_failed(failures: Sequence[Trial]) -> str:
-    counts = ", ".join(f"{n} {status}" for status, n in Counter(t.status for t in failures).items())
     if not failures:
         return "every solution is denied"
+    counts = ", ".join(f"{n} {status}" for status, n in Counter(t.status for t in failures).items())
     example = failures[0]
     return f"every solution failed ({counts}); {split_key(example.key)[1]}: {example.reason}"
 
@@ -31,7 +31,7 @@ def _why_all_failed(failures: Sequence[Trial]) -> str:
 def _explained(
     result: ProblemResult, group: Group, runner: ProblemRunner, trial_index: TrialIndex
 ) -> ProblemResult:
-    """With the division's default, and the reason why it has no winner or no gain."""
+    """Adds the group's default, and the reason why the result has no winner or no gain."""
     default, reason = group.default, ""
     if not result.winner:
         reason = _why_all_failed([t for t in trial_index.failed.values() if group.holds(t.key)])
@@ -59,6 +59,7 @@ def _ties(
 
 
 def sum_up(result: ProblemResult, runner: ProblemRunner, trial_index: TrialIndex) -> ProblemResult:
+    """Adds the reasons, ties and counts of solutions to a result and to each library's part."""
     candidates, tried = runner.candidates, trial_index.tried
 
     def completed(part: ProblemResult, group: Group) -> ProblemResult:
@@ -91,13 +92,13 @@ def _joined(parts: Sequence[ProblemResult]) -> ProblemResult:
 
 
 def _awaiting_verification(result: ProblemResult) -> ProblemResult:
-    """A default that stays has a gain of exactly 1, so only other winners are timed again."""
+    """Marks any gain for verification. A default that stays gains nothing, so needs none."""
     result = _joined([replace(part, verified=(part.speedup or 1) == 1) for part in result.parts])
     return replace(result, pending="verify" if _claims_gain(result) else "")
 
 
 def _held_back(part: ProblemResult, finalists: tuple[str, ...]) -> ProblemResult:
-    """A gain in bursts may be a loss under load, so the default stands in for now."""
+    """Makes the default the winner for now, since a gain in bursts may be a loss under load."""
     likely = part.speedup or 1.0
     part = replace(part, finalists=finalists, likely_speedup=likely, tied_with=(), verified=False)
     return with_default(part)
@@ -106,7 +107,7 @@ def _held_back(part: ProblemResult, finalists: tuple[str, ...]) -> ProblemResult
 def after_race(
     result: ProblemResult, runner: ProblemRunner, trial_index: TrialIndex
 ) -> ProblemResult:
-    """The verdict with its next step: a final under sustained load, verification, or none."""
+    """Returns the result with its next step: a final under sustained load, verification or none."""
     settings, grouping = runner.context.settings, runner.candidates.grouping
     if not (result.winner and settings.verifies):
         return result
@@ -142,7 +143,10 @@ def _throttles(result: ProblemResult, runner: ProblemRunner, guess: bool | None)
 def after_quick_pass(
     result: ProblemResult, runner: ProblemRunner, guessed_throttling: bool | None
 ) -> ProblemResult:
-    """As `after_race`. There is no time for a second final, so blocks verify this one's winner."""
+    """Returns a quick pass's result with its next step, which is verification or none.
+
+    There is no time for a second final, so if the problem throttles, blocks verify this winner.
+    """
     load = runner.context.settings.load
     if not result.winner:
         return result

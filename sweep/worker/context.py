@@ -1,4 +1,4 @@
-"""One device with its providers, and what is known about it from problem to problem."""
+"""This module holds the state that a measuring process keeps from one problem to the next."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -21,7 +21,7 @@ _SET_UP_TIMEOUTS = 30
 
 
 class Probed(NamedTuple):
-    """A problem that was probed ran at these rates in bursts, and slowed down by this factor."""
+    """Probed records a problem's rates in bursts, and its slowdown under sustained load."""
 
     dtype: str  # of A
     flops_per_us: float
@@ -31,14 +31,16 @@ class Probed(NamedTuple):
 
 @dataclass
 class DeviceContext:
+    """A DeviceContext is one open device: its runtime, its providers, and what is known of it."""
+
     runtime: Runtime
     providers: Sequence[Provider]
     settings: Settings
     watchdog: Watchdog = field(default_factory=Watchdog)
     sharers: int = 1  # processes that draw on this device's memory
-    loaded: set[Hashable] = field(default_factory=set)
-    loading_s: float = 0.0  # spent on first launches since the last report
-    loaded_until_s: float = -math.inf  # when sustained load last ended, on the monotonic clock
+    loaded: set[Hashable] = field(default_factory=set)  # (key, problem kind) whose code is loaded
+    loading_s: float = 0.0  # spent on first launches since the last reply
+    sustained_until_s: float = -math.inf  # when sustained load last ended, on the monotonic clock
     probed: list[Probed] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
@@ -54,6 +56,7 @@ class DeviceContext:
         return timing.rotating_bytes
 
     def fit_copies(self, footprints: Sequence[Footprint], wanted: int, subject: object) -> int:
+        """Returns how many rotating copies fit in memory, with a notice if that is too few."""
         free_bytes = int(self.runtime.free_bytes() * _USABLE_SHARE / self.sharers)
         copies = copies_that_fit(footprints, wanted, free_bytes)
         if copies < wanted:

@@ -1,4 +1,4 @@
-"""Carries out the driver's tasks on one device."""
+"""This module carries out the driver's tasks on one device."""
 
 import gc
 import math
@@ -38,7 +38,7 @@ from sweep.search.stopping import SMALL_SPACE
 from sweep.worker.candidates import Shortlist
 from sweep.worker.conclusion import after_quick_pass, after_race, sum_up
 from sweep.worker.context import DeviceContext
-from sweep.worker.final import judge, run_final
+from sweep.worker.final import judge, run_final, trial_of
 from sweep.worker.quick import run_quick_pass
 from sweep.worker.retiming import retime
 from sweep.worker.runner import ProblemRunner, SolutionFailed
@@ -52,19 +52,21 @@ _ROUGH_TIMING_US, _MOST_ROUGH_LAUNCHES = 2000, 16
 
 
 class _SuspectFailed(Exception):
-    """A failure that a second device should confirm before it is believed."""
+    """This error reports a failure that a second GPU should confirm before it is believed."""
 
     def __init__(self, runner: ProblemRunner, key: str) -> None:
         self.fault = Fault(*runner.failures[key], suspect=key, exact=True)
 
 
 class TaskExecutor:
+    """A TaskExecutor runs the driver's tasks, one at a time, inside the measuring process."""
+
     def __init__(self, context: DeviceContext, task_s: float = TASK_S) -> None:
         self._context, self._task_s = context, task_s
         self._runners = RunnerCache(context)
 
     def perform(self, task: Task, worker: str = "") -> TaskResult | Fault:
-        """After a Fault, or any exception, the process must not be used again."""
+        """Runs one task. After a Fault, or any exception, the process must not be used again."""
         gc.disable()  # a collection would fall inside a CPU sample, or keep a GPU waiting
         try:
             reply = self._perform(task, worker)
@@ -91,13 +93,12 @@ class TaskExecutor:
         self._context.runtime.codes.add(task.codes)
         try:
             if isinstance(task, TimeDefault):
-                return DefaultTimed(
-                    trials=self._batch(task, worker, self._time_default(task.entry))
-                )
+                trials = self._time_default(task.entry)
+                return DefaultTimed(trials=self._arrow(task, worker, trials))
             if isinstance(task, Retime):
                 self._runners.close()
                 trials, result = retime(self._context, task)
-                return ProblemDecided(result, trials=self._batch(task, worker, trials))
+                return ProblemDecided(result, trials=self._arrow(task, worker, trials))
             work = self._set_up(task)
         except Unsupported as refusal:
             return SetUpRefused(str(refusal))
@@ -111,7 +112,7 @@ class TaskExecutor:
             self._runners.close(task.entry)
         return replace(
             reply,
-            trials=self._batch(task, worker, trials),
+            trials=self._arrow(task, worker, trials),
             solutions=0 if isinstance(task, QuickPass) else candidates.size,
             busy_s=time.monotonic() - started_s,
             denied=frozenset(candidates.denied),
@@ -136,7 +137,7 @@ class TaskExecutor:
             return self._advance(task, work)
         return [], self._list_candidates(runner)
 
-    def _batch(self, task: ProblemTask, worker: str, trials: list[Trial]) -> pa.RecordBatch | None:
+    def _arrow(self, task: ProblemTask, worker: str, trials: list[Trial]) -> pa.RecordBatch | None:
         model = self._context.runtime.device.model
         return trial_batch(task.entry.problem, model, worker, trials) if trials else None
 
@@ -156,8 +157,8 @@ class TaskExecutor:
     def _set_up(self, task: ProblemTask) -> OpenProblem:
         shortlist = None
         if isinstance(task, QuickPass):
-            old_winners = (solution_key(f.provider, f.name) for f in task.entry.warm_starts)
-            shortlist = Shortlist((*old_winners, *task.leaders))
+            warm_keys = (solution_key(each.provider, each.name) for each in task.entry.warm_starts)
+            shortlist = Shortlist((*warm_keys, *task.leaders))
         work = self._runners.get(task.entry, shortlist)
         if shortlist and work.runner.candidates.old_winners.gone:
             work = self._runners.get(task.entry)  # the full list may have it under another key
@@ -177,7 +178,7 @@ class TaskExecutor:
             self._context,
             entry.problem,
             entry.timing,
-            weighing=True,
+            default_only=True,
             spaces=entry.spaces,
             rocblas_share=entry.rocblas_share,
         )
@@ -187,8 +188,7 @@ class TaskExecutor:
             time_us, launches, _ = _rough_time(runner, key)
         if key in runner.failures:
             return []  # the race will meet the same fault, and look into it
-        index = runner.candidates.index(key)
-        return [Trial(key, WEIGH_STAGE, "ok", "", (time_us,), launches, solution_index=index)]
+        return [trial_of(runner, key, WEIGH_STAGE, [{key: time_us}], launches)]
 
     def _retry(self, task: RetryFault, runner: ProblemRunner) -> None:
         keys = runner.candidates.space().shuffled(random.Random(0))
@@ -210,15 +210,15 @@ class TaskExecutor:
         trials: list[Trial] = []
         runner, settings = work.runner, self._context.settings
         until_s = time.monotonic() + self._task_s
-        final_deadline_s = time.monotonic() + (
-            task.allowance.final_deadline_s if task.allowance else math.inf
-        )
+        until_final_s = task.allowance.final_deadline_s if task.allowance else math.inf
+        final_deadline_s = time.monotonic() + until_final_s
         trial_index = _trial_index(task)
-        keys, grouping = self._field(task, runner, trial_index), runner.candidates.grouping
+        keys, grouping = self._entrants(task, runner, trial_index), runner.candidates.grouping
         while True:
             step = next_step(
                 keys, grouping, trial_index, settings, runner.timing, task.allowance,
-                hurry=time.monotonic() > final_deadline_s, workspace_bytes=runner.candidates.workspace_bytes,
+                hurry=time.monotonic() > final_deadline_s,
+                workspace_bytes=runner.candidates.workspace_bytes,
             )  # fmt: skip
             # A long stage goes back to the driver at once, for any idle GPU to share.
             long = isinstance(step, StageBatch) and len(step.keys) * step.key_s > self._task_s
@@ -237,15 +237,15 @@ class TaskExecutor:
                 result = sum_up(judge(step, grouping, trial_index.of("final")), runner, trial_index)
                 return trials, ProblemDecided(after_race(result, runner, trial_index))
 
-    def _field(
+    def _entrants(
         self, task: AdvanceRace, runner: ProblemRunner, trial_index: TrialIndex
     ) -> list[str]:
-        """Everything that races, in the order of screening."""
+        """Returns every key that races, in the order of screening."""
         settings, candidates = self._context.settings, runner.candidates
         screened = trial_index.of(screening(settings, runner.timing).stage)
-        rivals = list(screened if task.searched else candidates.listed)
+        keys = list(screened if task.searched else candidates.listed)
         # Shuffled, since neighbours are alike and clocks drift.
-        random.Random(f"{settings.seed} {task.entry.problem.id}").shuffle(rivals)
+        random.Random(f"{settings.seed} {task.entry.problem.id}").shuffle(keys)
         first = [runner.baseline] if runner.baseline else []
         # A budget may have ended the search before it came to these. --max-trials still holds.
         tried = trial_index.tried.union(first)
@@ -255,17 +255,17 @@ class TaskExecutor:
             if key not in tried and candidates.offers(key)
         ]
         spare = max(settings.max_trials - len(tried), 0) if settings.max_trials else None
-        return list(dict.fromkeys([*first, *missed[:spare], *rivals]))
+        return list(dict.fromkeys([*first, *missed[:spare], *keys]))
 
 
 def _trial_index(task: AdvanceRace | QuickPass) -> TrialIndex:
-    """What a quick pass raced is over and done with, but for its screening and its failures."""
+    """Indexes the task's history. Of a quick pass, only the screening and failures count."""
     trials = (trial for batch in task.history for trial in read_trials(batch))
     return TrialIndex(t for t in trials if t.stage != QUICK_STAGE or t.status != "ok")
 
 
 def _rough_time(runner: ProblemRunner, key: str) -> tuple[float, int, float]:
-    """A rough time in microseconds, the launches behind it, and their wall seconds each."""
+    """Returns a rough time in microseconds, the launches behind it, and wall seconds for each."""
     launches = 1
     for _ in range(2):
         timed, started_s = launches, time.monotonic()
@@ -287,6 +287,6 @@ def _estimate_cost(runner: ProblemRunner) -> CostEstimate | None:
 
 
 def _require_sound_default(runner: ProblemRunner) -> None:
-    """A library's default rarely fails, so when it does the device is as suspect as it is."""
+    """Raises if the default has failed. That is rare, so the device is as much a suspect."""
     if runner.baseline and runner.baseline in runner.failures:
         raise _SuspectFailed(runner, runner.baseline)

@@ -1,4 +1,4 @@
-"""The final: fresh samples of challengers and defaults, and what they prove.
+"""This module runs a race's final on fresh samples, and decides the winner from them.
 
 A challenger was chosen on earlier samples. Those favour whoever was lucky, so none is reused.
 """
@@ -25,7 +25,7 @@ Round = dict[str, float]  # each solution's microseconds per launch
 def time_rounds(
     runner: ProblemRunner, keys: Sequence[str], launches: int, count: int, rng: random.Random
 ) -> list[Round]:
-    """Rounds of shuffled turns. One stalled launch spoils a turn, so such rounds are replaced."""
+    """Times rounds of shuffled turns, and replaces any round that a stalled launch spoiled."""
     rounds: list[Round] = []
     missing = count
     for _ in range(1 + _MOST_REPEATS):
@@ -52,7 +52,7 @@ def trial_of(
 def run_final(
     runner: ProblemRunner, final: Final, rng: random.Random, stage: Stage = FINAL
 ) -> list[Trial]:
-    """The finalists' trials or, if one of them fails, that failure alone."""
+    """Returns the finalists' trials or, if any of them fails, only the failures."""
     keys = [trial.key for trial in final.entrants]
     launches, count = stage.effort([trial.time_us for trial in final.entrants])
     count = max(count, min(math.ceil(runner.timing.hot / launches), _MOST_ROUNDS))
@@ -71,7 +71,7 @@ def run_final(
 
 
 def against_dense(result: ProblemResult, winner: Trial, dense: Trial) -> ProblemResult:
-    """Nothing is chosen by this gain, so it stands as measured, even below 1."""
+    """Adds the gain over the dense solution. It chooses nothing, so it stands even below 1."""
     gain = speedup(dense, winner)
     return replace(
         result,
@@ -85,7 +85,10 @@ def against_dense(result: ProblemResult, winner: Trial, dense: Trial) -> Problem
 
 
 def _challenger(finalists: Finalists, trials: Mapping[str, Trial]) -> Trial | None:
-    """An old winner takes its place only on proof, so that luck in the final chooses nothing."""
+    """Returns the challenger's trial, or that of a warm start that is proven to be faster.
+
+    Proof is required so that luck in the final chooses nothing.
+    """
     if not finalists.challenger:
         return None
     best = trials[finalists.challenger]
@@ -95,26 +98,22 @@ def _challenger(finalists: Finalists, trials: Mapping[str, Trial]) -> Trial | No
 
 
 def judge(final: Final, grouping: Grouping, trials: Mapping[str, Trial]) -> ProblemResult:
-    """`trials` are the final's own. The libraries' verdicts come in the order of the draw."""
+    """Decides each group from the final's `trials`. Libraries keep the order of the grouping."""
 
     def result_on(finalists: Finalists) -> ProblemResult:
-        return decide(
-            ProblemResult(), _challenger(finalists, trials), trials.get(finalists.default or "")
-        )
+        default = trials.get(finalists.default or "")
+        return decide(ProblemResult(), _challenger(finalists, trials), default)
 
     result = result_on(final.by_group[grouping.overall])
-    if (
-        grouping.dense
-        and result.winner
-        and (dense := _challenger(final.by_group[grouping.dense], trials))
-    ):
+    dense = _challenger(final.by_group[grouping.dense], trials) if grouping.dense else None
+    if dense and result.winner:
         result = against_dense(result, trials[result.winner], dense)
     libraries = tuple(result_on(final.by_group[each]) for each in grouping.libraries)
     return replace(result, libraries=libraries)
 
 
 def decide(result: ProblemResult, challenger: Trial | None, default: Trial | None) -> ProblemResult:
-    """The verdict with its winner and times. The default stays unless it is shown to be slower."""
+    """Adds the winner and its times. The default stays unless it is shown to be slower."""
     gain = speedup(default, challenger) if challenger and default else None
     winner = challenger if gain and gain.is_gain else default or challenger
     if not winner:

@@ -1,4 +1,4 @@
-"""Giving a process exactly one GPU, and the cores nearest to it."""
+"""This module gives a process exactly one GPU, and the cores nearest to it."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,21 +10,21 @@ _HIP, _CUDA = "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"
 
 
 def visible_devices(environment: Mapping[str, str], runtime: str, devices: int) -> list[str]:
-    """How each device that the runtime sees is written in its visibility variable."""
+    """Returns how each device that the runtime sees is written in its visibility variable."""
     # HIP falls back on CUDA's variable, and numbers within what ROCR_VISIBLE_DEVICES leaves.
     listed = (runtime == "hip" and environment.get(_HIP)) or environment.get(_CUDA)
-    return (
-        listed.replace(" ", "").split(",")[:devices] if listed else list(map(str, range(devices)))
-    )
+    if not listed:
+        return list(map(str, range(devices)))
+    return listed.replace(" ", "").split(",")[:devices]
 
 
 def visibility(devices: str) -> dict[str, str]:
-    """Both variables, since Ray reads whichever it guesses right and HIP reads either."""
+    """Returns both variables, since Ray reads whichever it guesses right and HIP reads either."""
     return {_HIP: devices, _CUDA: devices}
 
 
 def device_for_ray_id(ray_id: str, actor: Mapping[str, str], node: Mapping[str, str]) -> str:
-    """The device that Ray means, given the actor's environment and that of its node.
+    """Returns the device that Ray means, given the environments of the actor and of its node.
 
     Where Ray did not recognise AMD GPUs, it narrows CUDA_VISIBLE_DEVICES and leaves
     HIP_VISIBLE_DEVICES as it was. Its id is then a position in the latter.
@@ -49,7 +49,7 @@ def cores_near(bus_id: str, pci_devices: Path = Path("/sys/bus/pci/devices")) ->
 
 
 def run_on(cores: set[int]) -> None:
-    """Move every thread, the runtime's too, to those of the cores that this process may use."""
+    """Moves every thread, the runtime's too, to those of the cores that this process may use."""
     process = psutil.Process()
     if usable := cores and sorted(cores.intersection(process.cpu_affinity())):
         for thread in process.threads():

@@ -1,4 +1,7 @@
-"""The measuring process: `python -m sweep.worker.process CONNECTION_FD WATCHDOG_FD`."""
+"""This module is the measuring process, which opens one device and runs a supervisor's tasks.
+
+It is started as `python -m sweep.worker.process CONNECTION_FD WATCHDOG_FD`.
+"""
 
 import ctypes
 import gc
@@ -42,7 +45,11 @@ def _open_context(setup: Setup, watchdog: Watchdog) -> DeviceContext:
 
 
 def _builds(context: DeviceContext, setup: Setup) -> dict[str, str]:
-    """A run that asks for no generated kernels does not hang on their source and compiler."""
+    """Returns each provider's library version.
+
+    Generated kernels are left out unless the run asks for them, so that it does not depend on their
+    source and compiler.
+    """
     return {
         provider.name: str(provider.build())
         for provider in context.providers

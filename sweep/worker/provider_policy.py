@@ -1,4 +1,4 @@
-"""Which providers take part in a problem, and in which order."""
+"""This module decides which providers take part in a problem, and in which order."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -10,9 +10,11 @@ from sweep.providers.base import Provider
 
 
 class ProviderRole(Enum):
+    """A ProviderRole says on what terms a provider takes part in a problem."""
+
     RACES = auto()
     FALLBACK = auto()  # only where none before it offers anything
-    DENSE_RIVAL = auto()  # only beside sparse solutions, and never with the default
+    DENSE_COMPARISON = auto()  # only beside sparse solutions, and never with the default
 
 
 ProviderRoles = list[tuple[Provider, ProviderRole]]
@@ -21,7 +23,7 @@ ProviderRoles = list[tuple[Provider, ProviderRole]]
 def select_providers(
     providers: Sequence[Provider], problem: Problem, has_spaces: bool, rocblas_share: float
 ) -> ProviderRoles:
-    """Returns them in order, the baseline's first. Raises Unsupported where none fits."""
+    """Returns providers and their roles, the baseline's first. Raises Unsupported if none fits."""
     if problem.sparse != "none":
         return _sparse_roles(providers)
     if not (dense := [each for each in providers if not each.is_sparse]):
@@ -60,8 +62,8 @@ def _sparse_roles(providers: Sequence[Provider]) -> ProviderRoles:
             "name a sparse provider too, or drop --provider"
         )
     racing = {each for each, _ in sparse}
-    rivals = [each for each in providers if _is_dense_library(each) and each not in racing]
-    return sparse + [(each, ProviderRole.DENSE_RIVAL) for each in rivals]
+    dense = [each for each in providers if _is_dense_library(each) and each not in racing]
+    return sparse + [(each, ProviderRole.DENSE_COMPARISON) for each in dense]
 
 
 def _names(providers: Sequence[Provider]) -> str:
@@ -69,6 +71,6 @@ def _names(providers: Sequence[Provider]) -> str:
 
 
 def _has_foreign_fp8(problem: Problem, arch: str) -> bool:
-    """Such a problem was meant for another GPU, and emulating it here would help nobody."""
+    """Says whether the problem has another GPU's fp8 type, which it would not help to emulate."""
     native = {resolve_fp8(dtype, arch) for dtype in NATIVE_FP8}
     return any(is_fp8(dtype) and dtype not in native for dtype in problem.types)

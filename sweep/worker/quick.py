@@ -1,4 +1,7 @@
-"""The quick pass: a brief race of the default, the neighbours' leaders and the library's picks."""
+"""This module runs the quick pass, a brief race that gives a problem its first result.
+
+It races the default, the leaders of similar problems, and the libraries' first choices.
+"""
 
 import math
 import time
@@ -29,8 +32,8 @@ _MOST_SOLUTIONS = 16
 _SEARCH_S, _FINALS_PER_SEARCH = 1.0, 4
 
 
-def _field(runner: ProblemRunner, leaders: Sequence[str], trial_index: TrialIndex) -> list[str]:
-    """What is to be screened, in the order in which time allows."""
+def _to_screen(runner: ProblemRunner, leaders: Sequence[str], trial_index: TrialIndex) -> list[str]:
+    """Returns the keys to screen, the most important first, since time may run out."""
     candidates, most = runner.candidates, runner.context.settings.max_trials or _MOST_SOLUTIONS
     others = [key for key in candidates.listed if key not in leaders]
     picks = (list(filter(part.holds, others)) for part in candidates.grouping.parts)
@@ -48,14 +51,11 @@ def _field(runner: ProblemRunner, leaders: Sequence[str], trial_index: TrialInde
 def run_quick_pass(
     work: OpenProblem, task: QuickPass, trial_index: TrialIndex
 ) -> tuple[list[Trial], ProblemResult]:
-    """The trials, which `trial_index` gets too, and the verdict before it is summed up."""
-    runner, settings, grouping = (
-        work.runner,
-        work.runner.context.settings,
-        work.runner.candidates.grouping,
-    )
+    """Returns the trials, which `trial_index` gets too, and the result before `sum_up`."""
+    runner = work.runner
+    settings, grouping = runner.context.settings, runner.candidates.grouping
     started_s, batch = time.monotonic(), screening(settings, runner.timing)
-    keys, trials = tuple(_field(runner, task.leaders, trial_index)), list[Trial]()
+    keys, trials = tuple(_to_screen(runner, task.leaders, trial_index)), list[Trial]()
 
     def keep(fresh: list[Trial]) -> None:
         trial_index.record(fresh)
@@ -72,16 +72,15 @@ def run_quick_pass(
     times_us = {key: trial.time_us for key, trial in screened().items()}
     defaults_us = [times_us[part.default] for part in grouping.parts if part.default in times_us]
     cost = CostEstimate.guess(fmean(defaults_us or [min(times_us.values())]))
-    final_s = cost.stage_s(QUICK_FINAL, rivals=grouping.most_finalists - 1)
+    final_s = cost.stage_s(QUICK_FINAL, count=grouping.most_finalists - 1)
     search_follows = task.seconds > _SEARCH_S + _FINALS_PER_SEARCH * final_s
     until_s = started_s + (USUAL_QUICK_S if search_follows else task.seconds) - final_s
     if time.monotonic() > until_s and (default := screened().get(runner.baseline or "")):
-        return trials, decide(
-            ProblemResult(), None, default._replace(validated=bool(runner.validator))
-        )
+        default = default._replace(validated=bool(runner.validator))
+        return trials, decide(ProblemResult(), challenger=None, default=default)
     if not search_follows:
         until_s -= final_s  # its winner is then verified, at the cost of a second final
-    least = len(grouping.parts)  # a final is of no use to a library that has no rival in it
+    least = len(grouping.parts)  # a final is of no use to a library that has no challenger in it
     keep(work.stage_timer.run(replace(batch, keys=keys[:least]), math.inf)[0])
     if time.monotonic() < until_s:
         keep(work.stage_timer.run(replace(batch, keys=keys[least:]), until_s)[0])
@@ -103,9 +102,9 @@ def run_quick_pass(
 
 
 def _relabelled(trials: list[Trial], screening: StageBatch) -> list[Trial]:
-    """A later search builds on the screening, but must not take the rest for its own race.
+    """Merges all the stages after screening into one, with each solution's last trial.
 
-    So the rest become one stage, with each solution's last trial.
+    A later search builds on the screening, but must not take the rest for its own race.
     """
     raced = {t.key: t._replace(stage=QUICK_STAGE) for t in trials if t.stage != screening.stage}
     return [*(trial for trial in trials if trial.stage == screening.stage), *raced.values()]

@@ -1,4 +1,4 @@
-"""Carries out the steps that a verdict awaits, on a bench that holds only its solutions."""
+"""This module carries out the steps that a result awaits, with only its solutions set up."""
 
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -12,6 +12,8 @@ from sweep.worker.runner import ProblemRunner, SolutionFailed
 from sweep.worker.steady import run_steady_final, working_default
 from sweep.worker.verification import run_verification
 
+_NOT_OFFERED = Failure("unsupported", "this library build does not offer it")
+
 
 def _keys(result: ProblemResult) -> tuple[str, ...]:
     keys = (k for p in result.parts for k in (working_default(p), p.winner, *p.finalists, p.dense))
@@ -19,7 +21,7 @@ def _keys(result: ProblemResult) -> tuple[str, ...]:
 
 
 def _with_defaults_of(runner: ProblemRunner, result: ProblemResult) -> ProblemResult:
-    """Another build of a library may choose otherwise, and it is that choice which counts here."""
+    """Puts in the defaults of the library build that is loaded, which may differ from the run's."""
     overall, *libraries = (
         replace(part, default=runner.candidates.own_default(part.default)) if part.default else part
         for part in result.parts
@@ -28,7 +30,7 @@ def _with_defaults_of(runner: ProblemRunner, result: ProblemResult) -> ProblemRe
 
 
 def _run_steps(runner: ProblemRunner, result: ProblemResult) -> tuple[list[Trial], ProblemResult]:
-    """Verification follows a final at once, since any pause unsettles a GPU's clock for seconds."""
+    """Runs the pending steps back to back, since any pause unsettles a GPU's clock for seconds."""
     trials: list[Trial] = []
     while result.pending:
         run = run_steady_final if result.pending == "steady" else run_verification
@@ -38,7 +40,10 @@ def _run_steps(runner: ProblemRunner, result: ProblemResult) -> tuple[list[Trial
 
 
 def retime(context: DeviceContext, task: Retime) -> tuple[list[Trial], ProblemResult]:
-    """If a solution fails, the verdict comes back without it, and still awaits the same step."""
+    """Returns the new trials and the updated result.
+
+    If a solution fails, the result comes back without it, and still awaits the same step.
+    """
     entry, result = task.entry, task.result
     runner = ProblemRunner(
         context,
@@ -56,16 +61,14 @@ def retime(context: DeviceContext, task: Retime) -> tuple[list[Trial], ProblemRe
         keys = _keys(result)
         for key in keys:
             if not runner.candidates.offers(key):
-                runner.failures[key] = Failure(
-                    "unsupported", "this library build does not offer it"
-                )
+                runner.failures[key] = _NOT_OFFERED
         runner.check(runner.working(keys))
         with suppress(SolutionFailed):
             if not runner.failures:
-                measured = _run_steps(runner, result)
+                trials, retimed = _run_steps(runner, result)
                 runner.check(keys)  # catches a result that depends on leftover state
                 if not runner.failures:
-                    return measured
+                    return trials, retimed
     stage = STEADY_STAGE if result.pending == "steady" else VERIFY_STAGE
     for key, failure in runner.failures.items():
         result = without(result, key, failure)

@@ -1,4 +1,4 @@
-"""One problem set up on one device, ready to have any of its solutions checked or timed."""
+"""This module launches one problem's solutions on a device, to check them and to time them."""
 
 import math
 import time
@@ -36,14 +36,18 @@ Turn = tuple[str, int]  # a solution's key, and how many launches to time togeth
 
 
 class SolutionFailed(Exception):
-    """A solution has failed in the middle of a block, or of a verification."""
+    """SolutionFailed is raised when a solution fails during a block or a verification."""
 
     def __init__(self, key: str, failure: Failure) -> None:
         self.key, self.failure = key, failure
 
 
 class ProblemRunner:
-    """Raises Unsupported or OutOfMemory if the problem cannot run here at all."""
+    """A ProblemRunner is one problem set up on one device, ready to check or time any solution.
+
+    It owns the problem's candidates, buffers and validator, and collects `failures` by key.
+    Creating it raises Unsupported or OutOfMemory if the problem cannot run here at all.
+    """
 
     def __init__(
         self,
@@ -51,7 +55,7 @@ class ProblemRunner:
         problem: Problem,
         timing: Timing,
         copies: int | None = None,
-        weighing: bool = False,  # the default alone, unchecked
+        default_only: bool = False,  # lists the default alone, and does not validate it
         spaces: tuple[KernelSpace, ...] = (),
         rocblas_share: float = 0.0,
         warm_starts: tuple[WarmStart, ...] = (),
@@ -62,7 +66,7 @@ class ProblemRunner:
         self.problem = problem = problem.for_arch(context.runtime.device.arch)
         self.failures: dict[str, Failure] = {}
         self.one_at_a_time = False  # after a fault, so that the next one's cause is certain
-        self.baseline: str | None = None  # a solution known to work
+        self.baseline: str | None = None  # the default, once it is known to work
         self._launches: dict[str, Launch] = {}
         self._latest_us: dict[str, float] = {}
         self._graphs: dict[str, tuple[int, Graph]] = {}  # for `sustain`, with their launches
@@ -81,7 +85,7 @@ class ProblemRunner:
                 problem,
                 timing.workspace_bytes,
                 context.settings.deny,
-                default_only=weighing,
+                default_only=default_only,
                 spaces=spaces,
                 rocblas_share=rocblas_share,
                 warm_starts=warm_starts,
@@ -91,7 +95,7 @@ class ProblemRunner:
             self.buffers = self._allocate(copies)
             cleanup.callback(self.buffers.close)
             self.validator = None
-            if context.settings.validate != "off" and validates and not weighing:
+            if context.settings.validate != "off" and validates and not default_only:
                 self.validator = Validator(self._runtime, problem, self.buffers)
             self._runtime.synchronize()
             self._cleanup = cleanup.pop_all()
@@ -102,9 +106,9 @@ class ProblemRunner:
     def _compression(self) -> Compression | None:
         listed = self.candidates.listed.values()
         for provider in self.context.providers:
-            own = (
-                [each for owner, each in listed if owner is provider] if provider.is_sparse else []
-            )
+            if not provider.is_sparse:
+                continue
+            own = [each for owner, each in listed if owner is provider]
             if own and (compression := provider.sparse_compression(self.problem, own)):
                 return compression
         return None
@@ -134,7 +138,7 @@ class ProblemRunner:
         self._cleanup.close()
 
     def announce(self, key: str, launches: int = 1, alone: bool = True) -> None:
-        """Tell the watch what is about to run, and how long it may honestly take."""
+        """Tells the watchdog what is about to run, and how long it may take if it is not hung."""
         allowance_s = self.context.settings.launch_timeout_s
         if key in self._latest_us:
             launch_s = _SLOWDOWN_OF_ITSELF * self._latest_us[key] / 1e6
@@ -164,14 +168,14 @@ class ProblemRunner:
         return key not in self.failures
 
     def step(self, key: str) -> Callable[[], None]:
-        """A function that launches the solution once, on the next copy of the operands."""
+        """Returns a function that launches the solution once, on the next copy of the operands."""
         self._prepare(key)
         self.require_working([key])
         launch = self._launches[key]
         return lambda: launch(next(self._rotation))
 
     def _enqueue(self, key: str, operands: Iterable[Operands], flush: bool = False) -> None:
-        """Launch once per set of operands, and record a failure that spares the process."""
+        """Launches once per set of operands, and records any failure that spares the process."""
         if key in self.failures:
             return
         try:
@@ -204,7 +208,7 @@ class ProblemRunner:
             raise DeviceError(describe(cause or error)) from error
 
     def check(self, keys: Iterable[str]) -> None:
-        """Validate solutions one at a time. Without validation, only load them."""
+        """Validates solutions one at a time or, where validation is off, only loads them."""
         if not self.validator:
             self.load(keys)
             return
@@ -219,7 +223,7 @@ class ProblemRunner:
                 self.validator.repair()
 
     def load(self, keys: Iterable[str]) -> None:
-        """Launch, untimed, those whose code may not be loaded: a first launch is no measure."""
+        """Launches, untimed, those whose code may not be loaded, since a first launch is slow."""
         kind, loaded = self.problem.kind, self.context.loaded
         for key in filter(self._prepare, keys):
             if key in self._launched or (key, kind) in loaded:
@@ -242,7 +246,7 @@ class ProblemRunner:
             self._prove_healthy()
 
     def time_us(self, turns: Sequence[Turn]) -> list[float]:
-        """Microseconds per launch for each turn. Those of `failures` mean nothing."""
+        """Returns each turn's microseconds per launch. Times of failed solutions mean nothing."""
         for key, _ in turns:
             self._prepare(key)
         totals_us = [0.0] * len(turns)
@@ -262,7 +266,7 @@ class ProblemRunner:
         ]
 
     def _without_flush_us(self, time_us: float) -> float:
-        """The flush is measured apart and subtracted, as hipblaslt-bench does."""
+        """Subtracts the flush, which is measured apart, as hipblaslt-bench does."""
         return max(time_us - self._flush_us, time_us / 100, 1e-3)
 
     def _is_capturable(self, key: str) -> bool:
@@ -270,7 +274,10 @@ class ProblemRunner:
         return can_capture and key not in self.failures and self.candidates.find(key)[0].capturable
 
     def sustain(self, key: str) -> tuple[int, Generator[float, None, None]]:
-        """The launches in a slice, and the microseconds per launch of slice after slice."""
+        """Returns the launches per slice, and a stream of each slice's microseconds per launch.
+
+        The solution runs without a pause until the stream is closed.
+        """
         if key not in self._latest_us:
             self.time_us([(key, 1)])
         launches = math.ceil(self._runtime.slice_us / self._latest_us[key])
@@ -317,7 +324,7 @@ class ProblemRunner:
         return Burst(graph.launch, announce, lead_in)
 
     def _groups(self, turns: Sequence[Turn]) -> Iterator[list[tuple[int, str, int]]]:
-        """Cut the turns into groups that fit the device's queue."""
+        """Cuts the turns into groups that fit the device's queue."""
         entries_per_launch = 2 if self.timing.flush else 1
         depth, entries_per_turn = self._runtime.queue_depth, 3 if self._brief else 1
         group: list[tuple[int, str, int]] = []

@@ -1,4 +1,4 @@
-"""Keeps a few problems set up, so that a GPU can turn to another while a model is being fitted."""
+"""This module keeps a few problems set up, so that a GPU can turn to another during a fit."""
 
 import random
 from typing import NamedTuple
@@ -16,12 +16,16 @@ _PLENTY = 2
 
 
 class OpenProblem(NamedTuple):
+    """An OpenProblem is a problem's runner, with the timing state that lasts from task to task."""
+
     runner: ProblemRunner
     stage_timer: StageTimer
     rng: random.Random
 
 
 class RunnerCache:
+    """A RunnerCache keeps the latest problems set up, and closes the longest unused for space."""
+
     def __init__(self, context: DeviceContext) -> None:
         self._context = context
         self._open: dict[Entry, OpenProblem] = {}  # the longest unused first
@@ -55,6 +59,6 @@ class RunnerCache:
         return context.runtime.free_bytes() > _PLENTY * context.sharers * needed_bytes
 
     def close(self, entry: Entry | None = None) -> None:
-        """One problem's bench, or all."""
+        """Closes one problem's runner or, without an entry, all of them."""
         for each in [entry] if entry else list(self._open):
             self._open.pop(each).runner.close()

@@ -1,4 +1,4 @@
-"""Times a layer sequence as one pass: as its file has it, and again with the winners."""
+"""This module times a layer sequence as one pass through all its layers."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -22,6 +22,8 @@ Step = Callable[[], None]
 
 
 class SequenceTimer:
+    """A SequenceTimer times one sequence twice: with its file's solutions, and with the winners."""
+
     def __init__(self, context: DeviceContext, task: TimeSequence) -> None:
         self._context, self._runtime, self._sequence = context, context.runtime, task.sequence
         self._results, self._spaces = task.results, task.spaces
@@ -66,16 +68,14 @@ class SequenceTimer:
             if not result.winner:
                 layers.append(LayerTimes(layer.name, layer.problem.id, reason=result.reason))
                 continue
-            spaces = self._spaces.get(layer.problem.id, ())
-            # Another file may have had the same problem tuned through rocBLAS.
-            rocblas_share = _rocblas_share(result)
             runner = ProblemRunner(
                 self._context,
                 layer.problem,
                 self._sequence.timing,
                 copies,
-                spaces=spaces,
-                rocblas_share=rocblas_share,
+                spaces=self._spaces.get(layer.problem.id, ()),
+                # Another file may have had the same problem tuned through rocBLAS.
+                rocblas_share=_rocblas_share(result),
             )
             cleanup.callback(runner.close)
             layers.append(self._time_layer(layer, runner, result))
@@ -97,7 +97,7 @@ class SequenceTimer:
     def _filed_solution(
         self, layer: Layer, runner: ProblemRunner, result: ProblemResult
     ) -> tuple[str | None, str]:
-        """The solution that the file asks for or its stand-in, and why it stands in."""
+        """Returns the solution that the file asks for, or else a substitute and the reason."""
         failed, reason = result.quarantined, ""
         if layer.algo_index is not None:
             key = runner.candidates.key_of_index(layer.algo_index)
@@ -108,11 +108,9 @@ class SequenceTimer:
             fault = "fails on this layer" if key else "does not fit this library build"
             reason = f"AlgoIndex {layer.algo_index} {fault}"
         if result.default_time_us is None:
-            return (
-                result.winner,
-                f"{reason or 'there is no usable default'}, so the winner stands in",
-            )
-        return result.default, reason and f"{reason}, so the default stands in"
+            reason = reason or "there is no usable default"
+            return result.winner, f"{reason}, so the winner is used instead"
+        return result.default, reason and f"{reason}, so the default is used instead"
 
     def _time_layer(self, layer: Layer, runner: ProblemRunner, result: ProblemResult) -> LayerTimes:
         assert layer.problem
@@ -128,10 +126,8 @@ class SequenceTimer:
         for key in set(keys) & set(runner.failures):
             failure = f"{split_key(key)[1]} failed: {runner.failures[key].reason}"
             return LayerTimes(layer.name, layer.problem.id, reason=failure)
-        filed_us, tuned_us = (
-            median(times_us[:: len(keys)]),
-            median(times_us[len(keys) - 1 :: len(keys)]),
-        )
+        filed_us = median(times_us[:: len(keys)])
+        tuned_us = median(times_us[len(keys) - 1 :: len(keys)])
         return LayerTimes(
             layer.name, layer.problem.id, filed, filed_us, result.winner, tuned_us, reason
         )
@@ -170,10 +166,8 @@ class SequenceTimer:
         self._context.watchdog.expect(None, floor_s + passes * self._allowance_s)
 
     def _time_steps_us(self, steps: Sequence[Step]) -> float:
-        depth, announce = (
-            self._runtime.queue_depth - 1,
-            partial(self._expect, self._sequence.timing.hot),
-        )
+        depth = self._runtime.queue_depth - 1
+        announce = partial(self._expect, self._sequence.timing.hot)
         return sum(
             self._runtime.time_us([Burst(partial(_run_all, steps[at : at + depth]), announce)])[0]
             for at in range(0, len(steps), depth)

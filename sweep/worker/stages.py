@@ -1,4 +1,4 @@
-"""Times the solutions of a stage in turns, with the default among them as a yardstick."""
+"""This module times the solutions of a stage in turns, with the default as their baseline."""
 
 import math
 import random
@@ -11,7 +11,7 @@ from sweep.core.trials import Trial, undisturbed
 from sweep.race.elimination import StageBatch
 from sweep.worker.runner import ProblemRunner
 
-# A batch is timed as one, and is the unit that can be stored or handed to another GPU.
+# A chunk of a batch is timed as one, and is the unit that can be stored or handed to another GPU.
 _SCREENING_CHUNK_S, _RACING_CHUNK_S = 0.2, 1.0
 _LARGEST_CHUNK = 1024
 _CHUNK_GROWTH = 8  # a library's solutions differ a hundredfold, so a few say little of the rest
@@ -21,7 +21,7 @@ _BASELINE_PERIOD_US = 2000
 _LEAST_TURNS_PER_BASELINE, _MOST_TURNS_PER_BASELINE = 4, 32
 _SCREENING_BASELINE_PERIOD_US, _LEAST_SCREENING_TURNS_PER_BASELINE = 8000, 8
 _NEAREST_BASELINES = 3
-# From its full clock to its cap a GPU slows by up to a half, which the yardstick has to follow.
+# From its full clock to its cap a GPU slows by up to a half, which the baseline has to follow.
 _STALLED_BASELINE = 2
 # One stalled launch would screen a good solution out. Where solutions are this few, those that
 # seem this far behind can afford a second sample.
@@ -29,6 +29,8 @@ _FEW_SOLUTIONS, _FAR_BEHIND = 256, 10
 
 
 class StageTimer:
+    """A StageTimer times one problem's batches, and sets each sample against a nearby baseline."""
+
     def __init__(self, runner: ProblemRunner, rng: random.Random) -> None:
         self._runner, self._rng = runner, rng
         self._turns_since_baseline = 0
@@ -37,7 +39,7 @@ class StageTimer:
         self._fastest_us = math.inf  # in screening
 
     def run(self, batch: StageBatch, until_s: float) -> tuple[list[Trial], tuple[str, ...]]:
-        """Time one batch, then more until the clock says stop. Returns the keys left too."""
+        """Times one chunk, then more until `until_s`. Returns the trials and the keys left."""
         trials: list[Trial] = []
         keys = batch.keys
         while keys and (not trials or time.monotonic() < until_s):
@@ -81,13 +83,20 @@ class StageTimer:
                 calm = [turn for turn in turns if times_us[turn] in calm_us]
                 ratio = median_low([times_us[turn] / baselines_us[turn] for turn in calm])
                 baseline_us = median_low(calm_us) / ratio
-            measured = samples_us, batch.launches, baseline_us, validated
-            return Trial(key, batch.stage, "ok", "", *measured, runner.candidates.index(key))
+            return Trial(
+                key,
+                batch.stage,
+                samples_us=samples_us,
+                launches=batch.launches,
+                baseline_us=baseline_us,
+                validated=validated,
+                solution_index=runner.candidates.index(key),
+            )
 
         return list(map(trial, keys))
 
     def _order(self, batch: StageBatch, keys: list[str]) -> list[str]:
-        """Shuffled rounds, with turns of the default between."""
+        """Returns the order of turns: shuffled rounds, with turns of the default between."""
         default, period = self._runner.baseline, _MOST_TURNS_PER_BASELINE
         if batch.expected_us:
             fitting = int(_BASELINE_PERIOD_US / (batch.launches * batch.expected_us))
@@ -95,12 +104,12 @@ class StageTimer:
         elif earlier_us := self._last_screening_baselines_us:
             fitting = int(_SCREENING_BASELINE_PERIOD_US / (batch.launches * min(earlier_us)))
             period = min(max(fitting, _LEAST_SCREENING_TURNS_PER_BASELINE), period)
-        # One screening turn says little, so there the last batch's yardsticks can serve again.
+        # One screening turn says little, so there the last chunk's baselines can serve again.
         due = default not in keys and (batch.expected_us or not self._last_screening_baselines_us)
         entrants = [*keys, default] if default and due else keys
         order = []
         if default and batch.stage == "screen" and not self._last_screening_baselines_us:
-            order.append(default)  # a lone yardstick that stalled would flatter a whole batch
+            order.append(default)  # a lone baseline that stalled would flatter a whole chunk
         for _ in range(batch.rounds):
             for key in self._rng.sample(entrants, len(entrants)):
                 order.append(key)
@@ -125,7 +134,7 @@ class StageTimer:
     def _retaken(
         self, batch: StageBatch, order: Sequence[str], times_us: list[float]
     ) -> list[float]:
-        """Screening times, in which each that looks stalled is the lower of two."""
+        """Times again the screening turns that look stalled, and keeps the lower of two times."""
         runner = self._runner
         timed = [turn for turn, key in enumerate(order) if key not in runner.failures]
         self._fastest_us = min([self._fastest_us, *(times_us[turn] for turn in timed)])
@@ -139,7 +148,7 @@ class StageTimer:
     def _baselines_us(
         self, batch: StageBatch, order: list[str], times_us: list[float]
     ) -> list[float]:
-        """The default's time at each turn, or nothing where there is no default."""
+        """Returns the default's time at each turn, or nothing where there is no default."""
         if not self._runner.baseline:
             return []
         turns = [turn for turn, key in enumerate(order) if key == self._runner.baseline]

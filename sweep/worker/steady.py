@@ -1,4 +1,4 @@
-"""The final under sustained load: each finalist alone, in blocks, in rounds that thin the field."""
+"""This module runs the final under sustained load, in rounds of blocks that drop slow finalists."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,7 +10,7 @@ from sweep.worker.blocks import BlockTimer
 from sweep.worker.final import against_dense, decide
 from sweep.worker.runner import ProblemRunner
 
-# After each round: how many rivals go on, and within which factor of the fastest solution.
+# After each round: how many candidates go on, and within which factor of the fastest solution.
 _CUTS = ((3, 1.12), (2, 1.02), (2, 1.01))
 _LEAST_ROUNDS = 2
 # The best of several noisy blocks is flattered. With less of a lead it is not worth verifying.
@@ -27,7 +27,7 @@ def _mean(readings: tuple[float | None, ...]) -> float | None:
 
 
 def with_readings(part: ProblemResult, trials: Mapping[str, Trial]) -> ProblemResult:
-    """The verdict with the clocks and power of the blocks that gave its times."""
+    """Adds the clocks and power of the blocks that gave the result its times."""
     winner, default = trials.get(part.winner or ""), trials.get(part.default or "")
     if winner:
         part = replace(part, clock_mhz=_mean(winner.clocks_mhz), power_w=_mean(winner.powers_w))
@@ -37,24 +37,24 @@ def with_readings(part: ProblemResult, trials: Mapping[str, Trial]) -> ProblemRe
     return part
 
 
-def _rivals(result: ProblemResult) -> list[list[str]]:
-    """For each part of the verdict: the finalists and other defaults that may win it."""
+def _entrants(result: ProblemResult) -> list[list[str]]:
+    """Returns, for each part of the result, the finalists and other defaults that may win it."""
     keys = [key for part in result.parts for key in (*part.finalists, working_default(part))]
-    fields = []
+    by_part = []
     for part in result.parts:
         provider = split_key(part.winner or "")[0]
         own = (key for key in keys if key and (part is result or split_key(key)[0] == provider))
-        fields.append([key for key in dict.fromkeys(own) if key != part.default])
-    return fields
+        by_part.append([key for key in dict.fromkeys(own) if key != part.default])
+    return by_part
 
 
 def _judged(
-    part: ProblemResult, rivals: list[str], trials: Mapping[str, Trial], runner: ProblemRunner
+    part: ProblemResult, survivors: list[str], trials: Mapping[str, Trial], runner: ProblemRunner
 ) -> ProblemResult:
     default, challenger = trials.get(working_default(part) or ""), None
-    if rivals:
-        fastest_us = min(trials[key].time_us for key in rivals)
-        equals = [key for key in rivals if trials[key].time_us <= fastest_us * NEAR_TIE]
+    if survivors:
+        fastest_us = min(trials[key].time_us for key in survivors)
+        equals = [key for key in survivors if trials[key].time_us <= fastest_us * NEAR_TIE]
         powers_w = {key: watts for key in equals if (watts := _mean(trials[key].powers_w))}
         challenger = trials[preferred(equals, runner.candidates.workspace_bytes, powers_w)]
     lead = default.time_us / challenger.time_us if default and challenger else 1.0
@@ -72,34 +72,38 @@ def _judged(
 def run_steady_final(
     runner: ProblemRunner, result: ProblemResult
 ) -> tuple[list[Trial], ProblemResult]:
-    """Raises SolutionFailed. A challenger that leads is left for the verification pass to prove."""
-    entered, timer = _rivals(result), BlockTimer(runner)
-    defaults, fields = list(map(working_default, result.parts)), entered
+    """Times the finalists in blocks, and returns their trials and the updated result.
+
+    A challenger that leads is left for the verification pass to prove. Raises SolutionFailed if a
+    solution fails.
+    """
+    entered, timer = _entrants(result), BlockTimer(runner)
+    defaults, by_part = list(map(working_default, result.parts)), entered
     assert result.winner
     timer.warm_up(result.winner)
     for finished, (most, within) in enumerate(_CUTS, 1):
-        rivals = [key for field in fields for key in field]
-        timer.run_round(list(dict.fromkeys(filter(None, [*defaults, *rivals, result.dense]))))
+        remaining = [key for survivors in by_part for key in survivors]
+        timer.run_round(list(dict.fromkeys(filter(None, [*defaults, *remaining, result.dense]))))
         times_us = {key: timer.trial(key, STEADY_STAGE).time_us for key in timer.blocks}
         thinned = []
-        for field, default in zip(fields, defaults, strict=True):
-            limit_us = within * min((times_us[key] for key in [*field, default] if key), default=0)
-            ranked = sorted(field, key=times_us.__getitem__)
+        for survivors, default in zip(by_part, defaults, strict=True):
+            fastest_us = min((times_us[key] for key in [*survivors, default] if key), default=0)
+            ranked = sorted(survivors, key=times_us.__getitem__)
             kept = ranked[:most]
             # One block says little, and the leader of the bursts is the likeliest winner.
-            if finished == 1 and field and field[0] not in kept:
-                kept[-1] = field[0]
-            thinned.append([key for key in kept if times_us[key] <= limit_us])
-        fields = thinned
-        if finished >= _LEAST_ROUNDS and not any(fields):
+            if finished == 1 and survivors and survivors[0] not in kept:
+                kept[-1] = survivors[0]
+            thinned.append([key for key in kept if times_us[key] <= within * fastest_us])
+        by_part = thinned
+        if finished >= _LEAST_ROUNDS and not any(by_part):
             break
 
     validated = bool(runner.validator)
     trials = {k: timer.trial(k, STEADY_STAGE)._replace(validated=validated) for k in timer.blocks}
     parts = []
-    for part, field, all_rivals in zip(result.parts, fields, entered, strict=True):
-        part = _judged(part, field, trials, runner)
-        own = {key: trials[key] for key in [*all_rivals, working_default(part)] if key}
+    for part, survivors, entrants in zip(result.parts, by_part, entered, strict=True):
+        part = _judged(part, survivors, trials, runner)
+        own = {key: trials[key] for key in [*entrants, working_default(part)] if key}
         ties = tied_with(part.winner or "", [own])
         proven = (part.speedup or 1) > 1
         ties = [key for key in ties if not (proven and key == part.default)]

@@ -1,4 +1,4 @@
-"""Runs tasks in a measuring process, holds it to its deadlines, and replaces it when it is lost."""
+"""This module keeps a measuring process running, whatever its kernels do."""
 
 import os
 import signal
@@ -25,7 +25,10 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 
 class Supervisor:
-    """Use it from one thread only: the process is tied to the thread that started it."""
+    """A Supervisor runs tasks in a measuring process, and replaces one that dies or is overdue.
+
+    Use it from one thread only, since the process is tied to the thread that started it.
+    """
 
     def __init__(self, setup: Setup, environment: Mapping[str, str]) -> None:
         self._setup = setup
@@ -55,7 +58,7 @@ class Supervisor:
         self._send(self._setup)
 
     def ready(self) -> Ready | Broken:
-        """Wait for the process to start. After a failure, the next call tries again."""
+        """Waits for the process to start. After a failure, the next call tries again."""
         if self._ready:
             return self._ready
         self._expect_start()
@@ -94,7 +97,7 @@ class Supervisor:
             if self._process.poll() is not None and not self._connection.poll():
                 return self._post_mortem()  # something that it started still holds the pipe
             heartbeat = self._watchdog.read()
-            # Seen twice, since the note may have been read while it was being written.
+            # Seen twice, since the heartbeat may have been read while it was being written.
             if heartbeat.overdue and overdue_before:
                 reason = f"it did not finish within {heartbeat.allowance_s:.3g} s"
                 return Fault("timed_out", reason, heartbeat.key, heartbeat.alone)
@@ -116,7 +119,7 @@ class Supervisor:
         return Fault("crashed", reason, heartbeat.key, heartbeat.alone, -status in _OUTSIDE_SIGNALS)
 
     def _last_output(self) -> str:
-        """ROCm names the fault on standard error before it aborts."""
+        """Returns the process's last lines, since ROCm names the fault there before it aborts."""
         size_bytes = self._output.seek(0, os.SEEK_END)
         self._output.seek(max(size_bytes - _LAST_OUTPUT_BYTES, 0))
         lines = self._output.read().decode(errors="replace").splitlines()

@@ -1,4 +1,4 @@
-"""Decides whether a problem throttles the device, and so has to be decided under sustained load."""
+"""This module finds out whether a problem throttles the device, and so must be timed in blocks."""
 
 import math
 
@@ -18,7 +18,7 @@ def _rates(runner: ProblemRunner, result: ProblemResult) -> tuple[float, float]:
 
 
 def probe(runner: ProblemRunner, result: ProblemResult) -> float:
-    """The slowdown under sustained load of the default or else of the bursts' winner, or 1."""
+    """Measures the slowdown under sustained load of the default or else the winner. 1 is none."""
     assert result.time_us
     if result.time_us / 1e6 > BLOCK_S:
         return 1.0  # each launch was a block of its own
@@ -30,7 +30,10 @@ def probe(runner: ProblemRunner, result: ProblemResult) -> float:
 
 
 def recall(runner: ProblemRunner, result: ProblemResult) -> float | None:
-    """What `probe` would find, if earlier probes tell: power rises with arithmetic and traffic."""
+    """Returns what `probe` would find, if earlier probes tell, and otherwise None.
+
+    They can tell because power rises with arithmetic and with memory traffic.
+    """
     flops, elements = _rates(runner, result)
     known = [each for each in runner.context.probed if each.dtype == runner.problem.a_type]
     slower = [each.slowdown for each in known if each.flops_per_us <= flops * _ALIKE]

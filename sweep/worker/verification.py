@@ -1,4 +1,4 @@
-"""One problem's part of the verification pass: its winners against their defaults, timed afresh.
+"""This module verifies one problem's winners, by timing them afresh against their defaults.
 
 These samples had no part in choosing the winners, so the gain that they show is the one reported.
 """
@@ -28,7 +28,7 @@ def _challenger(part: ProblemResult) -> str | None:
 
 
 def _in_blocks(runner: ProblemRunner, keys: Sequence[str]) -> Iterator[Trials]:
-    """The trials so far, after each round that may settle the matter."""
+    """Yields the trials so far, after each round that may settle the matter."""
     timer = BlockTimer(runner)
     timer.warm_up(keys[0])
     for rounds in range(1, MOST_BLOCK_ROUNDS + 1):
@@ -55,7 +55,7 @@ def _gain(part: ProblemResult, trials: Mapping[str, Trial]) -> Speedup | None:
 
 
 def _rechecked(part: ProblemResult, trials: Mapping[str, Trial]) -> ProblemResult:
-    """For `sweep verify`: the winner stays, with whatever speedup it shows."""
+    """Updates the times for `sweep verify`, where the winner stays whatever speedup it shows."""
     if not (part.winner and (gain := _gain(part, trials))):
         alone = trials.get(_challenger(part) or "")
         return decide(part, alone, trials.get(working_default(part) or ""))
@@ -88,7 +88,7 @@ def _verified(part: ProblemResult, trials: Mapping[str, Trial]) -> ProblemResult
 def run_verification(
     runner: ProblemRunner, result: ProblemResult
 ) -> tuple[list[Trial], ProblemResult]:
-    """Raises SolutionFailed."""
+    """Returns the new trials and the verified result. Raises SolutionFailed if a solution fails."""
     rechecks = result.pending == "recheck"
     pairs = [(working_default(part), _challenger(part)) for part in result.parts]
     keys = list(dict.fromkeys(filter(None, [*(k for pair in pairs for k in pair), result.dense])))

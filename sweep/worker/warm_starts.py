@@ -1,4 +1,7 @@
-"""Finds old winners among this build's solutions. Names survive a release, and numbers do not."""
+"""This module finds warm starts, the winners of earlier runs, among this build's solutions.
+
+It goes by name, since names survive a library's release and indexes do not.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
@@ -13,7 +16,7 @@ def find_warm_starts(
     listed: Collection[str],
     offered: Callable[[str], bool],
 ) -> tuple[tuple[str, ...], OldWinners]:
-    """Their keys here, and how many were found. Of several with one name, all are taken."""
+    """Returns their keys here, and how many were found. Of several with one name, all are taken."""
     keys: dict[str, None] = {}
     outcomes: dict[str, set[object]] = {name: set() for name in OldWinners._fields}
     for warm_start in warm_starts:
@@ -32,9 +35,8 @@ def find_warm_starts(
                 keys |= dict.fromkeys(found)
                 outcome = "found"
                 break
-        outcomes[outcome].add(
-            (warm_start.provider, warm_start.name)
-        )  # two models may share a winner
+        # These are sets because two device models may share a winner.
+        outcomes[outcome].add((warm_start.provider, warm_start.name))
     lost = {name: each - outcomes["found"] for name, each in outcomes.items()}
     return tuple(keys), OldWinners(len(outcomes["found"]), len(lost["gone"]), len(lost["nameless"]))
 

@@ -1,4 +1,4 @@
-"""What the measuring process is doing and by when, kept where it outlives that process."""
+"""This module tells a supervisor what its measuring process is running, and by when it must end."""
 
 import math
 import mmap
@@ -12,6 +12,8 @@ SIZE_BYTES = _HEADER.size + _LONGEST_KEY_BYTES
 
 
 class Heartbeat(NamedTuple):
+    """A Heartbeat is what the process last said it was running, and whether that is overdue."""
+
     key: str | None  # the solution, or None during set-up
     alone: bool  # no other solution was queued, so a fault is surely this one's
     allowance_s: float
@@ -19,16 +21,19 @@ class Heartbeat(NamedTuple):
 
 
 class Watchdog:
-    """A note in shared memory. It is cheap enough to write before every launch."""
+    """A Watchdog keeps the latest heartbeat in shared memory, which outlives the process.
+
+    It is cheap enough to write before every launch.
+    """
 
     def __init__(self, file_descriptor: int = -1) -> None:
         self._memory = mmap.mmap(file_descriptor, SIZE_BYTES)
 
     def expect(self, key: str | None, allowance_s: float, alone: bool = True) -> None:
         encoded = (key or "").encode()[:_LONGEST_KEY_BYTES]
-        note = _HEADER.pack(time.monotonic() + allowance_s, allowance_s, alone, len(encoded))
-        note += encoded
-        self._memory[: len(note)] = note
+        record = _HEADER.pack(time.monotonic() + allowance_s, allowance_s, alone, len(encoded))
+        record += encoded
+        self._memory[: len(record)] = record
 
     def rest(self) -> None:
         self.expect(None, math.inf)

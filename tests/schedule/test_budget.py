@@ -18,7 +18,7 @@ def problem(m):
 
 
 def simulate(monkeypatch, calls_by_m, gpus=1, solutions=400, resume_states=None, **chosen):
-    """A default takes m milliseconds, and its rivals 0.8 to 5 times that."""
+    """A default takes m milliseconds, and the other solutions 0.8 to 5 times that."""
     workload = Workload()
     for m, calls in calls_by_m.items():
         workload.add(problem(m), LEAN, calls)
@@ -130,7 +130,7 @@ def test_shares_go_with_the_root_of_the_weight():
     assert shares_s == pytest.approx([8, 4, 2, 0], rel=1e-4)
 
 
-def test_an_unweighed_problem_is_estimated_from_its_neighbours():
+def test_an_untimed_default_is_estimated_from_its_neighbours():
     entries = [Entry(Problem.create(n, 4096, 4096), LEAN) for n in (4096, 8192)]
     measured_us, estimated_us = default_times_us(entries, {entries[0].problem.id: 200})
     assert (measured_us, estimated_us) == (200, pytest.approx(400, rel=0.03))

@@ -94,13 +94,13 @@ class Compiling(Simulation):
         return [key for key in self.screened(problem) if key.startswith(provider)]
 
 
-def test_each_text_is_built_once_while_the_gpus_time_the_vendor(monkeypatch):
+def test_each_source_is_compiled_once_while_the_gpus_time_the_vendor(monkeypatch):
     settings = {"search": "exhaustive"}
     run = Compiling(monkeypatch, [SMALL], kernels=80, vendors=2000, settings=settings)
     run.run(gpus=3, until=lambda: run.tried("generated"))
     assert len(run.tried("scripted")) > 1000
     run.run()
-    assert run.compiled == {f"{SMALL.m} {text}": 1 for text in range(40)}
+    assert run.compiled == {f"{SMALL.m} {source}": 1 for source in range(40)}
     assert not any(worker.generated.compiled_itself for worker in run.workers.values())
     assert run.now_s < 1.1 * 40 * COMPILE_S / CORES
     failed = {t.key: t[2:4] for t in run.trials["cpu", SMALL.id] if t.status != "ok"}
@@ -126,7 +126,7 @@ def test_a_replaced_process_is_sent_its_code_again(monkeypatch):
     assert worker.perform is perform and not worker.generated.compiled_itself
 
 
-def test_sources_that_no_node_builds_are_left_to_the_workers(monkeypatch):
+def test_sources_that_no_node_compiles_are_left_to_the_workers(monkeypatch):
     run = Compiling(monkeypatch, [SMALL], kernels=8)
     run.compile = lambda request: None
     assert run.run(gpus=1).outcomes[SMALL.id].winner == "generated:MT0x1_WGM0"

@@ -17,7 +17,7 @@ def test_an_empty_cluster_is_asked_for_any_gpu_per_job():
     assert asked() == {(None,): (JOBS, "required")}
 
 
-def test_an_empty_cluster_is_asked_for_every_type_of_a_pinned_arch():
+def test_an_empty_cluster_is_asked_for_every_type_of_a_requested_arch():
     assert asked(DeviceFilter(["gfx950"])) == {(MI350X, MI355X): (JOBS, "required")}
 
 
@@ -31,7 +31,7 @@ def test_an_arch_whose_types_are_unknown_takes_any_gpu():
     assert asked(DeviceFilter(["sm_90"])) == {(None,): (JOBS, "required")}
 
 
-def test_an_untyped_node_is_tried_for_a_pinned_arch():
+def test_an_untyped_node_is_tried_for_a_requested_arch():
     assert (None,) in asked(DeviceFilter(["gfx950"]), present=[None])
     assert asked(DeviceFilter(["gfx950"]), {None: 3}, ["gfx950"], [None]) == {
         (None,): (3, "serving")
@@ -47,7 +47,7 @@ def test_a_kind_whose_nodes_are_gone_is_still_asked_for():
     assert asked(serving={MI300X: 4}) == {(MI300X,): (4, "serving")}
 
 
-def test_a_second_model_gets_all_the_jobs_and_is_required_only_if_pinned():
+def test_a_second_model_gets_all_the_jobs_and_is_required_only_if_requested():
     state = {"serving": {MI300X: 1}, "archs": ["gfx942"]}
     assert asked(**state, present=[MI355X])[MI355X,] == (JOBS, "present")
     both = DeviceFilter(accelerators=["MI300X", "MI355X"])

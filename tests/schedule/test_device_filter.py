@@ -54,7 +54,7 @@ def test_the_names_are_those_that_ray_detects():
     }
 
 
-def test_without_pins_anything_goes():
+def test_without_a_filter_anything_goes():
     device_filter = DeviceFilter()
     assert not device_filter.asked
     assert all(map(device_filter.allows_type, [MI300X, "H100", None]))
@@ -83,6 +83,6 @@ def test_an_arch_narrows_an_accelerator():
     assert gpu.types == {MI355X, "AMD-Instinct-MI350X-OAM"}
 
 
-def test_pins_that_contradict_each_other_are_refused():
+def test_options_that_contradict_each_other_are_refused():
     with pytest.raises(InputError, match="MI355X does not match --arch"):
         DeviceFilter(["gfx942"], ["MI355X"])

@@ -113,7 +113,7 @@ def test_whole_problems_go_out_first_and_the_heaviest_leads(monkeypatch):
     assert [task.entry.problem.m for task in tasks] == [1, 3]
 
 
-def test_a_gpu_that_has_never_worked_convicts_nothing_while_another_is_starting(monkeypatch):
+def test_a_gpu_that_has_never_worked_quarantines_nothing_while_another_is_starting(monkeypatch):
     scheduler = Simulation(monkeypatch, workload_of(), Settings()).scheduler
     scheduler.join("bad", "cpu", "bad")
     (first,) = scheduler.assign(more_coming=True)

@@ -49,13 +49,13 @@ def test_adaptive_searches_beat_random(monkeypatch, provider, trials, seeds):
     assert excess_us("genetic") < 0.75 * at_random_us and excess_us("model") < at_random_us / 4
 
 
-def test_a_space_too_large_to_list_is_searched_by_the_model_unasked(monkeypatch):
+def test_a_space_too_large_to_list_is_searched_by_the_surrogate_unasked(monkeypatch):
     result = search(monkeypatch, "auto", Bowl, max_trials=None).run(gpus=1).outcomes[SMALL.id]
     assert (result.search, result.solutions) == ("model", 10**8)
     assert result.time_us <= 102 and result.default_time_us == 172
 
 
-def test_the_model_carries_what_it_learned_to_similar_problems(monkeypatch):
+def test_the_surrogate_carries_what_it_learned_to_similar_problems(monkeypatch):
     problems = [Problem.create(m, 8, 8) for m in range(20, 8, -1)]
     run = search(monkeypatch, "model", problems=problems, max_trials=6).run(gpus=1)
     times_us = [run.outcomes[problem.id].time_us for problem in problems]

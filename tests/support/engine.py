@@ -1,4 +1,4 @@
-"""The scheduler and the tuner in the test's own process."""
+"""This module runs the scheduler and an executor in the test's own process."""
 
 import time
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Several scripted providers on one device."""
+"""This module puts several scripted providers on one device."""
 
 from sweep.providers import kind_of
 from sweep.runtimes.cpu import CpuRuntime

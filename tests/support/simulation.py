@@ -1,4 +1,4 @@
-"""The real scheduler and tuners on a simulated clock, so that hours and many GPUs take moments."""
+"""This module runs the real scheduler and executors on a simulated clock, so hours take moments."""
 
 import heapq
 import time
@@ -18,7 +18,7 @@ ROUND_TRIP_S = 0.005
 
 
 class Died(BaseException):
-    """Stands for the end of a measuring process."""
+    """Died stands for the end of a measuring process."""
 
 
 class Worker:
@@ -40,8 +40,8 @@ class Worker:
         try:
             return self.executor.perform(task, name)
         except Died:
-            self.executor, seen = TaskExecutor(self.context), self.context.watchdog.read()
-            return Fault("crashed", "aborted", seen.key, seen.alone)
+            self.executor, heartbeat = TaskExecutor(self.context), self.context.watchdog.read()
+            return Fault("crashed", "aborted", heartbeat.key, heartbeat.alone)
 
 
 class Simulation:
@@ -130,7 +130,7 @@ class Simulation:
         return self
 
     def resume_states(self):
-        """What a resume would find."""
+        """Returns what a resume would find."""
         settled = {id: each for id, each in self.outcomes.items() if each.time_us}
         return {"cpu": ResumeState(settled, self.batches)}
 

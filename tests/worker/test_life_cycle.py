@@ -36,7 +36,7 @@ def test_preparing_has_the_deadline_of_a_set_up():
 
 
 class Compiled(Scripted):
-    """Its code is the text of its time, and of the process that compiled it."""
+    """Its compiled code spells out its time, and the process that compiled it."""
 
     compiles_ahead = True
 

@@ -35,7 +35,7 @@ def test_an_index_from_another_build_gives_way_to_the_default():
     times, notices, _ = timed(Layer("up", UP, algo_index=35023))
     assert (times.layers[0].solution, times.time_us) == ("scripted:default", 200)
     assert notices == [
-        "block: up: AlgoIndex 35023 does not fit this library build, so the default stands in"
+        "block: up: AlgoIndex 35023 does not fit this library build, so the default is used instead"
     ]
 
 

@@ -27,7 +27,7 @@ PROBLEMS = [
 ]
 
 
-def numpy_bench(problem):
+def numpy_runner(problem):
     runtime = CpuRuntime()
     return ProblemRunner(DeviceContext(runtime, [NumpyBlocks(runtime)], Settings()), problem, LEAN)
 
@@ -87,14 +87,14 @@ def test_one_product_dropped_from_each_sum_is_caught(dtype, k):
 
 @pytest.mark.parametrize("problem", PROBLEMS, ids=str)
 def test_every_numpy_blocking_passes(problem):
-    runner = numpy_bench(problem)
+    runner = numpy_runner(problem)
     runner.check(runner.candidates.listed)
     assert (len(runner.candidates.listed), runner.failures) == (6, {})
 
 
 @pytest.mark.parametrize("problem", PROBLEMS, ids=str)
 def test_the_reference_is_the_definition_in_float64(problem):
-    runner, runtime = numpy_bench(problem), CpuRuntime()
+    runner, runtime = numpy_runner(problem), CpuRuntime()
     operands = runner.buffers.operands(0)
 
     def reader(matrix):

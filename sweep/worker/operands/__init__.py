@@ -1,1 +1,1 @@
-"""A problem's operands: their memory, their random values, and the check of an output."""
+"""This package allocates a problem's operands, fills them at random, and checks outputs."""

@@ -1,4 +1,4 @@
-"""How large the random operands are: as large as the output's type safely allows."""
+"""This module makes the random operands as large as the output's type safely allows."""
 
 import math
 from typing import NamedTuple
@@ -14,7 +14,7 @@ SCALE_RANGES = {
     "scale_d": (1.5, 2.0),
     "alpha_vector": (0.5, 0.75),
 }
-# No sum lies this many spreads from zero.
+# No sum lies this many spreads (standard deviations) from zero.
 REACH = 12
 # An i8 saturates, and a few elements should, so that a kernel which wraps around is caught.
 _REACH_OF_I8 = 2
@@ -26,7 +26,7 @@ _INTEGER_AMPLITUDES = (
 
 
 class Amplitudes(NamedTuple):
-    """The bound of each input's elements, and what follows before the activation."""
+    """Amplitudes hold the bound of each input's elements, and the sizes before the activation."""
 
     a: float
     b: float
@@ -53,11 +53,11 @@ def _rms(dtype: str, amplitude: float) -> float:
 
 
 def amplitudes(problem: Problem) -> Amplitudes:
-    rooms = [
-        (problem.d_type, float(limits(problem.d_type).max) / largest_scale(problem, "scale_d"))
-    ]
-    rooms += [(problem.e_type, float(limits(problem.e_type).max))] if problem.e_type else []
-    widest_spread = min(room / (_REACH_OF_I8 if dtype == "i8" else REACH) for dtype, room in rooms)
+    largest_d = float(limits(problem.d_type).max) / largest_scale(problem, "scale_d")
+    ceilings = [(problem.d_type, largest_d)]
+    if problem.e_type:
+        ceilings.append((problem.e_type, float(limits(problem.e_type).max)))
+    widest_spread = min(top / (_REACH_OF_I8 if dtype == "i8" else REACH) for dtype, top in ceilings)
     gain = math.hypot(problem.alpha, problem.alpha_imag)
     gain *= largest_scale(problem, "scale_a", "scale_b", "alpha_vector")
     gain *= math.sqrt(problem.k * (2 if is_complex(problem.a_type) else 1))
@@ -70,8 +70,8 @@ def amplitudes(problem: Problem) -> Amplitudes:
     def addend(dtype: str, factor: float) -> float:
         # Beside sums of integers, an addend of about 1 would vanish in the output's rounding.
         wanted = max(spread, 1) if is_integer(problem.a_type) else 1
-        room = min(room for _, room in rooms) / 4 / max(factor, 1)
-        return max(min(wanted, room, float(limits(dtype).max)), is_integer(dtype))
+        ceiling = min(top for _, top in ceilings) / 4 / max(factor, 1)
+        return max(min(wanted, ceiling, float(limits(dtype).max)), 1 if is_integer(dtype) else 0)
 
     beta = (abs(problem.beta) + abs(problem.beta_imag)) * largest_scale(problem, "scale_c")
     c, bias = addend(problem.c_type, beta), addend(problem.bias_type, 1) if problem.bias_type else 0

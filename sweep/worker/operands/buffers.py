@@ -1,4 +1,4 @@
-"""A problem's memory: allocated once, filled on the device, and rotated to defeat the caches.
+"""This module allocates and fills a problem's memory, in copies that rotate to defeat caches.
 
 inputs   | A B C bias scales compressed | A B C bias scales compressed | ...
 outputs  | guard D E guard | D E | D E | ... | workspace guard |
@@ -41,6 +41,7 @@ def _placed(layouts: dict[str, Layout], address: int) -> dict[str, Matrix]:
 
 
 def _without_meaning(problem: Problem) -> Iterator[str]:
+    """Yields each combination in the problem for which no right result is defined."""
     stored = [dtype for dtype in (*problem.types, problem.e_type) if dtype]
     if not is_complex(problem.a_type):
         if any(map(is_complex, [*stored, problem.bias_type or "", problem.compute_type])):
@@ -58,10 +59,11 @@ def _without_meaning(problem: Problem) -> Iterator[str]:
 
 
 def require_measurable(problem: Problem) -> None:
-    """Refuse what cannot be filled or checked, whichever provider is asked."""
+    """Raises Unsupported for a problem that cannot be filled or checked, whatever its provider."""
     types = (*problem.types, problem.bias_type, problem.e_type)
     missing = [f"type {dtype}" for dtype in types if dtype and not is_measurable(dtype)]
-    missing += [f"activation {problem.activation}"] * (problem.activation not in ACTIVATIONS)
+    if problem.activation not in ACTIVATIONS:
+        missing.append(f"activation {problem.activation}")
     if missing := [*dict.fromkeys(missing), *_without_meaning(problem), *problem.extras]:
         raise Unsupported(f"gemm-sweep does not support {', '.join(missing)}")
     for name, layout in _outputs(problem).items():
@@ -80,7 +82,7 @@ def require_measurable(problem: Problem) -> None:
 
 
 class Footprint:
-    """How much memory a problem takes."""
+    """A Footprint says how much memory a problem takes, for each rotating copy and besides them."""
 
     def __init__(
         self,
@@ -132,6 +134,8 @@ def copies_that_fit(footprints: Sequence[Footprint], wanted: int, free_bytes: in
 
 
 class Buffers:
+    """Buffers own one problem's device memory: operands, workspace, guard bytes and reference."""
+
     def __init__(
         self, runtime: Runtime, problem: Problem, footprint: Footprint, copies: int, seed: int
     ) -> None:
@@ -155,9 +159,8 @@ class Buffers:
             )
             self._cleanup = cleanup.pop_all()
 
-        workspace = Span(
-            outputs + 2 * guard_bytes + copies * output_bytes, footprint.workspace_bytes
-        )
+        workspace_address = outputs + 2 * guard_bytes + copies * output_bytes
+        workspace = Span(workspace_address, footprint.workspace_bytes)
         self.first_inputs = Span(inputs, footprint.input_bytes)
         self.guarded = (
             Span(outputs, 2 * guard_bytes + output_bytes),
@@ -182,7 +185,7 @@ class Buffers:
             raise
 
     def fill(self) -> None:
-        """Give every copy the same random inputs, whatever has been written over them."""
+        """Gives every copy the same random inputs, whatever has been written over them."""
         arithmetic, sizes = self._runtime.arithmetic, amplitudes(self._problem)
         for position, name in enumerate(self._input_names):
             matrix, seed = getattr(self.operands(0), name), (16 * self._seed + position) % 2**64

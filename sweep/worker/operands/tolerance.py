@@ -1,4 +1,4 @@
-"""How far a right result may lie from the exact one, given the types, K and our data.
+"""This module derives how far a right result may lie from the exact one, from the types and K.
 
 Operands are uniform around zero, so a sum of K products has a known spread. Bounding errors by
 that spread, and not by the worst case, keeps the tolerance far below a single dropped product.
@@ -23,11 +23,11 @@ def _sums_are_exact(problem: Problem) -> bool:
 
 
 def _epilogue_is_exact(problem: Problem, sizes: Amplitudes) -> bool:
-    """Whether nothing is rounded on the way from exact sums to an integer output."""
-    addend_types = [problem.c_type] * problem.reads_c + [problem.bias_type or "i32"]
+    """Says whether nothing is rounded on the way from exact sums to an integer output."""
     if problem.scales or problem.activation not in ("none", "relu"):
         return False
-    if not all(map(is_integer, addend_types)):
+    addend_types = problem.c_type if problem.reads_c else None, problem.bias_type
+    if not all(is_integer(dtype) for dtype in addend_types if dtype):
         return False
     # Every value is a multiple of one over this, which is a power of two.
     steps = max(number.as_integer_ratio()[1] for number in (problem.alpha, problem.beta))
@@ -38,7 +38,7 @@ def _epilogue_is_exact(problem: Problem, sizes: Amplitudes) -> bool:
 
 
 def _error_of_sums(problem: Problem, accumulator: str) -> Tolerance:
-    """Its absolute part counts spreads."""
+    """Returns the rounding error of the sums. Its absolute part is in units of their spread."""
     roundoff = float(limits(accumulator).eps) / 2
     # Rounding errors add up as a random walk, and the largest sums walk furthest. A complex sum
     # has twice the terms, and more error still where three real products stand for four.
@@ -59,7 +59,7 @@ def _error_of_sums(problem: Problem, accumulator: str) -> Tolerance:
 
 
 def tolerance(problem: Problem, output: str = "d") -> Tolerance:
-    """For D, or for E, which comes before the activation and D's scale."""
+    """Returns the tolerance for D, or for E, which comes before the activation and D's scale."""
     sizes, dtype = amplitudes(problem), problem.layout(output).dtype
     if is_integer(dtype) and _sums_are_exact(problem) and _epilogue_is_exact(problem, sizes):
         return Tolerance(0, 0)

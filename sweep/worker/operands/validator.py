@@ -1,4 +1,4 @@
-"""Checks a solution's whole output, and that it wrote nowhere else."""
+"""This module checks a solution's whole output, and that it wrote nowhere else."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,13 +20,17 @@ from sweep.worker.operands.tolerance import tolerance
 
 
 class _Output(NamedTuple):
+    """An _Output is D or E, with the address of its reference and its tolerance."""
+
     matrix: Matrix
     reference: int
     tolerance: Tolerance
-    element: str  # what a fault calls one
+    element: str  # the word for one of its elements, in messages
 
 
 class Validator:
+    """A Validator computes one problem's reference result, and checks launches against it."""
+
     def __init__(self, runtime: Runtime, problem: Problem, buffers: Buffers) -> None:
         self._runtime, self._problem, self._buffers = runtime, problem, buffers
         self._arithmetic = runtime.arithmetic
@@ -49,7 +53,7 @@ class Validator:
             self._arithmetic.reference(linear, unscaled, self._e.reference)
 
     def repair(self) -> None:
-        """Undo what unchecked solutions may have written, so that the next is not blamed for it."""
+        """Undoes what unchecked solutions may have written, so the next is not blamed for it."""
         if self._inputs_changed():
             self._buffers.fill()
         if self._arithmetic.checksum(self._buffers.reference) != self._reference_sum:
@@ -61,7 +65,7 @@ class Validator:
         return self._arithmetic.checksum(self._buffers.first_inputs) != self._input_sum
 
     def fault(self, launch: Callable[[Operands], None]) -> str:
-        """What is wrong with one launch's result, or nothing. Call `repair` before a series."""
+        """Returns what is wrong with one launch's result, or "". Call `repair` before a series."""
         outputs = [self._e, self._d] if self._e else [self._d]
         for output in outputs:
             self._arithmetic.poison(output.matrix, output.reference)
@@ -98,8 +102,8 @@ class Validator:
         if faults:
             column, row = divmod(mismatches.first_bad, problem.m)
             matrix, column = divmod(column, problem.n)
-            where = f"row {row}, column {column}" + f" of matrix {matrix}" * (problem.batch > 1)
-            faults[-1] += f" (first at {where})"
+            of_matrix = f" of matrix {matrix}" if problem.batch > 1 else ""
+            faults[-1] += f" (first at row {row}, column {column}{of_matrix})"
         if mismatches.stray_bytes:
             faults.append(f"{count(mismatches.stray_bytes, 'byte')} written outside the output")
         return faults
