@@ -33,7 +33,7 @@ class FitExecutor:
         """Gives finished fits back to their searches, and starts the new fit jobs."""
         for future in [future for future in self._under_way if future.done()]:
             self._under_way.pop(future).learn(future.result())
-        for search, fit_job in scheduler.fit_job():
+        for search, fit_job in scheduler.fit_jobs():
             self._under_way[self._threads.submit(fit_job)] = search
 
     def close(self) -> None:

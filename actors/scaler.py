@@ -153,7 +153,7 @@ class ElasticScaler(PoolScaler):
             self._reviewed_s = time.monotonic()
             self._resize()
             self._limit_waiting()
-        return any(need.standing != "serving" for need in self._needs)
+        return any(need.status != "serving" for need in self._needs)
 
     def _resize(self) -> None:
         self.pool.look_at_cluster()
@@ -218,11 +218,11 @@ class ElasticScaler(PoolScaler):
         idle_s = self._idle_s()
         if idle_s > min(_BRIEF_WAIT_S, self.wait_s):
             for need in self._needs:
-                if need.standing == "present":
+                if need.status == "present":
                     self._passed_over.update(need.kinds)
                     notice = f"no {need.name} came free, so there are no winners for it"
                     self.progress.notice(notice)
-        required = any(need.standing == "required" for need in self._needs)
+        required = any(need.status == "required" for need in self._needs)
         if self.scheduler.done and not required:
             return
         if idle_s > self.wait_s:

@@ -16,7 +16,7 @@ def run_inline(scheduler: Scheduler, executor: TaskExecutor, worker: str) -> Ite
     """
     with one_blas_thread():
         while not scheduler.workers[worker].queue.done:
-            for search, fit_job in scheduler.fit_job():
+            for search, fit_job in scheduler.fit_jobs():
                 search.learn(fit_job())
             for assignment in scheduler.assign():
                 reply = executor.perform(assignment.task, worker)

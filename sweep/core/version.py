@@ -1,1 +1,3 @@
+"""This module holds the version, which the build reads too."""
+
 VERSION = "0.2.0"

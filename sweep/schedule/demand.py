@@ -16,7 +16,7 @@ class Need(NamedTuple):
     gpus: int
     # "serving" means that its work has begun. Otherwise the run waits for a first worker: briefly
     # for a kind that is merely "present" in the cluster, and long for one that is "required".
-    standing: Literal["serving", "present", "required"]
+    status: Literal["serving", "present", "required"]
 
 
 def _name(kind: AcceleratorType) -> str:

@@ -202,7 +202,7 @@ class Scheduler:
             for id, outcome in queue.take_left_out()
         ]
 
-    def fit_job(self) -> list[tuple[Search, FitJob]]:
+    def fit_jobs(self) -> list[tuple[Search, FitJob]]:
         """Returns the fit jobs that are due. Run each anywhere, and pass its result to `learn`."""
         jobs = (job for queue in self.queues.values() for job in queue.problem_jobs)
         searches = filter(None, (job.running_search for job in jobs))

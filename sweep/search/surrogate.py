@@ -17,7 +17,7 @@ from sweep.search.transfer import (
     TransferHistory,
     condensed,
     distances,
-    kind_of,
+    kernel_family,
 )
 
 # These bound the time of one ranking, whatever the size of the space or the length of the run.
@@ -125,7 +125,7 @@ class Surrogate(Adaptive):
 
     def rng(self, step: object) -> random.Random:
         """Returns the same numbers for problems of one kind, so they try kernels already loaded."""
-        return random.Random(f"{self._seed} {kind_of(self.problem)} {step}")
+        return random.Random(f"{self._seed} {kernel_family(self.problem)} {step}")
 
     def rank(self, speeds: Speeds, batch: int, share_done: float) -> Sequence[str]:
         rng = self.rng(len(speeds))

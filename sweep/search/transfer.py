@@ -35,7 +35,7 @@ def condensed(speeds: Speeds, rows: int) -> Speeds:
     return {key: speeds[key] for key in ranked}
 
 
-def kind_of(problem: Problem) -> Hashable:
+def kernel_family(problem: Problem) -> Hashable:
     """Returns what problems must have in common to be served by the same kernels."""
     return problem.types, problem.trans_a, problem.trans_b
 
@@ -46,7 +46,7 @@ def _log_sizes(problem: Problem) -> NDArray[np.float64]:
 
 def distances(problems: list[Problem]) -> NDArray[np.float64]:
     """Returns how many doublings of a size lie between each pair of problems."""
-    sizes, kinds = np.array(list(map(_log_sizes, problems))), list(map(kind_of, problems))
+    sizes, kinds = np.array(list(map(_log_sizes, problems))), list(map(kernel_family, problems))
     numbers = np.array(list(map(kinds.index, kinds)))
     apart: NDArray[np.float64] = np.abs(sizes[:, None] - sizes).sum(axis=2)
     apart += _OTHER_KIND_DISTANCE * np.not_equal.outer(numbers, numbers)
@@ -77,7 +77,7 @@ class TransferHistory:
         self._priors[place] = PriorResult(problem, condensed(speeds, _ROWS_PER_PRIOR))
         self._sizes[:, place] = _log_sizes(problem)
         numbers = self._kind_numbers
-        self._kinds[place] = numbers.setdefault(kind_of(problem), len(numbers))
+        self._kinds[place] = numbers.setdefault(kernel_family(problem), len(numbers))
 
     def nearest(self, problem: Problem) -> list[PriorResult]:
         """Returns the prior results of the most similar problems, the nearest first."""
@@ -101,7 +101,7 @@ class TransferHistory:
         """Returns each prior result's distance in n, and in everything else."""
         used = len(self._priors)
         apart = np.abs(self._sizes[:, :used] - _log_sizes(problem)[:, None])
-        is_other_kind = self._kinds[:used] != self._kind_numbers.get(kind_of(problem), -1)
+        is_other_kind = self._kinds[:used] != self._kind_numbers.get(kernel_family(problem), -1)
         return apart[0], apart[1:].sum(axis=0) + _OTHER_KIND_DISTANCE * is_other_kind
 
     def _first(self, order: NDArray[np.float64], count: int) -> list[PriorResult]:

@@ -37,7 +37,8 @@ class Mine(sweep.Provider):
 
 inputs = [sweep.Problem.create(8, 6, 4), (4, 4, 4, 2)]
 run = sweep.run(inputs, "out", providers=Mine, device="cpu", workers=1, max_trials=3, verbose=True)
-print(run.complete, run.winners["batch"].to_pylist(), sorted(set(run.results["status"].to_pylist())))
+statuses = sorted(set(run.results["status"].to_pylist()))
+print(run.complete, run.winners["batch"].to_pylist(), statuses)
 """
 
 

@@ -20,7 +20,7 @@ SWEEP = ("python", "-m", "sweep")
 IMPATIENT_SWEEP = (
     "python",
     "-c",
-    "import sweep.app.actors.scaler, sweep.cli; sweep.app.actors.scaler._BRIEF_WAIT_S = 1; sweep.cli.main()",
+    "import sweep.app.actors.scaler as s, sweep.cli; s._BRIEF_WAIT_S = 1; sweep.cli.main()",
 )
 
 

@@ -10,7 +10,7 @@ JOBS = 10
 
 def asked(device_filter=None, serving=None, archs=(), present=(), cap=None):
     found = needs(device_filter or DeviceFilter(), serving or {}, archs, present, JOBS, cap)
-    return {need.kinds: (need.gpus, need.standing) for need in found}
+    return {need.kinds: (need.gpus, need.status) for need in found}
 
 
 def test_an_empty_cluster_is_asked_for_any_gpu_per_job():

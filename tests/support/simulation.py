@@ -102,7 +102,7 @@ class Simulation:
         return self.scheduler.assign()
 
     def step(self):
-        for search, fit_job in self.scheduler.fit_job():
+        for search, fit_job in self.scheduler.fit_jobs():
             self.later(self._fit_s, lambda s=search, ranking=fit_job(): s.learn(ranking))  # noqa: B008
         for assignment in self.assign():
             worker = self.workers[assignment.worker]

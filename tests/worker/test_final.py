@@ -1,23 +1,30 @@
 import pytest
 
 from sweep.core.options import Settings
+from sweep.race import statistics
 from sweep.race.statistics import median_interval
 from tests.support.engine import scripted_context, sweep_inline
 from tests.support.scripted import DEFAULT_US, rivals_of
 
-RUNS = 100
 
-
-def noisy_result(seed, solutions):
-    settings = Settings(seed=seed, validate="off")
+def noisy_result(seed, solutions, **chosen):
+    settings = Settings(seed=seed, validate="off", **chosen)
     context = scripted_context(settings, solutions=solutions, noise=0.05, seed=seed, computes=False)
     return sweep_inline(context).result
 
 
-def test_500_equal_rivals_rarely_yield_a_gain():
+def test_500_equal_solutions_yield_no_gain():
     equals = rivals_of(500, DEFAULT_US, step_us=0)
-    claims = sum(noisy_result(seed, equals).speedup > 1 for seed in range(RUNS))
-    assert claims <= 0.05 * RUNS
+    assert not any(noisy_result(seed, equals).speedup > 1 for seed in range(10))
+
+
+@pytest.mark.parametrize(("confidence", "is_rare"), [(statistics.CONFIDENCE, True), (0.8, False)])
+def test_the_final_alone_rarely_claims_a_false_gain(monkeypatch, confidence, is_rare):
+    """At 99%, 300 finals should make 1.5 false claims. The second case shows that this can fail."""
+    monkeypatch.setattr(statistics, "CONFIDENCE", confidence)
+    equals = rivals_of(20, DEFAULT_US, step_us=0)
+    results = (noisy_result(seed, equals, load="burst", verifies=False) for seed in range(300))
+    assert (sum(result.speedup > 1 for result in results) <= 4) == is_rare
 
 
 def test_a_real_gain_is_found_and_its_interval_holds_it():
