@@ -7,11 +7,12 @@ EXTRAS := $(if $(wildcard /dev/nvidiactl),[cuda])
 # The tests that start Ray, a compiler or a browser, or that repeat a simulation many times.
 SLOW := tests/test_*.py tests/cluster tests/compiler tests/kernels tests/providers tests/runtimes \
 	tests/schedule/test_{budget,compile_queue,scheduler}.py tests/search/test_strategies.py \
-	tests/app/test_{python,replay,verify}.py tests/export/test_{commands,round_trip}.py \
+	tests/app/test_{python,replay,verify}.py \
+	tests/export/test_{commands,round_trip,shared_keys,standin_deployment}.py \
 	tests/readers/test_corpus.py tests/report/test_browser.py tests/store/test_{released,s3}.py \
 	tests/worker/test_final.py
 
-.PHONY: demo test test-quick lint constraints
+.PHONY: demo test test-quick test-rocm lint constraints
 
 demo: .venv/installed
 	rm -rf sweep-runs/demo
@@ -22,6 +23,10 @@ test: .venv/installed-dev
 
 test-quick: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal $$(printf -- '--ignore=%s ' $(SLOW))
+
+test-rocm: .venv/installed-dev
+	tests/rocm/setup.sh .rocm $(BIN)/python
+	.rocm/python -m pytest tests/rocm
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

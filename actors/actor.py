@@ -14,6 +14,8 @@ from sweep.messages import Broken, Ready, Reply, Setup, Task
 from sweep.worker.pinning import device_for_ray_id, visibility
 from sweep.worker.supervisor import Supervisor
 
+from .ray_internals import sees_amd_gpus
+
 _START_ATTEMPTS = 2
 
 
@@ -32,7 +34,7 @@ def _assigned_device() -> str | None:
     node_environment: Mapping[str, str] = {}
     with suppress(psutil.Error):
         node_environment = psutil.Process(os.getppid()).environ()
-    return device_for_ray_id(str(ids[0]), os.environ, node_environment)
+    return device_for_ray_id(str(ids[0]), os.environ, node_environment, sees_amd_gpus())
 
 
 class GpuActor:

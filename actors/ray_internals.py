@@ -113,3 +113,11 @@ def autoscaler_node_types() -> set[str]:
 
     status = json.loads(_internal_kv_get(b"__autoscaling_status") or "{}")
     return set(status.get("autoscaler_report", {}).get("active_nodes") or ())
+
+
+def sees_amd_gpus() -> bool:
+    """Returns whether Ray found the GPUs through amdsmi, and so numbers them as HIP does."""
+    from ray._private import accelerators
+
+    manager: object = accelerators.get_accelerator_manager_for_resource("GPU")
+    return manager is accelerators.AMDGPUAcceleratorManager

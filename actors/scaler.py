@@ -64,6 +64,13 @@ class PoolScaler(ABC):
 
     def _give_up(self, what: str) -> SweepError:
         cause = f" ({self.trouble})" if self.trouble else ""
+        if self.device_filter.names_types and any(
+            not node.kind for node in self.pool.gpu_nodes.values()
+        ):
+            cause += (
+                ". A node here has GPUs of no type, as Ray leaves virtual functions; "
+                "--arch asks those directly"
+            )
         if (required := self.device_filter.required) and not self.scheduler.queues:
             return SweepError(
                 f"{what}{cause}. Change ARCH at {required.place}, or give --device to tune for "

@@ -18,13 +18,11 @@ from sweep.runtimes.ahead import compiling_ahead
 from sweep.schedule.compile_queue import CompileQueue
 from sweep.schedule.device_filter import DeviceFilter
 from sweep.schedule.scheduler import Scheduler
-from sweep.store.folder import Folder
+from sweep.store.folder import COMPILING, Folder
 from sweep.store.journal import JournalWriter
 
 from .connection import cluster_ray, embedded_ray
 from .fit_executor import FitExecutor
-
-_COMPILING = "compiling.json"
 
 
 @dataclass(frozen=True)
@@ -112,7 +110,7 @@ def run_sweep(
         driver.run(lambda: interrupts.received)
     if compilers.totals.sources:
         progress.remark(str(compilers.totals))
-        folder.files.write(_COMPILING, json.dumps(asdict(compilers.totals), indent=1).encode())
+        folder.files.write(COMPILING, json.dumps(asdict(compilers.totals), indent=1).encode())
     if scheduler.done and not (settled or resume_states):
         for pattern in sorted(set(setup.settings.deny) - driver.denied):
             progress.notice(f"--deny {pattern} matched no solution")

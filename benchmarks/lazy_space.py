@@ -10,14 +10,14 @@ from benchmarks.tables import print_table
 PLAN = "-m sweep plan --size 64x64x64 --provider tests.support.scripted:Bowl"
 PROPOSE = """
 from sweep import Problem
-from sweep.search.transfer import Experience
+from sweep.search.transfer import TransferHistory
 from sweep.search.search import Search
 from sweep.search.space import Space
 from sweep.core.options import Settings
 from tests.support.scripted import Bowl
 
 space, settings = Space((), {"bowl": Bowl.grid.names}), Settings(max_trials=10_000)
-search = Search("random", Problem.create(64, 64, 64), space, settings, Experience())
+search = Search("random", Problem.create(64, 64, 64), space, settings, TransferHistory())
 assert len(search.next_batch()) == 10_000
 """
 

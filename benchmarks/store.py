@@ -104,7 +104,7 @@ def main():
     rows = []
     for millions in parser.parse_args().millions:
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            rows.append(process.submit(measure, millions * 10**6).reply())
+            rows.append(process.submit(measure, millions * 10**6).result())
     print_table(["Trials", "Stored per second", "Merge, s", "Peak memory, GiB"], rows)
 
 

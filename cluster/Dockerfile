@@ -5,8 +5,9 @@ ARG ROCM_IMAGE=rocm/dev-ubuntu-24.04:7.2.4-complete
 FROM ${ROCM_IMAGE}
 
 # Ray's cluster launcher copies files with rsync, and reaches workers from the head by ssh.
+# KubeRay's probes run wget, up to version 1.5.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends openssh-client python3-venv rsync \
+    && apt-get install -y --no-install-recommends openssh-client python3-venv rsync wget \
     && rm -rf /var/lib/apt/lists/*
 
 ENV PATH=/opt/venv/bin:${PATH} \

@@ -51,8 +51,12 @@ spec:
           resources: '"{\"accelerator_type:AMD-Instinct-MI300X-OAM\": 1}"'
         template:
           spec:
-            nodeSelector:
-              amd.com/gpu.device-id: "74a1"
+            affinity:
+              nodeAffinity:
+                requiredDuringSchedulingIgnoredDuringExecution:
+                  nodeSelectorTerms:
+                    - matchExpressions:  # the whole GPU, and its virtual function
+                        - {key: amd.com/gpu.device-id, operator: In, values: ["74a1", "74b5"]}
             tolerations: &tolerations
               - {key: amd.com/gpu, operator: Exists, effect: NoSchedule}
             containers: &workers
@@ -68,7 +72,11 @@ spec:
           resources: '"{\"accelerator_type:AMD-Instinct-MI355X-OAM\": 1}"'
         template:
           spec:
-            nodeSelector:
-              amd.com/gpu.device-id: "75a3"
+            affinity:
+              nodeAffinity:
+                requiredDuringSchedulingIgnoredDuringExecution:
+                  nodeSelectorTerms:
+                    - matchExpressions:  # the whole GPU, and its virtual function
+                        - {key: amd.com/gpu.device-id, operator: In, values: ["75a3", "75b3"]}
             tolerations: *tolerations
             containers: *workers

@@ -12,7 +12,7 @@ import pyarrow as pa
 from sweep.compiler.code import CompiledCode, CompileRequest
 from sweep.core.kernel_spaces import KernelSpace
 from sweep.core.options import Settings
-from sweep.core.trials import ProblemResult, SequenceTimes, Status
+from sweep.core.trials import ProblemResult, SequenceTimes, Status, Trial
 from sweep.core.workload import Entry, LayerSequence
 from sweep.providers.loading import NO_USER_CODE, UserCode
 from sweep.race.elimination import CostEstimate, StageBatch, TimeAllowance
@@ -75,6 +75,14 @@ class Retime(ProblemTask):
 
 
 @dataclass(frozen=True)
+class CheckSiblings(ProblemTask):
+    """CheckSiblings asks to validate and time other problems' winners, against the defaults."""
+
+    keys: tuple[str, ...] = ()
+    throttles: bool = False
+
+
+@dataclass(frozen=True)
 class TimeBatch(ProblemTask):
     """TimeBatch times one batch of a stage that is too long for a single task."""
 
@@ -111,6 +119,7 @@ Task = (
     | AdvanceRace
     | QuickPass
     | Retime
+    | CheckSiblings
     | TimeBatch
     | RetryFault
     | TimeSequence
@@ -136,6 +145,9 @@ class Ready:
     device: Device
     builds: Mapping[str, str]  # by provider
     versions: Mapping[str, str]  # of the runtime
+    libraries: tuple[str, ...] = field(
+        default=(), compare=False
+    )  # the vendors' files that it loaded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,6 +188,14 @@ class ProblemDecided(TaskResult):
     """ProblemDecided answers QuickPass, Retime, or an AdvanceRace that reaches the end."""
 
     result: ProblemResult
+
+
+@dataclass(frozen=True)
+class SiblingsChecked(TaskResult):
+    """SiblingsChecked answers CheckSiblings. It has a trial of each key and default that ran."""
+
+    checked: tuple[Trial, ...]
+    defaults: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweep.core.tables import Row
-from sweep.core.trials import BLOCK_STAGES, STEADY_STAGE
+from sweep.core.trials import STEADY_STAGE, VERIFY_STEADY_STAGE
 
 
 class Blocks:
@@ -17,7 +17,9 @@ class Blocks:
         self._rows: dict[str, list[Row]] = defaultdict(list)  # by problem id
 
     def add(self, trials: pa.Table) -> None:
-        timed = pc.field("stage").isin(BLOCK_STAGES) & (pc.field("status") == "ok")
+        timed = pc.field("stage").isin([STEADY_STAGE, VERIFY_STEADY_STAGE]) & (
+            pc.field("status") == "ok"
+        )
         for trial in trials.filter(timed).to_pylist():
             readings = trial["samples_us"], trial["clocks_mhz"], trial["powers_w"]
             self._rows[trial["problem_id"]] += [

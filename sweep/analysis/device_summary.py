@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from sweep.analysis.blocks import Blocks
 from sweep.analysis.failures import Failures
-from sweep.analysis.gain import has_failed, workload_gain
+from sweep.analysis.gain import describe_faulty_default, faulty_defaults, has_failed, workload_gain
 from sweep.analysis.roofline import find_peaks, find_roof, is_stand_in
 from sweep.analysis.spread import Spread
 from sweep.analysis.timeline import Timeline
@@ -59,6 +59,12 @@ class DeviceSummary:
         self.unvalidated = sum(not row["validated"] for row in self.won)
         self.gain = workload_gain(run.entries, {row["problem_id"]: row for row in self.rows})
         self.sequences = [record for record in run.sequences if record["device"] == name]
+        failed = (pc.field("device") == name) & pc.field("default_failure").is_valid()
+        rows = [row for table in (own, run.libraries) for row in table.filter(failed).to_pylist()]
+        self.faulty_defaults = [
+            describe_faulty_default(row, run.problems[row["problem_id"]])
+            for row in faulty_defaults(rows)
+        ]
         self.trials = 0
         self._blocks, self._spread = Blocks(), Spread(self.won)
         self._failures, self._timeline = Failures(), Timeline()

@@ -1,9 +1,10 @@
 """This module computes how much faster a whole workload runs on one device model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sweep.core.tables import Row
+from sweep.core.trials import FAULT_VERBS, FAULTS
 from sweep.core.weights import default_times_us
 from sweep.core.workload import Entry
 
@@ -68,3 +69,24 @@ def workload_gain(entries: Sequence[Entry], rows: Mapping[str, Row]) -> Gain | N
         estimated=len(counted) - len(measured_us),
         unverified=len(compared) - len(verified),
     )
+
+
+def faulty_defaults(rows: Iterable[Row]) -> list[Row]:
+    """Returns one of these rows of winners or libraries for each default that harms its caller."""
+    faulty = (row for row in rows if row["default_failure"] in FAULTS)
+    return list({(r["device"], r["problem_id"], r["default_provider"]): r for r in faulty}.values())
+
+
+def describe_faulty_default(row: Row, problem: object) -> str:
+    name = (
+        row["default_solution"]
+        if row["default_solution_index"] is None
+        else row["default_solution_index"]
+    )
+    fix = (
+        "deploy its winner, which passed validation"
+        if row["validated"]
+        else "no validated solution replaces it"
+    )
+    verb = FAULT_VERBS[row["default_failure"]]
+    return f"{row['default_provider']}'s default ({name}) {verb} for {problem}; {fix}"

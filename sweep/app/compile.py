@@ -17,7 +17,7 @@ from sweep.core.problem import Problem
 from sweep.core.trials import Failure
 from sweep.core.units import count
 from sweep.core.workload import Entry, Timing, Workload
-from sweep.export.writing import write_file, write_json
+from sweep.export.writing import json_bytes, write_file
 from sweep.kernels.compiling import request_for, require_fit
 from sweep.kernels.kernel import Kernel
 from sweep.kernels.launch import plan_launch
@@ -119,7 +119,7 @@ def compile_workload(
 
     records.sort(key=lambda record: (record["name"], record["problems"]))
     about = {"arch": target.arch, "compiler": toolchain.identity, "compiling": asdict(totals)}
-    write_json(output / INDEX, about | {"kernels": records})
+    write_file(output / INDEX, json_bytes(about | {"kernels": records}))
     outcomes = Counter(record["status"] for record in records)
     lines = [
         f"{count(len(records), 'kernel')} for {target.arch} by {toolchain.identity}: "

@@ -12,6 +12,7 @@ from importlib import metadata
 from rich.console import Console
 
 from sweep.core.errors import SweepError, Unsupported
+from sweep.core.hipblaslt_releases import release_of
 from sweep.core.options import Settings
 from sweep.core.problem import Problem
 from sweep.core.units import count, format_bytes
@@ -19,7 +20,7 @@ from sweep.core.version import VERSION
 from sweep.core.workload import Entry, Timing
 from sweep.kernels.targets import target_for
 from sweep.messages import Broken, Fault, Ready, RetryFault, RetryPassed, Setup, SetUpRefused
-from sweep.providers import built_in_providers, is_optional, kind_of
+from sweep.providers import HIPBLASLT, built_in_providers, is_optional, kind_of
 from sweep.providers.loading import UserCode, check_provider_names
 from sweep.report.console import say
 from sweep.runtimes.discovery import GPU_RUNTIMES, VISIBILITY_VARIABLES, count_gpus, has_hardware
@@ -29,7 +30,7 @@ from sweep.worker.supervisor import LOST_AT_START, Supervisor
 _PACKAGES = ("ray", "hip-python", "cuda-bindings", "numpy", "ml_dtypes", "pyarrow")
 _VARIABLES = (
     *("ROCM_PATH", "ROCM_HOME", "HSA_OVERRIDE_GFX_VERSION", "HIPBLASLT_TENSILE_LIBPATH"),
-    *("ROCBLAS_TENSILE_LIBPATH", "ROCBLAS_USE_HIPBLASLT"),
+    *("ROCBLAS_TENSILE_LIBPATH", "LD_LIBRARY_PATH"),
 )
 # The f32 problem is for a provider that has no f16.
 _CHECKS = [Problem.create(128, 96, 64, dtype) for dtype in ("f16", "f32")]
@@ -102,6 +103,11 @@ def _check_device(console: Console, supervisor: Supervisor, label: str, provider
     versions = [f"{name} {version}" for name, version in state.versions.items()]
     facts = [device.name, device.arch, units, memory, device.bus_id, *versions]
     say(console, f"{label} {', '.join(filter(None, facts))}")
+    for path in state.libraries:
+        say(console, f"     {path}")
+    if build := state.builds.get(HIPBLASLT):
+        for line in release_of(build).describe():
+            say(console, f"     hipBLASLt {line}")
     named = " ".join(f"{name} {build}".strip() for name, build in state.builds.items())
     try:
         if kind_of(provider).generates_kernels:

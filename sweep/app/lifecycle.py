@@ -69,7 +69,13 @@ def run_in_folder(
         )
         raise KeyboardInterrupt
 
-    print_summary(make_console(quiet=progress.console.quiet), workload, run.winners, run.sequences)
+    print_summary(
+        make_console(quiet=progress.console.quiet),
+        workload,
+        run.winners,
+        run.sequences,
+        run.libraries.to_pylist(),
+    )
     for line in old_winner_notices(workload, folder.contents.outcomes):
         progress.notice(line)
     for model, outcomes in folder.contents.outcomes.items():

@@ -10,8 +10,8 @@ from sweep.core.errors import SweepError
 from sweep.report.console import say
 from sweep.report.progress import Progress
 from sweep.store.files import Files
+from sweep.store.folder import DEBUG_LOG
 
-DEBUG_LOG = "debug.log"
 _FORMAT = logging.Formatter("%(asctime)s %(levelname)s %(module)s: %(message)s")
 
 

@@ -31,6 +31,9 @@ def compare(
             "problems, and narrower for the whole workload.",
         ),
     ] = f"{THRESHOLD:.0%}",
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also exit with 1 unless everything was compared.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show regressions and gains beyond noise. Exits with 1 if B has a regression."""
@@ -41,5 +44,5 @@ def compare(
         print(json.dumps(comparison_as_dict(comparison)))
     else:
         print_comparison(make_console(), comparison)
-    if comparison.regressions:
+    if comparison.regressions or (strict and not comparison.is_whole):
         raise typer.Exit(REGRESSED)

@@ -18,9 +18,10 @@ from sweep.cli.options import (
     with_run_options,
 )
 from sweep.core.errors import InputError, suggest
-from sweep.core.options import RunOptions
+from sweep.core.options import OPTIONS, RunOptions
+from sweep.core.units import MIB
 from sweep.core.values import Value
-from sweep.export.check import check_file
+from sweep.export.check import check_file, write_uncovered
 from sweep.export.deploy import MIN_GAIN
 from sweep.export.formats import FORMATS, export_run
 from sweep.report.console import make_console, say
@@ -73,12 +74,21 @@ def export(
     model: Annotated[
         str | None, option("--model", "NAME", "A part of the device's name, if a run has several.")
     ] = None,
+    workspace_mib: Annotated[
+        str | None,
+        option(
+            "--workspace-mib", "MIB", "What the application gives hipBLASLt, if not its default."
+        ),
+    ] = None,
 ) -> None:
     """Write a run's results for other software. Needs no GPU, and does not start Ray."""
     if form not in FORMATS:
         raise InputError("--format", f"{form!r} is not a format; {suggest(form, FORMATS)}")
     share = None if min_gain is None else Value(min_gain, "the value", "--min-gain").share(barred=1)
-    lines, written = export_run(run, form, _local(output), share, like, model)
+    mib = None if workspace_mib is None else OPTIONS["workspace_bytes"].read(workspace_mib) // MIB
+    lines, written = export_run(
+        run, form, _local(output), like, min_gain=share, model=model, workspace_mib=mib
+    )
     say(make_console(), "\n".join(lines))
     if not written:
         raise typer.Exit(INCOMPLETE)
@@ -94,12 +104,33 @@ def check(
         ),
     ],
     log: Annotated[
-        str | None, option("--log", "LOG", "Taken after deployment, to find unused entries.")
+        str | None,
+        option("--log", "LOG", "Taken after deployment, for unused entries and coverage."),
+    ] = None,
+    min_coverage: Annotated[
+        str | None,
+        option(
+            "--min-coverage", "SHARE", "Such as 90%: serving fewer of the log's calls is a fault."
+        ),
+    ] = None,
+    uncovered: Annotated[
+        str | None,
+        option("--uncovered", "FILE", "Write the problems that it misses, as an input for a run."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """List what a deployed file's consumer would ignore. Does not start Ray."""
-    checked = check_file(file, log)
+    for flag, value in ("--min-coverage", min_coverage), ("--uncovered", uncovered):
+        if value is not None and not log:
+            raise InputError(flag, "needs --log; give a log that was taken after deployment")
+    least = (
+        None
+        if min_coverage is None
+        else Value(min_coverage, "the value", "--min-coverage").share(barred=None)
+    )
+    checked = check_file(file, log, least)
+    if uncovered:
+        checked.notes.extend(write_uncovered(checked.coverage, _local(uncovered)))
     if as_json:
         print(json.dumps(checked.as_dict(), indent=1))
     else:

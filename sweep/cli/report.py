@@ -27,7 +27,8 @@ def report(
     if output and "://" in output:
         raise InputError("-o", "must be a local path here; without it, the page goes into RUN")
     page = render_report(stored := StoredRun(run))
-    if output:
+    own = stored.files.local and stored.files.local / REPORT
+    if output and not (own and Path(output).expanduser().resolve() == own.resolve()):
         write_file(Path(output).expanduser(), page)
     else:
         output = f"{stored.location.rstrip('/')}/{REPORT}"

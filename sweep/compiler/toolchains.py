@@ -55,7 +55,7 @@ def find_toolchain(target: str) -> Toolchain:
     )
 
 
-def _loaded(prefix: str) -> list[Path]:
+def loaded_libraries(prefix: str | tuple[str, ...]) -> list[Path]:
     """Returns the paths of loaded libraries. psutil would also count every mapping's pages."""
     with suppress(OSError):
         mappings = os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
@@ -88,7 +88,7 @@ def _hiprtc(target: str) -> Toolchain | None:
         if path.is_absolute():
             raise
         return None
-    libraries = [path] if path.is_absolute() else _loaded("libhiprtc.so")
+    libraries = [path] if path.is_absolute() else loaded_libraries("libhiprtc.so")
     # The compiler proper is in comgr, which hipRTC loads only when it is needed.
     libraries += [each for own in libraries for each in own.parent.glob("libamd_comgr.so*")]
     options = f"--offload-arch={target}", "-O3", *_COMMON_OPTIONS
@@ -106,7 +106,7 @@ def _nvrtc(target: str) -> Toolchain:
         ) from error
     # Its own cache would start the GPU's driver, and leave ptxas's report out of the log.
     options = f"--gpu-architecture={target}", "--no-cache", "--ptxas-options=-v", *_COMMON_OPTIONS
-    version = f"{major}.{minor}-{_fingerprint(_loaded('libnvrtc.so'))}"
+    version = f"{major}.{minor}-{_fingerprint(loaded_libraries('libnvrtc.so'))}"
     return Toolchain("NVRTC", version, target, options)
 
 

@@ -33,7 +33,7 @@ DTYPES = {
     "f8_fnuz": DType(8, "float8_e4m3fnuz", nan="negative_zero", usual_output="bf16"),
     "bf8_fnuz": DType(8, "float8_e5m2fnuz", nan="negative_zero", usual_output="bf16"),
     "i8": DType(8, "int8", kind="integer", nan="none", usual_compute="i32", usual_output="i32"),
-    "i32": DType(32, "int32", "i", kind="integer", nan="none"),
+    "i32": DType(32, "int32", "i i_r32", kind="integer", nan="none"),  # rocBLAS 6.4 logs i_r32
     "f32_c": DType(64, "complex64", "c", kind="complex", usual_compute="f32_c"),
     "f64_c": DType(128, "complex128", "z", kind="complex", usual_compute="f64_c"),
     "f8": DType(8, aliases="fp8", usual_output="bf16"),

@@ -31,6 +31,7 @@ TRIALS = pa.schema(
         ("solution_index", pa.int64()),
         ("reported_at", pa.timestamp("ms", "UTC")),
         *_columns(pa.list_(pa.float64()), "clocks_mhz powers_w"),
+        ("workspace_bytes", pa.int64()),
     ]
 )
 
@@ -70,6 +71,8 @@ WINNERS = pa.schema(
         ("verified", pa.bool_()),
         ("withdrawn", pa.string()),
         *_columns(pa.float64(), "clock_mhz power_w default_clock_mhz default_power_w"),
+        ("workspace_bytes", pa.int64()),
+        ("default_failure", pa.string()),
     ]
 )
 
@@ -161,6 +164,8 @@ def winner_row(entry: Entry, model: str, result: ProblemResult) -> Row:
         "power_w": result.power_w,
         "default_clock_mhz": result.default_clock_mhz,
         "default_power_w": result.default_power_w,
+        "workspace_bytes": result.workspace_bytes,
+        "default_failure": result.default_failure,
     }
 
 

@@ -1,5 +1,6 @@
 """This module defines what is measured: trials, and the results of problems and sequences."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from statistics import fmean, median_low
@@ -16,7 +17,13 @@ WEIGH_STAGE, CONFIRM_STAGE = "weigh", "confirm"
 QUICK_STAGE = "quick"
 # The final under sustained load, and the verification pass in bursts and under sustained load.
 STEADY_STAGE, VERIFY_STAGE, VERIFY_STEADY_STAGE = "steady", "verify", "verify_steady"
-BLOCK_STAGES = (STEADY_STAGE, VERIFY_STEADY_STAGE)  # each of their samples is a block
+# The check of other problems' winners on a problem that shares their key in a deployed file.
+SIBLING_STAGE, SIBLING_STEADY_STAGE = "sibling", "sibling_steady"
+# Each sample of these stages is a block.
+BLOCK_STAGES = (STEADY_STAGE, VERIFY_STEADY_STAGE, SIBLING_STEADY_STAGE)
+# The statuses that would harm an application, each with its verb.
+FAULT_VERBS = {"wrong": "gives a wrong result", "crashed": "crashes", "timed_out": "hangs"}
+FAULTS = tuple(FAULT_VERBS)
 
 # What a result still awaits: a final under sustained load, the run's verification pass, or the
 # pass of `sweep verify`, which checks outputs and decides nothing.
@@ -26,6 +33,7 @@ Pending = Literal["", "steady", "verify", "recheck"]
 DISTURBED = 1.5
 _ENOUGH_FOR_A_MEDIAN = 12  # of fewer samples, half may well have been interrupted
 _STORED_QUARANTINED = "convicted"  # that field's name in format version 1
+_FAILED_DEFAULT = re.compile(r"the default failed \((\w+):")  # version 0.1 stored it in words alone
 
 
 def solution_key(provider: str, name: str) -> str:
@@ -64,6 +72,7 @@ class Trial(NamedTuple):
     # For blocks: the device's readings at the end of each, where it gives them.
     clocks_mhz: tuple[float | None, ...] = ()
     powers_w: tuple[float | None, ...] = ()
+    workspace_bytes: int | None = None  # that it needs; known in the stages that decide
 
     @property
     def time_us(self) -> float:
@@ -79,6 +88,11 @@ class Trial(NamedTuple):
     def relative_time(self) -> float:
         """Returns the time divided by the baseline or, without a baseline, the time itself."""
         return self.time_us / (self.baseline_us or 1)
+
+
+def _trial_from_dict(stored: Mapping[str, Any]) -> Trial:
+    values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+    return Trial(**values)
 
 
 class OldWinners(NamedTuple):
@@ -135,6 +149,11 @@ class ProblemResult:
     throttles: bool = False  # if so, the pending step is timed in blocks
     finalists: tuple[str, ...] = ()  # the candidates that the pending step is to time
     likely_speedup: float = 1.0  # of the first finalist; it orders the pending steps
+    workspace_bytes: int | None = None  # that the winner needs, where that is known
+    default_failure: Status | None = None
+    # The solutions that its siblings might be given, and the libraries' defaults, timed together.
+    sibling_trials: tuple[Trial, ...] = ()
+    sibling_defaults: tuple[str, ...] = ()
 
     @property
     def is_quick(self) -> bool:
@@ -148,6 +167,7 @@ class ProblemResult:
     def as_dict(self) -> dict[str, Any]:
         """Returns the form that the journal stores."""
         stored = dict(vars(self)) | {"libraries": [each.as_dict() for each in self.libraries]}
+        stored["sibling_trials"] = [trial._asdict() for trial in self.sibling_trials]
         stored[_STORED_QUARANTINED] = stored.pop("quarantined")
         return stored
 
@@ -156,10 +176,17 @@ class ProblemResult:
         """Reads the stored form of any release. A field that it lacks takes its default."""
         values = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
         values["quarantined"] = tuple(stored.get(_STORED_QUARANTINED, ()))
-        for name in ("tied_with", "finalists"):
+        for name in ("tied_with", "finalists", "sibling_defaults"):
             values[name] = tuple(stored.get(name, ()))
         values["libraries"] = tuple(map(cls.from_dict, stored.get("libraries", ())))
         values["old_winners"] = OldWinners(*stored.get("old_winners", ()))
+        values["sibling_trials"] = tuple(
+            _trial_from_dict(trial) for trial in stored.get("sibling_trials", ())
+        )
+        if "default_failure" not in stored and (
+            said := _FAILED_DEFAULT.search(stored.get("reason", ""))
+        ):
+            values["default_failure"] = said[1]
         return cls(**values)
 
 

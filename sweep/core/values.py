@@ -46,12 +46,12 @@ class Value(NamedTuple):
             raise self.error("which is not a finite number; write one such as 1 or 0.5")
         return number
 
-    def share(self, barred: int) -> float:
+    def share(self, barred: int | None) -> float:
         """Reads `95%` or `0.95`. Of 0 and 1, the `barred` one has no meaning here."""
         text = self.text.strip()
         share = self._replace(text=text.removesuffix("%")).number() / (100 if "%" in text else 1)
         if not 0 <= share <= 1 or share == barred:
-            bound = "below 100%" if barred else "above 0"
+            bound = {0: "above 0", 1: "below 100%", None: "up to 100%"}[barred]
             raise self.error(f"which is not a share {bound}; write it like 5% or 0.05")
         return share
 

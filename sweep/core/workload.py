@@ -67,6 +67,7 @@ class Entry:
     from_rocblas: bool = False  # the application calls it through rocBLAS
     warm_starts: tuple[WarmStart, ...] = ()  # tried first
     other_calls: int = 0  # with `from_rocblas`: the calls that go through another library
+    signatures: tuple[str, ...] = ()  # the lines that list it in TunableOp's files, less any result
 
     @property
     def rocblas_share(self) -> float:
@@ -86,6 +87,7 @@ class Entry:
             from_rocblas,
             tuple(dict.fromkeys(self.warm_starts + other.warm_starts)),
             other_calls if from_rocblas else 0,
+            signatures=tuple(dict.fromkeys(self.signatures + other.signatures)),
         )
 
 

@@ -14,7 +14,9 @@ from typing import NamedTuple
 from sweep.core.dtypes import is_fp8
 from sweep.core.errors import InputError
 from sweep.core.problem import Problem
-from sweep.core.units import count
+from sweep.core.units import MIB, count
+from sweep.core.workload import Entry, Timing
+from sweep.export.c_parsing import c_integer
 from sweep.export.overrides import (
     CannotHold,
     Choice,
@@ -22,14 +24,16 @@ from sweep.export.overrides import (
     FileFault,
     Item,
     Loaded,
+    LoggedCalls,
+    LogReading,
     Origin,
     OverrideFormat,
-    c_integer,
 )
 from sweep.providers import HIPBLASLT
 
 _KEY = ("gfx", "cu_num", "M", "N", "K", "bias", "dtype", "outdtype", "scaleAB", "bpreshuffle")
 _RESULT = ("libtype", "solidx", "splitK", "us", "kernelName", "err_ratio", "tflops", "bw")
+_UNTIMED = 0, 0, "", 0.0, 0, 0  # from splitK on
 _LATER_COLUMNS = ("gfx", "bpreshuffle")
 _LIBTYPES = ("hipblaslt", "torch", "asm", "skinny", "triton", "flydsl", "opus", "rocblas")
 _NAMES = {
@@ -44,6 +48,11 @@ _HIT = re.compile(
     r"dtype='(?P<dtype>[\w.]+)' otype='(?P<outdtype>[\w.]+)' bias=(?P<bias>\w+), "
     r"scaleAB=(?P<scaleAB>\w+), bpreshuffle=(?P<bpreshuffle>\w+) found padded_M: (?P<M>[0-9]+), "
     r"N:(?P<N>[0-9]+), K:(?P<K>[0-9]+) is tuned on cu_num = (?P<cu_num>[0-9]+)"
+)
+_ASKED = re.compile(
+    r"shape is M:(?P<M>[0-9]+), N:(?P<N>[0-9]+), K:(?P<K>[0-9]+) dtype='(?P<dtype>[\w.]+)' "
+    r"otype='(?P<outdtype>[\w.]+)' bias=(?P<bias>\w+), scaleAB=(?P<scaleAB>\w+), "
+    r"bpreshuffle=(?P<bpreshuffle>\w+)"
 )
 _MISS = "not found tuned config in"
 
@@ -126,6 +135,16 @@ def _roundings(shape: _Shape) -> list[_Shape]:
     return [shape._replace(tokens=tokens) for tokens in (-(-m // step) * step, coarse)]
 
 
+def _rounded_onto(written: Iterable[_Shape], others: Iterable[Problem]) -> list[Problem]:
+    """Returns the problems that aiter would round onto a row that was not made for them."""
+    taken, found = set(written), []
+    for problem in sorted(others, key=lambda each: -each.n):  # rounding only goes up
+        if (shape := _shape_of(problem)) not in taken and not taken.isdisjoint(_roundings(shape)):
+            taken.add(shape)
+            found.append(problem)
+    return found
+
+
 def _is_skinny(problem: Problem, units: int) -> bool:
     """Returns whether aiter's default for this problem is one of its own kernels."""
     bounds = (1, 2 * units, 9216), (4, units, 9216), (8, units, 5120), (16, units, 256)
@@ -144,6 +163,8 @@ class AiterFormat(OverrideFormat):
     libraries = (HIPBLASLT,)
     on_collision = "aiter raises an error for that, so keep one"
     log_recipe = "AITER_LOG_TUNED_CONFIG=1"
+    workspace_bytes = 256 * MIB
+    beyond_workspace = "would fail in aiter"
 
     def recognises(self, text: str) -> bool:
         return bool(re.search(r"^.{0,1000}\b(?:libtype|solidx)\b", text, re.M))
@@ -177,16 +198,23 @@ class AiterFormat(OverrideFormat):
                 loaded.drop(number, str(fault))
         return loaded
 
-    def used(self, items: Sequence[Item], log: Iterable[str]) -> set[int] | None:
-        found, logged = set(), False
+    def read_log(self, items: Sequence[Item], log: Iterable[str]) -> LogReading:
+        """aiter logs a shape once in each process, so these counts are not those of its calls."""
+        line_of = {
+            (item.device[1], item.key[1]): item.line
+            for item in items
+            if item.device and isinstance(item.key, tuple)
+        }
+        reading, logged = LogReading(used := set[int](), []), False
         for line in log:
-            if hit := _HIT.search(line):
-                with suppress(ValueError):  # other output may break into a line
-                    found.add((int(hit["cu_num"]), _shape(hit.groupdict())))
+            hit, asked, row = _HIT.search(line), _ASKED.search(line), None
             logged = logged or bool(hit) or _MISS in line
-        devices = {item.device for item in items if item.device}
-        keys = {(each, shape) for each in devices for units, shape in found if each[1] == units}
-        return {item.line for item in items if item.key in keys} if logged else None
+            with suppress(ValueError):  # other output may break into a line
+                if hit and (row := line_of.get((int(hit["cu_num"]), _shape(hit.groupdict())))):
+                    used.add(row)
+                if asked and (problem := _problem(_shape(asked.groupdict()))):
+                    reading.calls.append(LoggedCalls(Entry(problem, Timing()), bool(row)))
+        return reading if logged else LogReading(None, [])
 
     def key(self, problem: Problem) -> Hashable:
         return _shape_of(problem)
@@ -220,8 +248,14 @@ class AiterFormat(OverrideFormat):
                 f"aiter rounds M up to find a row, so {count(shared, 'row')} will also serve "
                 "sizes that were not checked."
             )
-        for problem in others:
-            if rounded := [each for each in _roundings(_shape_of(problem)) if each in written]:
-                notes.append(f"{problem} has no row, and so gets that of {written[rounded[0]]}.")
+        if defaults := _rounded_onto(written, others):
+            notes.append(
+                f"aiter's own default is written for {count(len(defaults), 'problem')} of the run "
+                "that would otherwise be rounded onto another's row."
+            )
+        for problem in defaults:
+            own = ("skinny", 2) if _is_skinny(problem, origin.compute_units) else ("torch", 0)
+            key = origin.arch, origin.compute_units, *_shape_of(problem)
+            lines.append(",".join(map(str, (*key, *own, *_UNTIMED))))
         variables = {"AITER_CONFIG_GEMM_BF16": str(path)}
         return ExportOutput({path: "\n".join(lines) + "\n"}, variables, notes)

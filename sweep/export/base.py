@@ -14,6 +14,7 @@ class ExportOptions(NamedTuple):
     min_gain: float | None = None
     like: Loaded | None = None
     model: str | None = None
+    workspace_mib: int | None = None
 
 
 class ExportResult(NamedTuple):

@@ -2,12 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sweep.core.units import count
+from sweep.export.coverage import Coverage
 from sweep.export.formats import OVERRIDE_FORMATS, load_file
 from sweep.export.installed import Installed, ask_installed
 from sweep.export.overrides import MOST_NAMED, TITLES, FileFault, Loaded, OverrideFormat, stamp_of
+from sweep.export.workload_file import workload_yaml
+from sweep.export.writing import write_files
 from sweep.readers.rocm.shell import plain_lines
 from sweep.readers.text.source import open_source
 
@@ -20,14 +24,20 @@ class CheckResult(NamedTuple):
     entries: int
     faults: list[FileFault]
     notes: list[str]  # what was not checked
+    coverage: Coverage | None = None  # where a log names the calls
 
     def as_dict(self) -> dict[str, Any]:
-        return self._asdict() | {"faults": [fault._asdict() for fault in self.faults]}
+        faults = [fault._asdict() for fault in self.faults]
+        return self._asdict() | {
+            "faults": faults,
+            "coverage": self.coverage and self.coverage.as_dict(),
+        }
 
     def lines(self) -> Iterator[str]:
         for kind, lines, message in self.faults:
             more = f" and {len(lines) - MOST_NAMED:,} more" if len(lines) > MOST_NAMED else ""
             yield f"{self.file}:{','.join(map(str, lines[:MOST_NAMED]))}{more}: {kind}: {message}"
+        yield from self.coverage.lines() if self.coverage else ()
         yield from self.notes
         entries = f"{self.entries:,} {'entry' if self.entries == 1 else 'entries'}"
         title = OVERRIDE_FORMATS[self.format].title
@@ -46,7 +56,9 @@ def _collisions(file_format: OverrideFormat, loaded: Loaded) -> Iterator[FileFau
             yield FileFault("collision", lines, why)
 
 
-def _staleness(loaded: Loaded, installed: Installed) -> Iterator[FileFault]:
+def _staleness(
+    file_format: OverrideFormat, loaded: Loaded, installed: Installed
+) -> Iterator[FileFault]:
     remedy = "give the file to `sweep run` to tune it again"
     for name, (theirs, line) in loaded.stamps.items():
         if name in installed.builds and (ours := stamp_of(name, installed.builds[name])) != theirs:
@@ -57,7 +69,11 @@ def _staleness(loaded: Loaded, installed: Installed) -> Iterator[FileFault]:
                 f"has {ours}, which ignores all of it; {remedy}",
             )
     for item in loaded.items:
-        if item.library and item.line in installed.names:
+        if item.library in installed.builds and (
+            why := file_format.dropped_by(item, installed.builds)
+        ):
+            yield FileFault("dropped", [item.line], why)
+        elif item.library and item.line in installed.names:
             whose = f"this machine's {TITLES[item.library]}"
             if (found := installed.names[item.line]) is None:
                 why = f"{whose} offers no such index for the problem; {remedy}"
@@ -67,15 +83,15 @@ def _staleness(loaded: Loaded, installed: Installed) -> Iterator[FileFault]:
                 yield FileFault("stale", [item.line], why)
 
 
-def _unused(file_format: OverrideFormat, loaded: Loaded, log: str) -> Iterator[FileFault]:
-    with open_source(log) as source:
-        used = file_format.used(loaded.items, plain_lines(source.blocks()))
+def _unused(
+    file_format: OverrideFormat, loaded: Loaded, used: set[int] | None, log: str
+) -> Iterator[FileFault]:
     if not (lines := [item.line for item in loaded.items if item.line not in (used or ())]):
         return
-    why = f"{source.name} shows no use of them: they were never called, or were passed over"
+    why = f"{log} shows no use of them: they were never called, or were passed over"
     if used is None:
         why = (
-            f"{source.name} says nothing of the file: it was not loaded, or the log was taken "
+            f"{log} says nothing of the file: it was not loaded, or the log was taken "
             f"without {file_format.log_recipe}"
         )
     yield FileFault("unused", lines, why)
@@ -90,18 +106,51 @@ def _merged(faults: list[FileFault]) -> list[FileFault]:
     return list(merged.values())
 
 
-def check_file(path: str, log: str | None = None) -> CheckResult:
+def _too_little(coverage: Coverage | None, least: float, log: str) -> Iterator[FileFault]:
+    if not coverage:
+        yield FileFault("coverage", [1], f"{log} names no call, so the coverage is unknown")
+    elif coverage.share < least:
+        why = (
+            f"it serves {coverage.calls_covered:,} of {coverage.calls:,} calls, which is under "
+            f"--min-coverage, {100 * least:g}%; tune the problems that --uncovered writes"
+        )
+        yield FileFault("coverage", [1], why)
+
+
+def write_uncovered(coverage: Coverage | None, path: Path) -> list[str]:
+    """Writes the uncovered problems as an input for `sweep run`, and returns lines for the user."""
+    uncovered = coverage.uncovered if coverage else []
+    if not (tunable := [each for each in uncovered if not each.problem.extras]):
+        return [f"The log has no uncovered problem that can be tuned, so {path} was not written"]
+    lines = write_files({path: workload_yaml(tunable).encode()})
+    left = (
+        f", without {len(uncovered) - len(tunable):,} that cannot be tuned"
+        if tunable != uncovered
+        else ""
+    )
+    return [*lines, f"Wrote {count(len(tunable), 'uncovered problem')} to {path}{left}"]
+
+
+def check_file(path: str, log: str | None = None, min_coverage: float | None = None) -> CheckResult:
     form, loaded = load_file(path)
     file_format = OVERRIDE_FORMATS[form]()
     faults = [*loaded.faults, *_collisions(file_format, loaded)]
     if not loaded.entries:
         faults.append(FileFault("empty", [1], "it has no entries; export it again"))
+    notes, coverage = [], None
     if log:
-        faults += _unused(file_format, loaded, log)
-    notes = []
+        with open_source(log) as source:
+            used, calls = file_format.read_log(loaded.items, plain_lines(source.blocks()))
+        faults += _unused(file_format, loaded, used, source.name)
+        if not (coverage := Coverage.of(calls) if calls else None):
+            notes.append(
+                f"Not checked: coverage, for which take the log with {file_format.log_recipe}"
+            )
+        if min_coverage is not None:
+            faults += _too_little(coverage, min_coverage, source.name)
     if indexed := [item for item in loaded.items if item.library]:
         installed = ask_installed(file_format, indexed)
-        faults += _staleness(loaded, installed)
+        faults += _staleness(file_format, loaded, installed)
         if unasked := len(indexed) - len(installed.names):
             notes.append(
                 f"Not checked for stale indexes: {unasked:,} of {len(indexed):,}, since "
@@ -109,4 +158,4 @@ def check_file(path: str, log: str | None = None) -> CheckResult:
             )
     if loaded.validators:
         notes.append("Not checked: whether the validators are those of the target's PyTorch")
-    return CheckResult(path, form, loaded.entries, _merged(faults), notes)
+    return CheckResult(path, form, loaded.entries, _merged(faults), notes, coverage)

@@ -4,6 +4,7 @@ It picks the device model, writes the files, and tells the user what was left ou
 """
 
 import shlex
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,10 +12,12 @@ import pyarrow.compute as pc
 
 from sweep.core.errors import InputError
 from sweep.core.problem import Problem
-from sweep.core.units import count
+from sweep.core.trials import FAULT_VERBS
+from sweep.core.units import MIB, count
 from sweep.export.base import ExportFormat, ExportOptions, ExportResult
+from sweep.export.choosing import Chooser
 from sweep.export.overrides import MOST_NAMED, TITLES, Loaded, Origin, OverrideFormat, stamp_of
-from sweep.export.selection import Selection, select
+from sweep.export.selection import Selection, SharedKey, select
 from sweep.export.writing import write_files
 from sweep.providers import ROCBLAS
 from sweep.store.stored import StoredRun
@@ -101,7 +104,33 @@ def _named(problems: Sequence[Problem]) -> Iterator[str]:
         yield f"  and {len(problems) - MOST_NAMED:,} more"
 
 
+def _explain_shared(shared: SharedKey, selection: Selection) -> Iterator[str]:
+    outcome = "no solution is right for all and a gain for their calls together, so none is written"
+    if shared.row:
+        outcome = f"{shared.row.choice.solution_index} is right for all, and best for their calls"
+    yield f"These share a key; {outcome}:"
+    total_us = sum(selection.weight_us(each.id) for each in shared.group) or 1
+    gains = {e.captured.id: e.speedup.value for e in shared.row.effects} if shared.row else {}
+    for each in shared.group[:MOST_NAMED]:
+        problem, share = each.entry.problem, selection.weight_us(each.id) / total_us
+        gain = f": {gains[each.id]:.3f}x" if gains else ""
+        lds = f"{problem.lda}, {problem.ldb}, {problem.ldc}"
+        yield f"  {share:4.0%}  {problem} (alpha {problem.alpha:g}; ld {lds}; id {each.id}){gain}"
+    if len(shared.group) > MOST_NAMED:
+        yield f"  and {len(shared.group) - MOST_NAMED:,} more"
+    yield from (f"  {refusal}" for refusal in shared.refusals)
+
+
 def _explain_selection(selection: Selection, file_format: OverrideFormat) -> Iterator[str]:
+    effects = {e.captured.id: e for row in selection.rows for e in row.effects}.values()
+    fixes: dict[str, list[Problem]] = defaultdict(list)
+    for effect in effects:
+        if effect.default_failure:
+            what = f"{TITLES[effect.library]}'s default {FAULT_VERBS[effect.default_failure]}"
+            fixes[what].append(effect.captured.entry.problem)
+    for what, problems in fixes.items():
+        yield f"{what} for these, so their rows replace a faulty default:"
+        yield from _named(problems)
     for reason, problems in selection.left_out.items():
         yield f"Left out, since {reason}:"
         yield from _named(problems)
@@ -111,23 +140,12 @@ def _explain_selection(selection: Selection, file_format: OverrideFormat) -> Ite
             "so the best that it can load was judged:"
         )
         yield from _named(problems)
-    for colliding in selection.collisions:
-        outcome = "all get the first one's solution"
-        if not colliding[0].choice:
-            outcome = "all keep their defaults, as the first does"
-        elif file_format.tries_in_turn:
-            outcome = file_format.on_collision
-        yield f"These share a key, heaviest first; {outcome}:"
-        total_us = sum(entry.weight_us for entry in colliding)
-        for entry in colliding:
-            problem = entry.problem
-            yield (
-                f"  {entry.weight_us / total_us:4.0%}  {problem} "
-                f"(ld {problem.lda}, {problem.ldb}, {problem.ldc}; id {problem.id})"
-            )
-    for library, entries in selection.baselines.items():
-        yield f"{count(entries, 'gain')} over {TITLES[library]}'s default."
-    if selection.baselines and len(file_format.libraries) > 1:
+    for shared in selection.shared:
+        yield from _explain_shared(shared, selection)
+    baselines = Counter(effect.library for effect in effects if effect.speedup.value > 1)
+    for library, gains in baselines.items():
+        yield f"{count(gains, 'gain')} over {TITLES[library]}'s default."
+    if baselines and len(file_format.libraries) > 1:
         yield (
             f"{file_format.title}'s Default may be either library's. The baseline is rocBLAS's "
             "for a call that rocBLAS logged, and otherwise the fastest default that was timed."
@@ -137,7 +155,7 @@ def _explain_selection(selection: Selection, file_format: OverrideFormat) -> Ite
 class WinnersExport(ExportFormat):
     """A WinnersExport writes a file that tells a library or framework which solutions to use."""
 
-    options = ("min_gain", "like", "model")
+    options = ("min_gain", "like", "model", "workspace_mib")
 
     def __init__(self, file_format: type[OverrideFormat]) -> None:
         self.override_format: type[OverrideFormat] = file_format
@@ -145,21 +163,30 @@ class WinnersExport(ExportFormat):
     def export(self, run: StoredRun, path: Path, options: ExportOptions) -> ExportResult:
         file_format = self.override_format()
         origin = _origin(run, _model(run, options.model), file_format)
-        file_format.prepare(_target_file(options.like, file_format, origin))
+        like = _target_file(options.like, file_format, origin)
+        workspace_bytes = None if options.workspace_mib is None else options.workspace_mib * MIB
+        file_format.prepare(origin, like, workspace_bytes)
         if path.is_dir():
             raise InputError("-o", f"{path} is a folder; name a file")
 
         min_gain = MIN_GAIN if options.min_gain is None else options.min_gain
-        selection = select(run, file_format, origin, min_gain)
+        selection = select(run, Chooser(file_format, origin, min_gain))
         lines = list(_explain_selection(selection, file_format))
-        if not selection.choices:
+        if not (choices := [row.choice for row in selection.rows]):
             lines.append(f"Nothing is left to deploy, so {path} was not written.")
             return ExportResult(lines, is_written=False)
-        output = file_format.render(selection.choices, selection.others, origin, path.absolute())
-        write_files({name: text.encode() for name, text in output.files.items()})
+        output = file_format.render(choices, selection.others, origin, path.absolute())
+        lines += write_files({name: text.encode() for name, text in output.files.items()})
         first, *rest = output.files
         files = f"{first} ... {rest[-1].name}" if rest else first
-        solutions = count(len(selection.choices), "solution")
-        lines += [f"Wrote {solutions} for {origin.model} to {files}", *output.notes, ""]
+        solutions = count(len(choices), "solution")
+        before_us, after_us = selection.totals_us()
+        lines += [
+            f"Wrote {solutions} for {origin.model} to {files}",
+            f"With these rows, all {count(sum(selection.calls.values()), 'call')} of the workload "
+            f"take {after_us:,.2f} us instead of {before_us:,.2f} us: {before_us / after_us:.3f}x",
+            *output.notes,
+            "",
+        ]
         lines += [f"export {name}={shlex.quote(value)}" for name, value in output.variables.items()]
         return ExportResult(lines)

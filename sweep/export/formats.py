@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from sweep.core.errors import InputError
 from sweep.core.units import format_bytes
@@ -31,20 +32,15 @@ OVERRIDE_FORMATS = {
 
 
 def export_run(
-    location: str,
-    name: str,
-    path: Path,
-    min_gain: float | None = None,
-    like: str | None = None,
-    model: str | None = None,
+    location: str, name: str, path: Path, like: str | None = None, **given: Any
 ) -> ExportResult:
-    """Writes the run at `location` in the format of this name."""
-    for option, value in {"min_gain": min_gain, "like": like, "model": model}.items():
+    """Writes the run at `location` in the format of this name. `given` holds ExportOptions."""
+    for option, value in (given | {"like": like}).items():
         if value is not None and option not in FORMATS[name].options:
             flag = f"--{option.replace('_', '-')}"
             raise InputError(flag, f"does not apply to --format {name}; remove it")
     run = StoredRun(location)
-    options = ExportOptions(min_gain, load_file(like)[1] if like else None, model)
+    options = ExportOptions(like=load_file(like)[1] if like else None, **given)
     return FORMATS[name].export(run, path, options)
 
 

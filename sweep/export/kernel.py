@@ -18,7 +18,7 @@ from sweep.core.errors import InputError, SweepError, Unsupported
 from sweep.core.problem import Problem
 from sweep.core.tables import Row
 from sweep.export.base import ExportFormat, ExportOptions, ExportResult
-from sweep.export.writing import write_file, write_json
+from sweep.export.writing import json_bytes, write_files
 from sweep.kernels.compiling import build_identity, request_for
 from sweep.kernels.kernel import Kernel
 from sweep.kernels.launch import POINTERS, plan_launch
@@ -57,7 +57,9 @@ class KernelExport(ExportFormat):
                 f"has no generated kernel to export ({why}); "
                 "tune on a GPU with --provider kernel, or with a Tensile or GEKO config",
             )
-        write_file(path / EXAMPLE, (resources.files("sweep.export") / EXAMPLE).read_bytes())
+        lines += write_files(
+            {path / EXAMPLE: (resources.files("sweep.export") / EXAMPLE).read_bytes()}
+        )
         return ExportResult([*lines, f"`python {path / EXAMPLE} FOLDER` runs one"])
 
 
@@ -109,9 +111,12 @@ def _write_model(
         folder = output / f"{sizes}-{choice.problem.id[:8]}-{place}"
         measured = {name: choice.row[name] for name in ("device", "time_us", "validated")}
         launch = _describe(kernel, problem, target, toolchain, compiled)
-        write_file(folder / launch["source"], source(kernel, problem, target).encode())
-        write_file(folder / launch["code_object"], compiled.code)
-        write_json(folder / "launch.json", measured | launch)
+        files = {
+            launch["source"]: source(kernel, problem, target).encode(),
+            launch["code_object"]: compiled.code,
+            "launch.json": json_bytes(measured | launch),
+        }
+        yield from write_files({folder / name: content for name, content in files.items()})
         yield f"{folder}: {problem} ({choice.remark})" if choice.remark else f"{folder}: {problem}"
 
 

@@ -1,13 +1,13 @@
 """This module defines what the hipBLASLt, rocBLAS, TunableOp and aiter formats have in common."""
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from sweep.core.problem import Problem
+from sweep.core.workload import Entry
 from sweep.providers import HIPBLASLT, ROCBLAS
 from sweep.providers.base import Solution
 
@@ -36,12 +36,16 @@ class Origin(NamedTuple):
 class Choice(NamedTuple):
     """A Choice is the solution to deploy for one problem."""
 
-    problem: Problem
+    entry: Entry  # with its problem in the device's own fp8
+    key: Hashable
     library: str
     solution_index: int  # as the library's API has it
     time_us: float
-    workspace_bytes: int  # the limit under which it was tuned
-    rotating_bytes: int = 0
+    workspace_bytes: int  # that it needs or, where a run did not store that, was allowed
+
+    @property
+    def problem(self) -> Problem:
+        return self.entry.problem
 
 
 class ExportOutput(NamedTuple):
@@ -88,6 +92,20 @@ class Loaded:
         self.faults.append(FileFault("dropped", [line], why))
 
 
+class LoggedCalls(NamedTuple):
+    """LoggedCalls are a log's calls of one problem that the file served, or that it did not."""
+
+    entry: Entry
+    is_covered: bool
+
+
+class LogReading(NamedTuple):
+    """A LogReading is what a log that was taken after deployment says about a file."""
+
+    used: set[int] | None  # the lines that took effect, or None if the log does not tell
+    calls: list[LoggedCalls]
+
+
 class OverrideFormat(ABC):
     """An OverrideFormat writes a file of winners, and reads one the way its consumer does."""
 
@@ -95,7 +113,9 @@ class OverrideFormat(ABC):
     libraries: tuple[str, ...]  # whose solutions it can load
     on_collision: str  # what it does with entries that share a key
     log_recipe: str  # the variables under which it logs the entries that it uses
-    tries_in_turn = False  # whether a key may have several entries
+    # The most that a hipBLASLt solution may need, and what happens to one that needs more.
+    workspace_bytes: int | None = None
+    beyond_workspace = "would be passed over"
 
     @abstractmethod
     def recognises(self, text: str) -> bool: ...
@@ -105,8 +125,11 @@ class OverrideFormat(ABC):
         """Parses `text`, which still has its carriage returns and byte order mark."""
 
     @abstractmethod
-    def used(self, items: Sequence[Item], log: Iterable[str]) -> set[int] | None:
-        """Returns the lines of the items that took effect, or None if the log does not tell."""
+    def read_log(self, items: Sequence[Item], log: Iterable[str]) -> LogReading: ...
+
+    def dropped_by(self, item: Item, builds: Mapping[str, str]) -> str:
+        """Returns why these builds would drop an item that others load, or an empty string."""
+        return ""
 
     def find_solution(self, item: Item, offered: Sequence[Solution], build: str) -> Solution | None:
         """Returns the solution that an item names, among those offered for its problem."""
@@ -116,12 +139,18 @@ class OverrideFormat(ABC):
         """Returns the versions that this machine's consumer reports, if writing needs them."""
         return None
 
-    def prepare(self, like: Loaded | None) -> None:  # noqa: B027
-        """Takes what writing needs from a file that was written on the target machine."""
+    def prepare(self, origin: Origin, like: Loaded | None, workspace_bytes: int | None) -> None:
+        """Takes what writing needs: a file from the target, and the application's workspace."""
+        if workspace_bytes is not None:
+            self.workspace_bytes = workspace_bytes
 
     @abstractmethod
     def key(self, problem: Problem) -> Hashable:
         """Returns the key by which the consumer looks this problem up, or raises CannotHold."""
+
+    def keys(self, entry: Entry) -> Sequence[Hashable]:
+        """Returns every key under which the application makes these calls."""
+        return [self.key(entry.problem)]
 
     def require_loadable(self, choice: Choice, origin: Origin) -> None:
         if choice.solution_index < 1:
@@ -140,29 +169,3 @@ def stamp_of(library: str, build: str) -> str:
     hipBLASLt's version has two spellings, so only its git revision is used.
     """
     return build.partition("-")[2] if library == HIPBLASLT else build
-
-
-def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
-    return enumerate(text.split("\n"), start=1)
-
-
-def c_fields(line: str) -> list[str]:
-    """Splits a line as std::getline does: with no quoting, and no empty field at the end."""
-    return line.removesuffix(",").split(",")
-
-
-def c_integer(text: str, name: str) -> int:
-    """Reads an integer as std::stol does, but raises ValueError for a tail that it would lose."""
-    if not (match := re.fullmatch(r"\s*([+-]?[0-9]{1,18})(?:\.0*)?\s*", text)):
-        raise ValueError(f"{name} is {text[:40]!r}; write a whole number")
-    return int(match[1])
-
-
-def is_transposed(text: str, name: str) -> bool:
-    """Reads a transpose flag, and raises ValueError for an unusual one.
-
-    Both libraries take anything but N for transposed, which is seldom what was meant.
-    """
-    if text not in ("N", "T", "C", "t", "c"):
-        raise ValueError(f"{name} is {text[:40]!r}, which is read as transposed; write N or T")
-    return text != "N"

@@ -1,8 +1,8 @@
 """This module reads and writes rocBLAS override files."""
 
 import re
-from collections import deque
-from collections.abc import Hashable, Iterable, Sequence
+from collections import Counter, deque
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -10,21 +10,23 @@ from typing import NamedTuple
 from sweep.core.dtypes import size_of
 from sweep.core.errors import InputError
 from sweep.core.problem import Problem
+from sweep.core.workload import Entry, Timing
+from sweep.export.c_parsing import c_fields, c_integer, is_transposed, numbered_lines
 from sweep.export.overrides import (
     CannotHold,
     Choice,
     ExportOutput,
     Item,
     Loaded,
+    LoggedCalls,
+    LogReading,
     Origin,
     OverrideFormat,
-    c_fields,
-    c_integer,
-    is_transposed,
-    numbered_lines,
 )
 from sweep.providers import ROCBLAS
 from sweep.providers.base import Solution
+from sweep.readers.rocm.bench_calls import BenchCall
+from sweep.readers.rocm.bench_options import read_call
 from sweep.readers.rocm.rocblas_override import LAYOUTS, STRIDES, is_rocblas_override, read_row
 
 _RESERVED = 10  # API indexes -1 to -10 are not Tensile's
@@ -44,6 +46,7 @@ _READ_TYPES = {names[0]: dtype for dtype, names in _TYPES.items()}
 _READ_TYPES |= {"h": "f16", "s": "f32", "d": "f64", "c": "f32_c", "z": "f64_c"}
 _BETAS = (0, 1, -1, 2)  # Tensile is told 2 for every other beta
 _FOUND, _TAKEN = "Override found for problem:", "Using solution:"
+_COMMAND = re.compile(r"rocblas-bench( .*)")
 _TENSOR = re.compile(r"[ABC]: 3-tensor<(\w+)>\( sizes\(([0-9, ]+)\), strides\(([0-9, ]+)\)")
 
 
@@ -149,13 +152,25 @@ def _as_logged(key: _Key) -> Hashable:
     ), f"_A{'lik' if a else 'ilk'}_B{'jlk' if b else 'ljk'}"
 
 
+def _logged_calls(commands: Mapping[str, int], used: set[_Key]) -> Iterator[LoggedCalls]:
+    for arguments, calls in commands.items():
+        with suppress(InputError):
+            if isinstance(call := read_call(ROCBLAS, arguments.split(), ""), BenchCall):
+                is_covered = False
+                with suppress(CannotHold):
+                    is_covered = _key(_cells(call.problem)) in used
+                yield LoggedCalls(
+                    Entry(call.problem, Timing(), calls, from_rocblas=True), is_covered
+                )
+
+
 class RocblasFormat(OverrideFormat):
     """RocblasFormat is the file that ROCBLAS_TENSILE_GEMM_OVERRIDE_PATH names."""
 
     title = "rocBLAS"
     libraries = (ROCBLAS,)
     on_collision = "rocBLAS keeps only the last"
-    log_recipe = "TENSILE_DB=0x40000, and keep standard output"
+    log_recipe = "TENSILE_DB=0x40000 ROCBLAS_LAYER=2, and keep both output streams"
 
     def recognises(self, text: str) -> bool:
         return is_rocblas_override(text)
@@ -171,18 +186,24 @@ class RocblasFormat(OverrideFormat):
                     loaded.drop(number, str(fault))
         return loaded
 
-    def used(self, items: Sequence[Item], log: Iterable[str]) -> set[int] | None:
+    def read_log(self, items: Sequence[Item], log: Iterable[str]) -> LogReading:
         taken, logged = set(), False
+        commands: Counter[str] = Counter()
         recent: deque[str] = deque(maxlen=6)  # the operation, A to D, and an empty line
         for line in log:
             logged = logged or _FOUND in line
+            if command := _COMMAND.search(line):
+                commands[command[1]] += 1
+                continue
             if _TAKEN in line:
                 block = "".join(recent)
                 if layout := re.search(r"_A\w{3}_B\w{3}", block):
                     taken.add((tuple(map(_zero_lone_stride, _TENSOR.findall(block))), layout[0]))
             recent.append(line)
         keys = {item.line: item.key for item in items if isinstance(item.key, _Key)}
-        return {line for line, key in keys.items() if _as_logged(key) in taken} if logged else None
+        used = {line: key for line, key in keys.items() if _as_logged(key) in taken}
+        calls = list(_logged_calls(commands, set(used.values())))
+        return LogReading(set(used) if logged else None, calls)
 
     def find_solution(self, item: Item, offered: Sequence[Solution], build: str) -> Solution | None:
         negatives = any((each.index or 0) < 0 for each in offered)
@@ -193,6 +214,8 @@ class RocblasFormat(OverrideFormat):
         return None
 
     def key(self, problem: Problem) -> Hashable:
+        if problem.bias_type or problem.activation != "none" or problem.scales or problem.e_type:
+            raise CannotHold("rocBLAS has no epilogue or scales")
         return _key(_cells(problem))
 
     def require_loadable(self, choice: Choice, origin: Origin) -> None:

@@ -16,7 +16,7 @@ from sweep.core.problem import Problem
 from sweep.core.tables import TRIALS
 from sweep.core.units import count
 from sweep.export.base import ExportFormat, ExportOptions, ExportResult
-from sweep.export.writing import write_file
+from sweep.export.writing import write_files
 from sweep.store.merge import TENSILE_CSV, TENSILE_WINNER_CSV, inert_text
 from sweep.store.stored import StoredRun
 
@@ -38,7 +38,7 @@ class TensileCsvExport(ExportFormat):
         lines = []
         for number, sheet in enumerate(sheets, start=1):
             numbered = path.parent / _numbered(path.name, number)
-            write_file(numbered, b"".join(sheet.lines(winner_columns=True)))
+            lines += write_files({numbered: b"".join(sheet.lines(winner_columns=True))})
             lines.append(f"{numbered}: {sheet}")
         return ExportResult(lines)
 

@@ -3,14 +3,18 @@
 import re
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import filterfalse
 from pathlib import Path
 
 from sweep.core.dtypes import is_complex, is_fp8
 from sweep.core.errors import InputError
 from sweep.core.problem import Problem
-from sweep.core.units import format_bytes
+from sweep.core.units import MIB, format_bytes
+from sweep.core.workload import Entry, Timing
+from sweep.export.c_parsing import c_fields, numbered_lines
 from sweep.export.overrides import (
     CannotHold,
     Choice,
@@ -18,10 +22,10 @@ from sweep.export.overrides import (
     FileFault,
     Item,
     Loaded,
+    LoggedCalls,
+    LogReading,
     Origin,
     OverrideFormat,
-    c_fields,
-    numbered_lines,
     stamp_of,
 )
 from sweep.providers import HIPBLASLT, ROCBLAS
@@ -44,11 +48,13 @@ _PT, _ARCH = "PT_VERSION", "GCN_ARCH_NAME"
 _BUILDS = {HIPBLASLT: "HIPBLASLT_VERSION", ROCBLAS: "ROCBLAS_VERSION"}
 _SOLUTION = re.compile(r"Default|Gemm_(Hipblaslt|Rocblas)_([NT]{2}_)?(-?[0-9]{1,10})")
 _HIT = re.compile(r"ResultEntry found for ([^,\s]+),(\S+)")
-_MISS = "returning null ResultEntry"
+_MISS = re.compile(r"returning null ResultEntry(?: for ([^,\s]+),(\S+))?")
 _PRINT_VALIDATORS = (
     "import torch; [print('Validator', *v, sep=',') for v in torch.cuda.tunable.get_validators()]"
 )
 _IMPORT_LIMIT_S = 300
+# PyTorch's default for hipBLASLt. Some releases before 2.8 give only the smaller.
+_WORKSPACE_BYTES, _OLD_WORKSPACE_BYTES = 76 * MIB, 32 * MIB
 _HOW_TO_GET_ONE = (
     "give a results file that PyTorch wrote on the target, as this does there: "
     f'python -c "{_PRINT_VALIDATORS}" > like.csv'
@@ -126,6 +132,13 @@ def _plain_signature(problem: Problem) -> tuple[str, str]:
     return f"{kind}_{TF32 if problem.compute_type == 'xf32' else _NAMES[problem.a_type]}", ""
 
 
+def _split(signature: str) -> tuple[tuple[str, str], str]:
+    """Returns the key in a line of an untuned file, and what follows it, with its comma."""
+    op, _, rest = signature.partition("\n")[0].partition(",")
+    params, comma, tail = rest.partition(",")
+    return (op, params), comma + tail
+
+
 def _pattern(path: Path) -> str:
     """Returns the path with a %d for the device's ordinal.
 
@@ -143,6 +156,7 @@ class TunableOpFormat(OverrideFormat):
     libraries = (HIPBLASLT, ROCBLAS)
     on_collision = "PyTorch keeps only the first"
     log_recipe = "PYTORCH_TUNABLEOP_VERBOSE=3"
+    beyond_workspace = "would leave PyTorch's output unwritten, with no error"
 
     def recognises(self, text: str) -> bool:
         return is_tunableop(text)
@@ -174,13 +188,25 @@ class TunableOpFormat(OverrideFormat):
             loaded.items = list(filter(_names_lds, loaded.items))
         return loaded
 
-    def used(self, items: Sequence[Item], log: Iterable[str]) -> set[int] | None:
-        found, logged = set(), False
+    def read_log(self, items: Sequence[Item], log: Iterable[str]) -> LogReading:
+        lookups: Counter[tuple[str, str, bool]] = Counter()
+        logged = False
         for line in log:
-            if hit := _HIT.search(line):
-                found.add(hit.groups())
-            logged = logged or bool(hit) or _MISS in line
-        return {item.line for item in items if item.key in found} if logged else None
+            if found := (hit := _HIT.search(line)) or _MISS.search(line):
+                logged = True
+                if found[1]:
+                    lookups[found[1], found[2], bool(hit)] += 1
+        line_of = {item.key: item.line for item in reversed(items)}
+        reading = LogReading(used := set[int](), [])
+        for (op, params, is_hit), calls in lookups.items():
+            # With tuning on, a hit may be on what the process has just found itself.
+            if is_covered := is_hit and (op, params) in line_of:
+                used.add(line_of[op, params])
+            with suppress(InputError):
+                if problem := read_signature(op, params, "")[0]:
+                    entry = Entry(problem, Timing(), calls, signatures=(f"{op},{params}",))
+                    reading.calls.append(LoggedCalls(entry, is_covered))
+        return reading if logged else LogReading(None, [])
 
     def load_local(self) -> Loaded | None:
         # A child process asks, since PyTorch is not a dependency, and loads its own ROCm libraries.
@@ -193,7 +219,7 @@ class TunableOpFormat(OverrideFormat):
             return None
         return self.load(child.stdout.decode(errors="replace"))
 
-    def prepare(self, like: Loaded | None) -> None:
+    def prepare(self, origin: Origin, like: Loaded | None, workspace_bytes: int | None) -> None:
         if not like or not (release := _release(like.validators)):
             unknown = f"this file has no {_PT}" if like else "no PyTorch for ROCm answers here"
             raise InputError(
@@ -206,6 +232,15 @@ class TunableOpFormat(OverrideFormat):
         # that change, so the file's own entries decide where it has any.
         shown = list(map(_names_lds, like.items))
         self._has_lds = any(shown) if shown else release >= (2, 7)
+        self._own_workspace_bytes = _WORKSPACE_BYTES if release >= (2, 8) else _OLD_WORKSPACE_BYTES
+        given_bytes = self._own_workspace_bytes if workspace_bytes is None else workspace_bytes
+        self.workspace_bytes = given_bytes - 1  # the need must be below it
+
+    def keys(self, entry: Entry) -> list[tuple[str, str]]:
+        """Prefers the signatures that PyTorch wrote, since reading may have normalised them."""
+        written = [_split(each)[0] for each in entry.signatures]
+        fitting = [key for key in written if ("_ld_" in key[1]) == self._has_lds]
+        return list(dict.fromkeys(fitting)) or [self.key(entry.problem)]
 
     def key(self, problem: Problem) -> tuple[str, str]:
         trans = problem.trans_a + problem.trans_b
@@ -240,10 +275,12 @@ class TunableOpFormat(OverrideFormat):
     ) -> ExportOutput:
         lines = [f"{VALIDATOR},{key},{value}" for key, value in self._validators.items()]
         for each in choices:
-            op, params = self.key(each.problem)
+            assert isinstance(each.key, tuple)
+            op, params = each.key
+            tails = (tail for key, tail in map(_split, each.entry.signatures) if key == each.key)
             trans = f"{op[-2:]}_" if each.library == HIPBLASLT and not self._has_lds else ""
             name = f"Gemm_{each.library.title()}_{trans}{each.solution_index}"
-            lines.append(f"{op},{params},{name},{each.time_us / 1e3:.6g}")
+            lines.append(f"{op},{params},{name},{each.time_us / 1e3:.6g}{max(tails, default='')}")
         pattern, text = _pattern(path), "\n".join(lines) + "\n"
         files = {Path(pattern.replace("%d", str(at), 1)): text for at in range(_ORDINALS)}
         variables = {
@@ -254,12 +291,17 @@ class TunableOpFormat(OverrideFormat):
         notes = [
             f"Each GPU reads its own file. They are alike, so copy one for GPU {_ORDINALS} on."
         ]
-        if limits := [each.workspace_bytes for each in choices if each.library == HIPBLASLT]:
+        need = max(
+            (each.workspace_bytes for each in choices if each.library == HIPBLASLT), default=0
+        )
+        if need >= self._own_workspace_bytes:
             notes.append(
-                f"A solution fails unless PyTorch's workspace exceeds its need, and these were "
-                f"allowed {format_bytes(max(limits))}; --workspace-mib lowers that."
+                f"Some rows need up to {format_bytes(need)} of workspace, which PyTorch does not "
+                "give unasked. Without it they leave the output unwritten, and so silently wrong."
             )
-            # Earlier releases may count this variable in bytes.
-            if self._release >= (2, 6):
-                variables["HIPBLASLT_WORKSPACE_SIZE"] = str(max(limits) // 1024 + 1024)
+            # Earlier releases may count in bytes, and in later ones the first outranks the second.
+            names = ("CUBLASLT_WORKSPACE_SIZE", "HIPBLASLT_WORKSPACE_SIZE")
+            variables |= dict.fromkeys(
+                names if self._release >= (2, 6) else (), str(need // 1024 + 1024)
+            )
         return ExportOutput(files, variables, notes)

@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 from sweep.core.workload import Entry
 from sweep.providers.base import Provider
-from sweep.providers.kinds import DenseLibrary, KernelGenerator, RocblasLibrary, SparseLibrary
+from sweep.providers.kinds import (
+    DenseLibrary,
+    KernelGenerator,
+    OverridableLibrary,
+    RocblasLibrary,
+    SparseLibrary,
+)
 
 HIPBLASLT, KERNEL, ROCBLAS = "hipblaslt", "kernel", "rocblas"
 
@@ -26,7 +32,7 @@ _KERNELS = {
     "cpu": "tile_blocks:CpuKernels",
 }
 BUILT_IN = {
-    HIPBLASLT: BuiltIn(DenseLibrary, {"hip": "hipblaslt:HipblasLt"}),
+    HIPBLASLT: BuiltIn(OverridableLibrary, {"hip": "hipblaslt:HipblasLt"}),
     "cublaslt": BuiltIn(DenseLibrary, {"cuda": "cublaslt:CublasLt"}),
     "numpy": BuiltIn(Provider, {"cpu": "tile_blocks:Numpy"}),
     KERNEL: BuiltIn(KernelGenerator, _KERNELS),

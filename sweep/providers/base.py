@@ -106,7 +106,9 @@ class Provider(ABC):
     generates_kernels: ClassVar[bool] = False  # its solutions are those of the files' kernel spaces
     takes_rocblas_calls: ClassVar[bool] = False  # an application that calls rocBLAS gets this one
     runs_pruned: ClassVar[bool] = False  # it takes a sparse problem as the pruned dense product
+    is_deployable: ClassVar[bool] = False  # an exported file can name its solutions
     is_installed: ClassVar[bool] = True
+    namesakes_launch_alike = False  # solutions of one `lasting_name` are the very same launch
     joins_unasked = False  # it was started by default, since the run names no provider
 
     def solutions_in_spaces(
@@ -139,6 +141,10 @@ class Provider(ABC):
             return None
         portable = Solution(solution.name, solution.index, params=solution.params)
         return self.compile_hook.request(problem, portable, solution.name)
+
+    def withheld(self, problem: Problem) -> str:
+        """Returns a notice about solutions that it has for this problem and does not offer."""
+        return ""
 
     def sparse_compression(
         self, problem: Problem, solutions: Sequence[Solution]

@@ -2,13 +2,14 @@
 
 import ctypes
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from ctypes import addressof, c_int, c_void_p
 from dataclasses import replace
 from typing import Any, ClassVar
 
 from sweep.core.dtypes import is_fp8
 from sweep.core.errors import Unsupported
+from sweep.core.hipblaslt_releases import Activation
 from sweep.core.problem import Problem
 from sweep.providers.base import Solution
 from sweep.providers.cublaslt_algos import REDUCE_IN_COMPUTE_TYPE, Algo, Config
@@ -64,7 +65,11 @@ class CublasLt(LtProvider):
         "scale_b_mode": 32,
     }
     # ReLU has an auxiliary output too, but that is a bit mask and not E.
-    epilogues = (1, 2, 4, 6, 32, 36, 160, 164)
+    activations: Mapping[str, Activation] = {
+        "none": Activation(0),
+        "relu": Activation(2),
+        "gelu": Activation(32, with_e=True),
+    }
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)

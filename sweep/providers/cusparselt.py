@@ -123,6 +123,11 @@ class CusparseLt(SparseLtProvider):
         if problem.bias_type not in (None, wanted := "f32" if in_f32 else problem.c_type):
             yield f"with these types the bias must be {wanted}, and it is {problem.bias_type}"
 
+    def _faulty_configs(self, problem: Problem) -> range:
+        is_affected = self._generation == 9 and int(self.build()) // 100 == 8  # Hopper, with 0.8
+        is_unbatched_f16 = problem.a_type == "f16" and problem.batch == 1
+        return range(34, 50) if is_affected and is_unbatched_f16 else range(0)
+
     def _variants(self, problem: Problem) -> dict[str, AlgoSettings]:
         if self._generation == 9:  # Hopper only turns its own way of splitting on and off
             other = 1 if self._untuned(problem, _SPLIT_K) == _SEGMENT_K else _SEGMENT_K

@@ -2,18 +2,21 @@
 
 import ctypes
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
 from rocm.bindings import hip, hipblas, hipblaslt
 
-from sweep.core.errors import DeviceError, Unsupported
+from sweep.core.errors import DeviceError, SweepError, Unsupported
+from sweep.core.hipblaslt_releases import RELEASES, release_of, version_of
 from sweep.core.problem import Problem
-from sweep.core.rocm import load_library, unset_variables
+from sweep.core.rocm import load_library
+from sweep.core.rocm_variables import unset_ignored_variables
 from sweep.providers.base import Solution
 from sweep.providers.hipblaslt_ext import RESULT_BYTES, Extensions, split_results
-from sweep.providers.lt import FIRST_CHOICES, HIP_DATA_TYPES, LtProvider
+from sweep.providers.kinds import OverridableLibrary
+from sweep.providers.lt import FIRST_CHOICES, HIP_DATA_TYPES, LtProvider, Matmul
 from sweep.runtimes.base import Runtime
 
 _REFUSALS = {3: "invalid value", 7: "not supported", 8: "architecture mismatch"}
@@ -44,7 +47,7 @@ def _index(algo: bytes) -> int:
     return int.from_bytes(algo[:4], "little", signed=True)
 
 
-class HipblasLt(LtProvider):
+class HipblasLt(LtProvider, OverridableLibrary):
     """HipblasLt is the provider for AMD's hipBLASLt."""
 
     name = "hipblaslt"
@@ -81,20 +84,26 @@ class HipblasLt(LtProvider):
         "e_type": 22,
         "scale_a_mode": 31,
         "scale_b_mode": 32,
+        "scale_a_vector": 102,  # in ROCm 6.4, which has no clamp
+        "scale_b_vector": 103,
         "clamp_low": 102,
         "clamp_high": 103,
     }
-    epilogues = frozenset(map(int, hipblaslt.hipblasLtEpilogue_t))
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        # An override file would answer the heuristic, and gains would be measured against it.
-        # The log that captured the workload may be the very input, and opening it truncates it.
-        unset_variables("HIPBLASLT_TUNING_", "HIPBLASLT_LOG_")
+        unset_ignored_variables()
         library = load_library("hipblaslt", "hipblasLtCreate")
         self._handle = self._create("")
         self._extensions = Extensions(library, self._handle)
         self._catalogs: dict[tuple[int, ...], dict[int, Solution]] = {}
+        if version_of(build := self.build()) < RELEASES[0].first_version:
+            raise SweepError(
+                f"hipBLASLt {build} is too old; install ROCm {RELEASES[0].rocm} or later"
+            )
+        release = release_of(build)
+        self.activations, self.has_scale_modes = release.activations, release.has_scale_modes
+        self.namesakes_launch_alike = release.namesakes_launch_alike
 
     def build(self) -> str:
         revision = bytearray(256)  # the library copies without checking the length
@@ -115,10 +124,16 @@ class HipblasLt(LtProvider):
     def _destroy(self, kind: str, target: int) -> None:
         getattr(hipblaslt, f"hipblasLt{kind}Destroy")(target)
 
+    def _compute_codes(self, problem: Problem) -> tuple[int, int]:
+        compute, scalars = super()._compute_codes(problem)
+        # It refuses the scale type f16, and yet reads alpha and beta as halves under f16 compute.
+        return compute, self.data_types["f32"] if problem.compute_type == "f16" else scalars
+
     def _matmul_function(self) -> Callable[..., None]:
         return lambda *arguments: _checked(hipblaslt.hipblasLtMatmul(*arguments))
 
-    def _heuristic(self, problem: Problem, workspace_bytes: int, wanted: int) -> list[bytes]:
+    def _heuristic(self, problem: Problem, workspace_bytes: int, wanted: int) -> dict[bytes, int]:
+        """Returns the algorithms, each with the workspace that it needs under this limit."""
         matmul, results = self._matmul(problem), bytearray(wanted * RESULT_BYTES)
         preference = self._preference(matmul, workspace_bytes)
         status, found = hipblaslt.hipblasLtMatmulAlgoGetHeuristic(
@@ -152,10 +167,10 @@ class HipblasLt(LtProvider):
     def _ranked(self, problem: Problem, workspace_bytes: int, wanted: int) -> list[Solution]:
         """Returns the heuristic's choices, with its own structs but the catalogue's names."""
         catalog = self._catalog(problem)
-        chosen = self._named(self._heuristic(problem, workspace_bytes, wanted))
+        needs = self._heuristic(problem, workspace_bytes, wanted)
         return [
-            Solution(catalog.get(index, solution).name, index, solution.handle)
-            for index, solution in chosen.items()
+            Solution(catalog.get(index, each).name, index, each.handle, needs[each.handle])
+            for index, each in self._named(list(needs)).items()
         ]
 
     def default(self, problem: Problem, workspace_bytes: int) -> Solution | None:
@@ -164,15 +179,22 @@ class HipblasLt(LtProvider):
         except Unsupported:  # the catalogue's solutions can still be tuned
             return None
 
-    def _fitting(
-        self, problem: Problem, workspace_bytes: int, solutions: Iterable[Solution]
-    ) -> list[Solution]:
-        matmul = self._matmul(problem)
+    def _supported(self, problem: Problem, solutions: Collection[Solution]) -> list[Solution]:
+        """Returns those that can run the problem, each with the workspace that it asks for."""
+        # Without xf32 kernels, the heuristic falls back on f32 and the support check does not.
+        if (
+            supported := self._passing_check(self._matmul(problem), solutions)
+        ) or problem.compute_type != "xf32":
+            return supported
+        in_f32 = self._describe(replace(problem, compute_type="f32"))
+        with in_f32.cleanup:
+            return self._passing_check(in_f32, solutions)
+
+    def _passing_check(self, matmul: Matmul, solutions: Collection[Solution]) -> list[Solution]:
         return [
-            replace(solution, workspace_bytes=needed) if needed else solution
-            for solution in solutions
-            if (needed := self._extensions.workspace_bytes(matmul, solution.handle)) is not None
-            and needed <= workspace_bytes
+            replace(each, workspace_bytes=needed) if needed else each
+            for each in solutions
+            if (needed := self._extensions.workspace_bytes(matmul, each.handle)) is not None
         ]
 
     def shortlisted_solutions(
@@ -183,17 +205,28 @@ class HipblasLt(LtProvider):
         except Unsupported:
             return None
         named = [each for each in self._catalog(problem).values() if each.name in names]
-        return self._fitting(problem, workspace_bytes, [*named, *first]) or None
+        supported = self._supported(problem, [*named, *first])
+        return [each for each in supported if each.workspace_bytes <= workspace_bytes] or None
 
     def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
         self._matmul(problem)  # refuses a type before its catalogue is made
-        found = self._fitting(problem, workspace_bytes, self._catalog(problem).values())
-        if not found:
-            # The C++ symbols may be absent, and xf32 falls back on f32 kernels in the heuristic
-            # but not in the support check. Asked for more than it ranks, it adds all that fit.
-            wanted = _FIRST_REQUEST
-            while len(found := self._ranked(problem, workspace_bytes, wanted)) == wanted:
-                wanted *= 4
+        supported = self._supported(problem, self._catalog(problem).values())
+        found = {each.index: each for each in supported if each.workspace_bytes <= workspace_bytes}
+        # The C++ symbols may be absent, and a Stream-K solution makes do with less than it asks.
+        if not found or len(found) < len(supported):
+            try:
+                for each in self._all_ranked(problem, workspace_bytes):
+                    found.setdefault(each.index, each)
+            except Unsupported:
+                if not found:
+                    raise
         if not found:
             raise Unsupported(f"no solution fits on {self.runtime.device.arch}")
+        return list(found.values())
+
+    def _all_ranked(self, problem: Problem, workspace_bytes: int) -> list[Solution]:
+        """Asked for more than it ranks, the heuristic adds every solution that fits."""
+        wanted = _FIRST_REQUEST
+        while len(found := self._ranked(problem, workspace_bytes, wanted)) == wanted:
+            wanted *= 4
         return found

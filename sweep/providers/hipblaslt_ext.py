@@ -4,6 +4,7 @@ The functions are reached by their mangled names, with libstdc++'s layouts spell
 """
 
 import ctypes
+import struct
 from ctypes import addressof, c_int, c_size_t, c_void_p
 from typing import Any
 
@@ -34,8 +35,9 @@ class _String(ctypes.Structure):
     _fields_ = (("data", c_size_t), ("length", c_size_t), ("inline", ctypes.c_char * 16))
 
 
-def split_results(results: bytes) -> list[bytes]:
-    return [results[at : at + ALGO_BYTES] for at in range(0, len(results), RESULT_BYTES)]
+def split_results(results: bytes) -> dict[bytes, int]:
+    """Returns each result's algorithm, with its workspace."""
+    return dict(struct.iter_unpack(f"{ALGO_BYTES}sQ{RESULT_BYTES - ALGO_BYTES - 8}x", results))
 
 
 def _function(library: ctypes.CDLL, symbol: str, *argument_types: Any) -> Any:
@@ -65,7 +67,7 @@ class Extensions:
         size_bytes = results.end - results.begin
         data = ctypes.string_at(results.begin, size_bytes) if results.begin else b""
         self._delete(results.begin)
-        return [] if status else split_results(data)
+        return [] if status else list(split_results(data))
 
     def workspace_bytes(self, matmul: Matmul, algo: bytes) -> int | None:
         """Returns the workspace that the algorithm needs, or None if it cannot run the problem."""

@@ -8,7 +8,8 @@ from rocm.bindings import hip, hipsparse, hipsparselt
 
 from sweep.core.dtypes import NATIVE_FP8, resolve_fp8
 from sweep.core.problem import Problem
-from sweep.core.rocm import load_library, unset_variables
+from sweep.core.rocm import load_library
+from sweep.core.rocm_variables import unset_ignored_variables
 from sweep.providers.lt import HIP_DATA_TYPES
 from sweep.providers.sparse_lt import ACTIVATION_SWITCHES, MATMUL_ARGUMENTS, SparseLtProvider, check
 from sweep.providers.sparse_rules import COMMON_TYPES, Types, alignment_faults
@@ -39,8 +40,7 @@ class HipsparseLt(SparseLtProvider):
     activations: ClassVar = ACTIVATION_SWITCHES | {"sigmoid": 12}
 
     def __init__(self, runtime: Runtime) -> None:
-        # The log that captured the workload may be the very input, and opening it truncates it.
-        unset_variables("HIPSPARSELT_LOG_")
+        unset_ignored_variables()
         self._library = load_library("hipsparselt", "hipsparseLtInit")
         self._library.hipsparseLtMatmul.argtypes = MATMUL_ARGUMENTS
         super().__init__(runtime)

@@ -14,6 +14,12 @@ class DenseLibrary(Provider):
         return name.partition("#")[0]
 
 
+class OverridableLibrary(DenseLibrary):
+    """An OverridableLibrary is a dense library whose solutions can be deployed through a file."""
+
+    is_deployable = True
+
+
 class SparseLibrary(Provider):
     """A SparseLibrary is a vendor's library of 2:4 sparse GEMMs."""
 
@@ -27,7 +33,7 @@ class SparseLibrary(Provider):
 class RocblasLibrary(Provider):
     """A RocblasLibrary is the library that serves an application's rocBLAS calls."""
 
-    is_library = takes_rocblas_calls = True
+    is_library = is_deployable = takes_rocblas_calls = True
 
     @staticmethod
     def lasting_name(name: str) -> str:

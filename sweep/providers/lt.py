@@ -2,7 +2,7 @@
 
 import ctypes
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -11,6 +11,7 @@ import numpy as np
 
 from sweep.core.dtypes import is_complex, limits, numpy_type
 from sweep.core.errors import Unsupported
+from sweep.core.hipblaslt_releases import Activation
 from sweep.core.problem import Problem
 from sweep.providers.base import Launch, Solution
 from sweep.providers.kinds import DenseLibrary
@@ -20,8 +21,6 @@ from sweep.runtimes.base import Operands, Runtime
 DATA_TYPES = {"f32": 0, "f64": 1, "f16": 2, "bf16": 14, "f8_ocp": 28, "bf8_ocp": 29}
 DATA_TYPES |= {"i8": 3, "i32": 10, "f32_c": 4, "f64_c": 5}
 HIP_DATA_TYPES = DATA_TYPES | {"f8_fnuz": 1000, "bf8_fnuz": 1001}
-_ACTIVATION_BITS = {"none": 0, "relu": 2, "gelu": 32}
-_ACTIVATION_BITS |= {"sigmoid": 1024, "swish": 65536, "clamp": 131072}  # hipBLASLt's alone
 _EPILOGUE_DEFAULT, _EPILOGUE_BIAS, _EPILOGUE_AUX = 1, 4, 128
 _SCALE_MODE_OUTER_VECTOR = 3
 _POINTER_MODE_ALPHA_VECTOR = 4  # on the device, with beta on the host
@@ -57,8 +56,9 @@ class LtProvider(DenseLibrary):
     compute_types: ClassVar[Mapping[str, int]]
     operations: ClassVar[Mapping[str, int]]
     attributes: ClassVar[Mapping[str, int]]
-    epilogues: ClassVar[Collection[int]]
+    activations: Mapping[str, Activation]
 
+    has_scale_modes = True
     _handle: int
 
     def __init__(self, runtime: Runtime) -> None:
@@ -123,7 +123,7 @@ class LtProvider(DenseLibrary):
         settings = {
             f"{name}_mode": ctypes.c_int32(_SCALE_MODE_OUTER_VECTOR)
             for name in ("scale_a", "scale_b")
-            if getattr(problem, name) == "vector"
+            if getattr(problem, name) == "vector" and self.has_scale_modes
         }
         if problem.alpha_vector:
             if problem.alpha != 1:
@@ -133,7 +133,7 @@ class LtProvider(DenseLibrary):
 
     def _epilogue_settings(self, problem: Problem) -> dict[str, Any]:
         settings: dict[str, Any] = {}
-        bits, words = _ACTIVATION_BITS[problem.activation], [f"activation {problem.activation}"]
+        bits, words = 0, [f"activation {problem.activation}"]
         if problem.bias_type:
             bits |= _EPILOGUE_BIAS
             words.append("a bias")
@@ -148,10 +148,19 @@ class LtProvider(DenseLibrary):
         if problem.activation == "clamp":
             low, high = problem.clamp_bounds
             settings |= {"clamp_low": ctypes.c_float(low), "clamp_high": ctypes.c_float(high)}
-        # hipBLASLt accepts any number, and runs one that it does not know as a plain product.
-        if (epilogue := bits or _EPILOGUE_DEFAULT) not in self.epilogues:
+        fused = self.activations.get(problem.activation)
+        if (
+            not fused
+            or (problem.bias_type and not fused.with_bias)
+            or (problem.e_type and not fused.with_e)
+        ):
             raise Unsupported(f"no epilogue with {' and '.join(words)}")
-        return settings | {"epilogue": ctypes.c_uint32(epilogue)}
+        return settings | {"epilogue": ctypes.c_uint32(bits | fused.bit or _EPILOGUE_DEFAULT)}
+
+    def _set_pointer(self, descriptor: int, problem: Problem, operand: str, address: int) -> None:
+        if not self.has_scale_modes and getattr(problem, operand, None) == "vector":
+            operand += "_vector"
+        self._set("MatmulDesc", descriptor, self.attributes[operand], ctypes.c_void_p(address))
 
     def _matmul(self, problem: Problem) -> Matmul:
         if problem not in self._matmuls:
@@ -184,11 +193,13 @@ class LtProvider(DenseLibrary):
             "trans_b": ctypes.c_int32(trans_b),
             **self._epilogue_settings(problem),
             **self._scale_settings(problem),
-            **dict.fromkeys(present, ctypes.c_void_p(_PLACEHOLDER_ADDRESS)),
         }
         with ExitStack() as cleanup:
+            descriptor = create("MatmulDesc", *compute_codes, **settings)
+            for name in present:
+                self._set_pointer(descriptor, problem, name, _PLACEHOLDER_ADDRESS)
             return Matmul(
-                descriptor=create("MatmulDesc", *compute_codes, **settings),
+                descriptor=descriptor,
                 layouts=(layout("a"), layout("b"), layout("c"), layout("d")),
                 scalars=scalars,
                 alpha_address=scalars[0].ctypes.data,
@@ -214,8 +225,8 @@ class LtProvider(DenseLibrary):
             a, b, c, d, _, workspace = operands[:6]
             for name, held in matmul.pointers.items():
                 if (address := getattr(operands, name).address) != held:
-                    matmul.pointers[name], pointer = address, ctypes.c_void_p(address)
-                    self._set("MatmulDesc", matmul.descriptor, self.attributes[name], pointer)
+                    matmul.pointers[name] = address
+                    self._set_pointer(matmul.descriptor, problem, name, address)
             alpha = operands.alpha_vector.address if operands.alpha_vector else matmul.alpha_address
             call(
                 handle, matmul.descriptor,

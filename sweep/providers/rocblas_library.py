@@ -5,7 +5,8 @@ from ctypes import c_int32, c_int64, c_size_t, c_uint32, c_void_p
 from typing import Any
 
 from sweep.core.errors import DeviceError, Unsupported
-from sweep.core.rocm import load_library, unset_variables
+from sweep.core.rocm import load_library
+from sweep.core.rocm_variables import unset_ignored_variables
 
 DATA_TYPES = {"f16": 150, "f32": 151, "f64": 152, "f32_c": 154, "f64_c": 155}
 DATA_TYPES |= {"i8": 160, "i32": 162, "bf16": 168}
@@ -21,12 +22,6 @@ _REFUSALS = {
     14: "excluded from this build",
     15: "architecture mismatch",
 }
-# An override file would become the default, a log is truncated on opening, and checking numbers
-# waits for every launch. rocBLAS may hand a call to hipBLASLt, which has files of its own.
-_IGNORED_VARIABLES = (
-    *("ROCBLAS_TENSILE_GEMM_OVERRIDE_PATH", "ROCBLAS_LAYER", "ROCBLAS_LOG_"),
-    *("ROCBLAS_CHECK_NUMERICS", "HIPBLASLT_TUNING_", "HIPBLASLT_LOG_"),
-)
 
 
 def gemm_name(batched: bool) -> str:
@@ -55,7 +50,7 @@ def _signatures() -> dict[str, list[Any]]:
 
 
 def open_rocblas() -> ctypes.CDLL:
-    unset_variables(*_IGNORED_VARIABLES)
+    unset_ignored_variables()
     library = load_library("rocblas", "rocblas_gemm_ex_get_solutions")
     for name, types in _signatures().items():
         getattr(library, name).argtypes = types

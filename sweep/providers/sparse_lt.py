@@ -229,6 +229,18 @@ class SparseLtProvider(SparseLibrary):
             return self._plan(problem, solution.handle).workspace_bytes <= workspace_bytes
         return False
 
+    def _faulty_configs(self, problem: Problem) -> range:
+        """Returns the configurations that are known to be wrong, and are not offered."""
+        return range(0)
+
+    def withheld(self, problem: Problem) -> str:
+        if not (configs := self._faulty_configs(problem)):
+            return ""
+        return (
+            f"{self.name}'s configurations {configs[0]} to {configs[-1]} are not tried on such "
+            "problems, since they give wrong results or fault"
+        )
+
     def default(self, problem: Problem, workspace_bytes: int) -> Solution | None:
         solution = Solution(f"config={self._untuned(problem, _CONFIG_ID)}", handle=())
         return solution if self._fits(problem, solution, workspace_bytes) else None
@@ -237,6 +249,8 @@ class SparseLtProvider(SparseLibrary):
         untuned, variants = self._untuned(problem, _CONFIG_ID), self._variants(problem)
         candidates = []
         for config in range(self._untuned(problem, _CONFIG_COUNT)):
+            if config != untuned and config in self._faulty_configs(problem):
+                continue
             name, chosen = f"config={config}", ((_CONFIG_ID, config),)
             candidates.append(Solution(name, handle=() if config == untuned else chosen))
             for suffix, more in variants.items():

@@ -17,6 +17,7 @@ def with_default(result: ProblemResult) -> ProblemResult:
         winner=result.default,
         winner_index=result.default_index,
         time_us=result.default_time_us,
+        workspace_bytes=None,
         speedup=1.0,
         speedup_low=1.0,
         speedup_high=1.0,
@@ -39,7 +40,10 @@ def without(result: ProblemResult, key: str, failure: Failure) -> ProblemResult:
         return replace(result, **_NO_DENSE)  # type: ignore[arg-type]
     if key == result.default:
         reason = f"no gain can be given, because the default failed {cause}"
-        result = replace(result, default_time_us=None, reason=reason, **_NO_GAIN)  # type: ignore[arg-type]
+        result = replace(result, **_NO_GAIN)  # type: ignore[arg-type]
+        result = replace(
+            result, default_time_us=None, default_failure=failure.status, reason=reason
+        )
     if key != result.winner:
         return result
     result = replace(result, withdrawn=key, reason=f"{name} is withdrawn: it failed {cause}")

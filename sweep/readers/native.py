@@ -9,14 +9,14 @@ from sweep.core.errors import InputError
 from sweep.core.fields import READ_FIELD
 from sweep.core.units import MIB
 from sweep.core.values import Value
-from sweep.core.workload import Timing, Workload
+from sweep.core.workload import Entry, Timing, Workload
 from sweep.readers.defaults import InputDefaults
 from sweep.readers.fields import MOST_CALLS, Fields, build_problem, with_defaults
 from sweep.readers.text.yaml_nodes import Node
 
 MOST_PROBLEMS = 1_000_000
 _AXES = ("sizes", *READ_FIELD)
-_GROUP_KEYS = (*_AXES, "calls", "timing")
+_GROUP_KEYS = (*_AXES, "calls", "timing", "from_rocblas", "signatures")
 _TIMING_KEYS = ("cold", "hot", "rotating_mib", "workspace_mib", "flush")
 
 
@@ -98,12 +98,16 @@ def _read_group(
             for batch in ([{}] if "batch" in size else batches)
         ]
     calls = nodes["calls"].value().integer(most=MOST_CALLS) if "calls" in nodes else 1
+    from_rocblas = "from_rocblas" in nodes and nodes["from_rocblas"].value().boolean()
+    listed = nodes["signatures"].one_or_more() if "signatures" in nodes else ()
+    signatures = tuple(each.value().text for each in listed)
     for combination in product(*axes.values()):
         fields = {name: value for fields in combination for name, value in fields.items()}
         problem = build_problem(
             with_defaults(fields, defaults, workload), lambda key: nodes[key].place
         )
-        workload.add(problem, timing, calls)
+        entry = Entry(problem, timing, calls, from_rocblas=from_rocblas, signatures=signatures)
+        workload.add_entry(entry, listed=1)
 
 
 def _read_axis(node: Node) -> list[Fields]:

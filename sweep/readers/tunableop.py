@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sweep.core.errors import InputError
 from sweep.core.problem import Problem, stored_shapes
 from sweep.core.values import Value
-from sweep.core.workload import Timing, Workload
+from sweep.core.workload import Entry, Timing, Workload
 from sweep.readers.fields import Fields, build_problem
 
 TYPES = {
@@ -34,6 +34,11 @@ PLAIN, WITH_BIAS, BATCHED, SCALED = KINDS = (
     "ScaledGemmTunableOp",
 )
 VALIDATOR = "Validator"
+BLAS_PARAMS = "BLAS_PARAMS:"  # opens the last field under PYTORCH_TUNABLEOP_BLAS_LOG=1
+_BLAS_PARAMS_IGNORED = (
+    "BLAS_PARAMS is ignored, and only written back by `sweep export`; to tune with its alpha, "
+    "beta and strides, add a log of the same calls"
+)
 
 # A bias's type is spelled as a ScalarType, which differs from the above in case alone.
 _TYPES = {name.lower(): dtype for name, dtype in TYPES.items()} | {TF32: "f32"}
@@ -122,7 +127,7 @@ def _scaled_fields(op_parts: re.Match[str], param_parts: re.Match[str], notes: l
 
 def read_tunableop(text: str, file: str, workload: Workload) -> None:
     rows = [row for row in tunableop_rows(text) if row.op.lower() != VALIDATOR.lower()]
-    unended_line = text.count("\n") + 1
+    unended_line = len(lines := text.split("\n"))
     for row in rows:
         place = f"{file}:{row.line}"
         try:
@@ -136,9 +141,14 @@ def read_tunableop(text: str, file: str, workload: Workload) -> None:
         elif not problem:
             workload.skipped.add(place, "a size is 0")
         else:
-            workload.add(problem, Timing())
+            _, marker, blas_params = lines[row.line - 1].strip().partition(BLAS_PARAMS)
+            signature = f"{row.op},{row.params}" + (f",{marker}{blas_params}" if marker else "")
+            workload.add_entry(Entry(problem, Timing(), signatures=(signature,)), listed=1)
+            if marker:
+                notes.append(_BLAS_PARAMS_IGNORED)
             for note in notes:
                 workload.notes.add(place, note)
     workload.notes.add(
-        file, "TunableOp records no alpha, beta, strides or calls, so these are 1, 0, packed and 1"
+        file,
+        "a TunableOp signature has no alpha, beta, strides or calls, so they are 1, 0, packed, 1",
     )

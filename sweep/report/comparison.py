@@ -7,6 +7,7 @@ from rich.console import Console
 
 from sweep.analysis.compare.noise import Change
 from sweep.analysis.compare.runs import ROLES, Compared, ComparedGroup, Comparison, Pairing
+from sweep.core.trials import FAULT_VERBS
 from sweep.core.units import count
 from sweep.report.console import say, table
 
@@ -52,6 +53,9 @@ def _pairing_as_dict(pairing: Pairing) -> dict[str, Any]:
         "unmatched": [
             each._asdict() | {"problem": str(each.problem)} for each in pairing.unmatched
         ],
+        "broken_defaults": [
+            each._asdict() | {"problem": str(each.problem)} for each in pairing.broken_defaults
+        ],
     }
 
 
@@ -61,6 +65,8 @@ def comparison_as_dict(comparison: Comparison) -> dict[str, Any]:
         "b": comparison.b,
         "threshold": comparison.threshold,
         "regressions": comparison.regressions,
+        "problems": comparison.problems,
+        "compared": comparison.compared,
         "warnings": [caveat._asdict() for caveat in comparison.caveats],
         "devices": [_pairing_as_dict(pairing) for pairing in comparison.pairings],
     }
@@ -87,14 +93,24 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
             say(console, f"{name.capitalize()}s on {_devices(pairing)}", "bold")
             _print_role(console, role)
             console.print()
+        for each in pairing.broken_defaults[:_MOST_ROWS]:
+            verb = FAULT_VERBS[each.status]
+            say(console, f"In B, {each.provider}'s default {verb} for {each.problem}", "red")
+        _print_rest(console, len(pairing.broken_defaults[_MOST_ROWS:]))
         if pairing.unmatched:
             say(console, f"Not compared on {_devices(pairing)}", "bold")
             _print_unmatched(console, pairing)
             console.print()
-    if comparison.regressions:
-        say(console, f"{count(comparison.regressions, 'regression')} from A to B", "bold red")
+    compared, problems = comparison.compared, count(comparison.problems, "problem")
+    extent = (
+        f"all {problems}" if comparison.problems == compared else f"only {compared:,} of {problems}"
+    )
+    if regressed := sum(len(pairing.regressed) for pairing in comparison.pairings):
+        finding = f"{regressed:,} of {count(compared, 'problem')} regressed"
     else:
-        say(console, "No regression from A to B", "bold green")
+        finding = "The workload regressed" if comparison.regressions else "No regression"
+    style = "red" if comparison.regressions else "green" if comparison.is_whole else "yellow"
+    say(console, f"{finding} from A to B; compared {extent}", f"bold {style}")
 
 
 def _cells(each: Compared) -> list[str]:

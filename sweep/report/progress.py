@@ -10,7 +10,15 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 
 from sweep.core.units import count, format_duration
-from sweep.messages import QuickPass, Retime, RetryFault, TimeBatch, TimeDefault, TimeSequence
+from sweep.messages import (
+    CheckSiblings,
+    QuickPass,
+    Retime,
+    RetryFault,
+    TimeBatch,
+    TimeDefault,
+    TimeSequence,
+)
 from sweep.report.console import plain, say, table
 from sweep.schedule.scheduler import Scheduler, WorkerState
 
@@ -36,6 +44,8 @@ def _activity(state: WorkerState) -> str:
     if isinstance(task, Retime):
         step = "steady final" if task.result.pending == "steady" else "verifying"
         return f"{task.entry.problem} ({step})"
+    if isinstance(task, CheckSiblings):
+        return f"{task.entry.problem} (checking its siblings' winners)"
     if isinstance(task, RetryFault):
         return f"{task.entry.problem} (retrying after a fault)"
     if isinstance(task, TimeBatch):

@@ -7,14 +7,15 @@ from typing import Any
 import pyarrow as pa
 from rich.console import Console
 
-from sweep.analysis.gain import has_failed, workload_gain
+from sweep.analysis.gain import describe_faulty_default, faulty_defaults, has_failed, workload_gain
+from sweep.core.tables import Row
 from sweep.core.trials import split_key
 from sweep.core.units import count
 from sweep.core.workload import LayerSequence, Workload
 from sweep.race.statistics import CONFIDENCE
 from sweep.report.console import say, table
 
-_MOST_ROWS = 200
+_MOST_ROWS, _MOST_FAULTY = 200, 20
 _LONGEST_NAME = 72
 
 
@@ -59,10 +60,19 @@ def _tried(row: Mapping[str, Any]) -> str:
 
 
 def print_summary(
-    console: Console, workload: Workload, winners: pa.Table, sequences: Sequence[Mapping[str, Any]]
+    console: Console,
+    workload: Workload,
+    winners: pa.Table,
+    sequences: Sequence[Mapping[str, Any]],
+    libraries: Sequence[Row] = (),
 ) -> None:
     labels = {problem.id: str(problem) for problem in workload.entries}
     rows = winners.to_pylist()
+    for row in (faulty := faulty_defaults([*rows, *libraries]))[:_MOST_FAULTY]:
+        said = describe_faulty_default(row, labels[row["problem_id"]])
+        say(console, f"On {row['device']}, {said}", "bold red")
+    if len(faulty) > _MOST_FAULTY:
+        say(console, f"... and {len(faulty) - _MOST_FAULTY:,} more faulty defaults", "bold red")
     for model in dict.fromkeys(row["device"] for row in rows):
         say(console, f"Winners on {model}", "bold")
         own = [row for row in rows if row["device"] == model]

@@ -9,6 +9,7 @@ from rocm.bindings import hip
 
 from sweep.core.errors import OutOfMemory, SweepError
 from sweep.core.rocm import load_library
+from sweep.core.rocm_variables import recorded_variables
 from sweep.core.units import format_bytes
 from sweep.runtimes.base import Device, Graph, Span
 from sweep.runtimes.gpu import GpuRuntime, checked
@@ -53,6 +54,7 @@ class HipRuntime(GpuRuntime):
             bus_id=str(checked(hip.hipDeviceGetPCIBusId(32, 0))).lower(),
         )
         self.versions = {"hip": str(checked(hip.hipRuntimeGetVersion())), "target": target}
+        self.versions |= recorded_variables()
         self._stream = checked(hip.hipStreamCreateWithFlags(hip.hipStreamNonBlocking))
         self.stream = int(self._stream)
         super().__init__(target)

@@ -77,6 +77,11 @@ class DeviceFilter:
     def __str__(self) -> str:
         return " or ".join(gpu.name for gpu in self.asked)
 
+    @property
+    def names_types(self) -> bool:
+        """Says whether --accelerator was given."""
+        return bool(self._types)
+
     def allows_type(self, accelerator: str | None) -> bool:
         """Says whether a node of this type may qualify. An unknown type's arch is checked later."""
         if self._types and accelerator not in self._types:

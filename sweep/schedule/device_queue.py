@@ -2,7 +2,7 @@
 
 Where that is of use, a problem first has its default timed or gets a quick pass. It is then
 searched and raced. Last it is timed again: in a final under sustained load if it throttles the
-device, and in verification.
+device, in verification, and with the winners of its siblings.
 """
 
 import math
@@ -14,10 +14,19 @@ from typing import Literal, TypeVar
 
 from sweep.core.options import Settings
 from sweep.core.tables import read_trials
-from sweep.core.trials import WEIGH_STAGE, Outcome, ProblemResult, ResumeState, SequenceTimes, Trial
+from sweep.core.trials import (
+    WEIGH_STAGE,
+    Outcome,
+    ProblemResult,
+    ResumeState,
+    SequenceTimes,
+    Trial,
+    split_key,
+)
 from sweep.core.weights import work_flops
 from sweep.core.workload import Entry, LayerSequence, Workload
 from sweep.messages import TimeSequence
+from sweep.providers import kind_of
 from sweep.race.durations import USUAL_QUICK_S
 from sweep.race.elimination import screening
 from sweep.runtimes.base import REPLAY_OF
@@ -26,6 +35,7 @@ from sweep.schedule.compile_queue import CompileQueue
 from sweep.schedule.jobs import DefaultTimingJob, Effects, Job, SequenceJob
 from sweep.schedule.problem_job import ProblemJob, QuickJob
 from sweep.schedule.retimings import PROBE_S, RetimingJob, Retimings
+from sweep.schedule.siblings import SiblingJob, Siblings, check_s
 from sweep.schedule.weighing import Weights
 from sweep.search.search import speed_of
 from sweep.search.transfer import TransferHistory
@@ -88,6 +98,9 @@ class DeviceQueue:
         for entry in entries:
             if (result := self._results.get(entry.problem.id)) and result.pending:
                 self._retimings.add(entry, result)
+        # Nothing is exported from unvalidated results, nor from those of `sweep verify`.
+        rechecks = any(result.pending == "recheck" for result in self._results.values())
+        self._siblings = Siblings(() if rechecks or settings.validate == "off" else entries)
         self._is_quick_due = bool(settings.budget_s and settings.verifies)
         self._awaiting_default: deque[Entry] = deque()
         # On a GPU timing defaults takes moments, and tells the auto search which problems matter.
@@ -100,7 +113,7 @@ class DeviceQueue:
         self._phase: Literal["defaults", "quick", "searching"] = "defaults"
         self._planner: BudgetPlanner | None = None
         self._left_s = self._clock_s = math.inf  # of the budget: all of it, and that for searches
-        self._gpus = 1
+        self._gpus, self._siblings_s = 1, 0.0  # the latter is held back from the searches
         self._left_out: list[tuple[str, Outcome]] = []
         self._activate_sequences()
 
@@ -150,10 +163,11 @@ class DeviceQueue:
 
     @property
     def done(self) -> bool:
-        return not (self._unstarted or self._retimings or self.active or self._left_out)
+        waiting = self._unstarted or self._retimings or self._siblings
+        return not (waiting or self.active or self._left_out)
 
     def gpus_wanted(self) -> int:
-        waiting = max(len(self._unstarted), len(self._retimings))
+        waiting = max(len(self._unstarted), len(self._retimings), bool(self._siblings))
         return waiting + sum(job.gpus_wanted() for job in self.active.values())
 
     def start_next(self, between_searches: bool = False) -> Job | None:
@@ -173,7 +187,9 @@ class DeviceQueue:
             return None
         if self._draining and (job := self._start_retiming(finals_only=True)):
             return job
-        return self._start_search() or (None if between_searches else self._start_retiming())
+        if (job := self._start_search()) or between_searches:
+            return job
+        return self._start_retiming() or self._start_sibling_check()
 
     def _problem_job(self, kind: type[_ProblemJob], entry: Entry) -> _ProblemJob:
         return kind(
@@ -226,6 +242,14 @@ class DeviceQueue:
             self._activate_sequences()
         return None
 
+    def _start_sibling_check(self) -> Job | None:
+        may_change = any(isinstance(job, ProblemJob | RetimingJob) for job in self.active.values())
+        if may_change or self._unstarted or self._retimings:
+            return None
+        if not (task := self._siblings.take(self._results, self._left_s)):
+            return None
+        return self._activate(SiblingJob(task, self.model, self._results[task.entry.problem.id]))
+
     def _activate(self, job: Job) -> Job:
         self.active[job.id] = job
         return job
@@ -241,6 +265,8 @@ class DeviceQueue:
             del self.active[job.id]
             if isinstance(job, ProblemJob | RetimingJob) and isinstance(outcome, ProblemResult):
                 self._take_result(job, outcome)
+            elif isinstance(job, SiblingJob) and isinstance(outcome, ProblemResult):
+                self._conclude(job.id, outcome)
 
     def _take_result(self, job: ProblemJob | RetimingJob, result: ProblemResult) -> None:
         if isinstance(job, QuickJob):
@@ -250,6 +276,8 @@ class DeviceQueue:
             self._cost_finished += self._cost(job.entry)
         elif isinstance(job, ProblemJob):
             self.cost -= self._cost(job.entry)  # it says nothing of how long others take
+        if isinstance(job, ProblemJob):
+            self._siblings.note_race(job.id, job.history)
         self._retimings.discard(job.id)
         if result.pending:
             self._retimings.add(job.entry, result)
@@ -321,7 +349,7 @@ class DeviceQueue:
             passes_s = sum(map(self._planner.pass_s, self._sequences))
             self._left_s = max(left_s - min(passes_s, _MOST_SEQUENCE_SHARE * budget_s), 0)
             free_s = self._left_s - self._retimings.cost_s(optional=False) / self._gpus
-            optional_s = self._retimings.cost_s(optional=True) / self._gpus
+            optional_s = (self._retimings.cost_s(optional=True) + self._siblings_s) / self._gpus
             self._clock_s = free_s - min(optional_s, _MOST_OPTIONAL_SHARE * max(free_s, 0))
             self._planner.allocate(
                 self.problem_jobs, len(self._unstarted), self._clock_s, self._gpus
@@ -361,6 +389,11 @@ class DeviceQueue:
         def worth(entry: Entry) -> float:
             return weights.of(entry) / (_STEADY_COST if weights.expects_blocks(entry) else 1)
 
+        if any(kind_of(split_key(r.winner or "")[0]).is_deployable for r in self._results.values()):
+            self._siblings_s = sum(
+                check_s(weights.times_us[id], weights.expects_blocks(entry))
+                for id, entry in self._siblings.entries.items()
+            )
         self._unstarted = deque(sorted(self._unstarted, key=worth, reverse=True))
         self._planner = BudgetPlanner(
             self._settings, self._unstarted, weights.times_us, weights.after_final_s
@@ -379,6 +412,7 @@ class DeviceQueue:
         for queue in self.active, self._unstarted, self._awaiting_default, self._awaiting_quick:
             queue.clear()
         self._retimings.clear()
+        self._siblings.clear()
         for entry in entries:
             self._leave_out(entry, _OUT_OF_TIME)
         self._activate_sequences()

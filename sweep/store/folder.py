@@ -2,17 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from sweep.core.errors import SweepError
 from sweep.core.trials import ResumeState
-from sweep.store import journal, manifest
+from sweep.store import journal, lock, manifest
 from sweep.store.files import Files
 from sweep.store.journal import Contents, read_journal
 from sweep.store.lock import Guard, claim
 from sweep.store.manifest import Manifest
 from sweep.store.manifest_types import ManifestContent
 from sweep.store.merge import DERIVED
+
+DEBUG_LOG, COMPILING = "debug.log", "compiling.json"
+OWN_FILES = frozenset({manifest.NAME, lock.NAME, DEBUG_LOG, COMPILING, *DERIVED})
+
+
+def holds_run(folder: Path) -> bool:
+    return (folder / manifest.NAME).is_file() and (folder / journal.FOLDER).is_dir()
 
 
 class Folder(NamedTuple):
@@ -44,7 +52,7 @@ def open_folder(location: str, described: ManifestContent) -> Iterator[Folder]:
         )
     with claim(files) as guard:
         adopted = Manifest(files, described)
-        if not adopted.resumed:
+        if not adopted.is_saved:
             adopted.save()
         files.make_folder(journal.FOLDER)
         yield Folder(files, adopted, read_journal(files), guard)

@@ -15,7 +15,7 @@ from typing import Any
 from sweep.core.errors import SweepError
 from sweep.store.files import Files
 
-_NAME = ".lock"
+NAME = ".lock"
 RENEWAL_S = 2.0
 _MISSED_RENEWALS = 4
 
@@ -24,7 +24,7 @@ Guard = Callable[[], None]
 
 
 def claim(files: Files) -> AbstractContextManager[Guard]:
-    return _locked(files, files.local / _NAME) if files.local else _leased(files)
+    return _locked(files, files.local / NAME) if files.local else _leased(files)
 
 
 def _holder() -> str:
@@ -67,7 +67,7 @@ def _locked(files: Files, path: Path) -> Iterator[Guard]:
 def _read_lease(files: Files) -> dict[str, Any]:
     """Returns the lease, or an empty dict if there is none that a driver wrote."""
     with suppress(ValueError):
-        lease = json.loads(files.read(_NAME) or "{}")
+        lease = json.loads(files.read(NAME) or "{}")
         if isinstance(lease, dict) and {"token", "holder"} <= lease.keys():
             return lease
     return {}
@@ -92,14 +92,14 @@ def _leased(files: Files) -> Iterator[Guard]:
     def renew() -> None:
         lease = {"token": token, "holder": _holder(), "renewed_at": time.time()}
         with renewing:
-            files.write(_NAME, json.dumps(lease).encode())
+            files.write(NAME, json.dumps(lease).encode())
 
     def guard() -> None:
         with renewing:
             lease = _read_lease(files)
         if not lease:  # whoever took over during a stall has finished since
             raise SweepError(
-                f"{files.location} has lost this sweep's {_NAME}, so another may have written "
+                f"{files.location} has lost this sweep's {NAME}, so another may have written "
                 "there; run the same command to resume"
             )
         if lease["token"] != token:
@@ -123,4 +123,4 @@ def _leased(files: Files) -> Iterator[Guard]:
         renewer.join()
         with suppress(SweepError):
             guard()
-            files.remove(_NAME)
+            files.remove(NAME)

@@ -90,6 +90,7 @@ def describe_sweep(
             | ({"spaces": sorted(space.id for space in entry.spaces)} if entry.spaces else {})
             | ({"from_rocblas": True} if entry.from_rocblas else {})
             | ({"other_calls": entry.other_calls} if entry.other_calls else {})
+            | ({"signatures": entry.signatures} if entry.signatures else {})
             for entry in entries
         },
     }
@@ -187,6 +188,7 @@ class Manifest:
     def __init__(self, files: Files, wanted: ManifestContent) -> None:
         """Adopts the folder's manifest if it describes the same sweep. Nothing is written yet."""
         self._files, self._content = files, wanted
+        self.is_saved = False
         self.settings = stored_settings(wanted)  # those to measure with
         self.resumed = (data := files.read(NAME)) is not None
         if data is None:
@@ -216,6 +218,10 @@ class Manifest:
         if self.resumed:
             self.settings = stored_settings(continued)
             self._content = {**wanted, **stored}  # with what an earlier release did not store
+            self._content["problems"] = {
+                id: wanted["problems"][id] | each for id, each in stored["problems"].items()
+            }
+            self.is_saved = self._content["problems"] == stored["problems"]
 
     @property
     def devices(self) -> dict[str, StoredDevice]:

@@ -39,6 +39,7 @@ def _entry(stored: Mapping[str, Any]) -> Entry:
         stored.get("calls", 1),
         from_rocblas=stored.get("from_rocblas", False),
         other_calls=stored.get("other_calls", 0),
+        signatures=tuple(stored.get("signatures", ())),
     )
 
 

@@ -110,6 +110,7 @@ class BlockTimer:
             samples_us=tuple(block.time_us for block in blocks),
             launches=min(block.launches for block in blocks),
             solution_index=self._runner.candidates.index(key),
+            workspace_bytes=self._runner.candidates.workspace_bytes(key),
             clocks_mhz=tuple(block.reading.clock_mhz for block in blocks),
             powers_w=tuple(block.reading.power_w for block in blocks),
         )

@@ -1,6 +1,6 @@
 """This module collects the solutions that the providers offer for one problem."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -12,6 +12,7 @@ from sweep.core.kernel_spaces import KernelSpace
 from sweep.core.problem import Problem
 from sweep.core.trials import solution_key, split_key
 from sweep.core.workload import WarmStart
+from sweep.providers import kind_of
 from sweep.providers.base import Provider, Solution
 from sweep.providers.grid import Grid
 from sweep.providers.names import Params
@@ -51,6 +52,13 @@ def _offer_shortlist(
     return [*named, *islice(offered, _UNNAMED_IN_SHORTLIST)]
 
 
+def _launch_of(provider: Provider, solution: Solution) -> Hashable:
+    """Returns what solutions share if they are provably the same launch, or else None."""
+    if provider.namesakes_launch_alike and (name := provider.lasting_name(solution.name)):
+        return provider, name, solution.workspace_bytes
+    return None
+
+
 class CandidateSet:
     """A CandidateSet holds every solution that may race on one problem, by key.
 
@@ -76,9 +84,13 @@ class CandidateSet:
         self.notices: list[str] = []
         self.listed: dict[str, tuple[Provider, Solution]] = {}
         self._grids: dict[str, tuple[Provider, Grid]] = {}
+        # Solutions that do not race, since a listed one is the same launch, and that one's key.
+        self._repeats: dict[str, tuple[Provider, Solution]] = {}
+        self._listed_for: dict[str, str] = {}
         self.default: str | None = None
         self._own_defaults: dict[str, str] = {}  # by provider
         self.denied: set[str] = set()  # the patterns that matched something, or may in a grid
+        self._denied_launches: set[Hashable] = set()
         self._refusals: list[str] = []
         self._served = False  # some provider has offered a solution, even a denied one
         self._kernels_are_fallback = False
@@ -98,7 +110,21 @@ class CandidateSet:
                     self._add_default(provider)
         here = [each for each in warm_starts if each.arch in ("", providers[0].runtime.device.arch)]
         warm_keys, self.old_winners = find_warm_starts(here, racing, self.listed, self.offers)
-        self.grouping = self._grouping(racing, warm_keys)
+        self._set_repeats_aside()
+        self.grouping = self._grouping(racing, tuple(dict.fromkeys(map(self._raced_as, warm_keys))))
+
+    def _set_repeats_aside(self) -> None:
+        """Leaves one solution listed for each launch: the default among them, or the first."""
+        defaults = [key for key in self._own_defaults.values() if key in self.listed]
+        first_of: dict[Hashable, str] = {}
+        for key in dict.fromkeys([*defaults, *self.listed]):
+            if (launch := _launch_of(*self.listed[key])) and first_of.setdefault(
+                launch, key
+            ) != key:
+                self._repeats[key], self._listed_for[key] = self.listed.pop(key), first_of[launch]
+
+    def _raced_as(self, key: str) -> str:
+        return self._listed_for.get(key, key)
 
     def _offered_by(self, provider: Provider) -> Sequence[Solution]:
         problem, spaces, workspace_bytes = self._problem, self._spaces, self._workspace_bytes
@@ -113,7 +139,10 @@ class CandidateSet:
         return list(dict.fromkeys(provider for provider, _ in entries))
 
     def offers(self, key: str) -> bool:
-        return key in self.listed or (bool(self._grids) and key in self.space())
+        return bool(self._known(key) or (self._grids and key in self.space()))
+
+    def _known(self, key: str) -> tuple[Provider, Solution] | None:
+        return self.listed.get(key) or self._repeats.get(key)
 
     def _grouping(self, racing: list[Provider], warm_keys: tuple[str, ...]) -> Grouping:
         libraries = tuple(
@@ -143,6 +172,7 @@ class CandidateSet:
                 self.notices.append(f"{problem}: its file's kernels do not race: {refusal}")
             return
         self._add(provider, offered)
+        self.notices += filter(None, [provider.withheld(problem)])
         with suppress(Unsupported):
             if not self.default:
                 self.default = self._add_default(provider)
@@ -172,8 +202,13 @@ class CandidateSet:
             key = solution_key(provider.name, solution.name)
             if self._deny and is_denied(key, solution.index, self._deny):
                 self.denied |= {p for p in self._deny if is_denied(key, solution.index, [p])}
+                self._denied_launches.add(_launch_of(provider, solution))
             else:
                 self.listed[key] = provider, solution
+        if launches := self._denied_launches - {None}:
+            self.listed = {
+                k: each for k, each in self.listed.items() if _launch_of(*each) not in launches
+            }
 
     @cached_property
     def _requests(self) -> dict[str, CompileRequest]:
@@ -194,6 +229,10 @@ class CandidateSet:
         """Returns the default of this solution's provider or, if that has none, `key` itself."""
         return self._own_defaults.get(split_key(key)[0], key)
 
+    def deployable_defaults(self) -> tuple[str, ...]:
+        """Returns the default of each library here that an exported file can steer."""
+        return tuple(key for name, key in self._own_defaults.items() if kind_of(name).is_deployable)
+
     def needs_compiling(self, key: str) -> bool:
         return key in self._requests
 
@@ -205,7 +244,7 @@ class CandidateSet:
             for solution in provider.shortlisted_solutions(self._problem, self._workspace_bytes, ())
             or ()
         )
-        return list(filter(self.offers, keys))
+        return list(filter(self.offers, map(self._raced_as, keys)))
 
     def space(self) -> Space:
         grids = {name: grid.names_with_constraint for name, (_, grid) in self._grids.items()}
@@ -246,12 +285,12 @@ class CandidateSet:
         return self.space().size if self._grids else len(self.listed)
 
     def find(self, key: str) -> tuple[Provider, Solution]:
-        if found := self.listed.get(key):
+        if found := self._known(key):
             return found
         with suppress(KeyError):
             provider, grid = self._grids[split_key(key)[0]]
             return provider, grid.solution(split_key(key)[1])
-        raise Unsupported("it is not offered on this device, or breaks its grid's constraint")
+        raise Unsupported("it is not offered for this problem")
 
     def params_of(self, key: str) -> Params:
         name = split_key(key)[1]
@@ -261,17 +300,17 @@ class CandidateSet:
         return {}
 
     def index(self, key: str) -> int | None:
-        return self.listed[key][1].index if key in self.listed else None
+        return found[1].index if (found := self._known(key)) else None
 
     def workspace_bytes(self, key: str) -> int:
-        return self.listed[key][1].workspace_bytes if key in self.listed else 0
+        return found[1].workspace_bytes if (found := self._known(key)) else 0
 
     def key_of_index(self, index: int) -> str | None:
         """Returns the key for a sequence's AlgoIndex, which is never one of rocBLAS's numbers."""
         return next(
             (
                 key
-                for key, (provider, each) in self.listed.items()
+                for key, (provider, each) in (self.listed | self._repeats).items()
                 if each.index == index and not provider.takes_rocblas_calls
             ),
             None,

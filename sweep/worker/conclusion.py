@@ -41,7 +41,10 @@ def _explained(
             outcome = f"failed ({failure.status}: {failure.reason})"
         reason = f"no gain can be given, because the default {outcome}"
     index = runner.candidates.index(default or "")
-    return replace(result, default=default, default_index=index, reason=reason)
+    status = failed.status if (failed := trial_index.failed.get(default or "")) else None
+    return replace(
+        result, default=default, default_index=index, default_failure=status, reason=reason
+    )
 
 
 def _ties(

@@ -16,6 +16,7 @@ from sweep.core.workload import Entry
 from sweep.messages import (
     AdvanceRace,
     CandidatesListed,
+    CheckSiblings,
     DefaultTimed,
     Fault,
     ProblemDecided,
@@ -44,6 +45,7 @@ from sweep.worker.retiming import retime
 from sweep.worker.runner import ProblemRunner, SolutionFailed
 from sweep.worker.runner_cache import OpenProblem, RunnerCache
 from sweep.worker.sequences import SequenceTimer
+from sweep.worker.siblings import check_siblings
 
 # A task stops at the first pause after this, which bounds what a crash can lose.
 TASK_S = 1.0
@@ -99,6 +101,10 @@ class TaskExecutor:
                 self._runners.close()
                 trials, result = retime(self._context, task)
                 return ProblemDecided(result, trials=self._arrow(task, worker, trials))
+            if isinstance(task, CheckSiblings):
+                self._runners.close()
+                checked = check_siblings(self._context, task)
+                return replace(checked, trials=self._arrow(task, worker, list(checked.checked)))
             work = self._set_up(task)
         except Unsupported as refusal:
             return SetUpRefused(str(refusal))

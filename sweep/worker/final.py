@@ -45,8 +45,14 @@ def trial_of(
     runner: ProblemRunner, key: str, stage: str, rounds: Sequence[Round], launches: int
 ) -> Trial:
     samples_us = tuple(each[key] for each in rounds)
-    index = runner.candidates.index(key)
-    return Trial(key, stage, samples_us=samples_us, launches=launches, solution_index=index)
+    return Trial(
+        key,
+        stage,
+        samples_us=samples_us,
+        launches=launches,
+        solution_index=runner.candidates.index(key),
+        workspace_bytes=runner.candidates.workspace_bytes(key),
+    )
 
 
 def run_final(
@@ -124,6 +130,7 @@ def decide(result: ProblemResult, challenger: Trial | None, default: Trial | Non
         winner_index=winner.solution_index,
         time_us=winner.time_us,
         validated=winner.validated,
+        workspace_bytes=winner.workspace_bytes,
     )
     if not default:
         return result

@@ -23,7 +23,9 @@ def visibility(devices: str) -> dict[str, str]:
     return {_HIP: devices, _CUDA: devices}
 
 
-def device_for_ray_id(ray_id: str, actor: Mapping[str, str], node: Mapping[str, str]) -> str:
+def device_for_ray_id(
+    ray_id: str, actor: Mapping[str, str], node: Mapping[str, str], ray_sees_amd: bool = False
+) -> str:
     """Returns the device that Ray means, given the environments of the actor and of its node.
 
     Where Ray did not recognise AMD GPUs, it narrows CUDA_VISIBLE_DEVICES and leaves
@@ -32,6 +34,8 @@ def device_for_ray_id(ray_id: str, actor: Mapping[str, str], node: Mapping[str, 
     hip_devices = actor.get(_HIP, "").replace(" ", "").split(",")
     if hip_devices in ([""], [ray_id]):
         return ray_id
+    if ray_sees_amd:
+        return ray_id  # it was told not to narrow the list, and its id is one of the list's
     cuda_devices = node.get(_CUDA, "").split(",")
     if ray_id not in cuda_devices and not ray_id.isdigit():
         return ray_id  # a UUID means the same in either variable

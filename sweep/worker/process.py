@@ -14,6 +14,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from threading import Thread
 
+from sweep.compiler.toolchains import loaded_libraries
 from sweep.core.dtypes import numpy_type
 from sweep.core.errors import InputError, SweepError, describe
 from sweep.core.problem import Problem
@@ -29,6 +30,13 @@ from sweep.worker.pinning import cores_near, run_on
 from sweep.worker.watchdog import Watchdog
 
 _PR_SET_PDEATHSIG = 1
+_VENDOR_LIBRARIES = (
+    "libamdhip64.",
+    "libhipblaslt.",
+    "librocblas.",
+    "libhipsparselt.",
+    "libcublasLt.",
+)
 
 
 def _open_context(setup: Setup, watchdog: Watchdog) -> DeviceContext:
@@ -73,7 +81,8 @@ def _serve(connection: Connection, watchdog: Watchdog) -> None:
     importing.join()
     if context.settings.budget_s:
         numpy_type("bf16")  # likewise
-    connection.send(Ready(context.runtime.device, builds, context.runtime.versions))
+    libraries = tuple(sorted(map(str, loaded_libraries(_VENDOR_LIBRARIES))))
+    connection.send(Ready(context.runtime.device, builds, context.runtime.versions, libraries))
     gc.freeze()  # imported modules are no garbage, and need not be searched between tasks
     executor = TaskExecutor(context)
     while True:

@@ -27,18 +27,23 @@ def _challenger(part: ProblemResult) -> str | None:
     return part.winner if part.winner != part.default else None
 
 
-def _in_blocks(runner: ProblemRunner, keys: Sequence[str]) -> Iterator[Trials]:
+def in_blocks(
+    runner: ProblemRunner, keys: Sequence[str], stage: str = VERIFY_STEADY_STAGE
+) -> Iterator[Trials]:
     """Yields the trials so far, after each round that may settle the matter."""
     timer = BlockTimer(runner)
     timer.warm_up(keys[0])
     for rounds in range(1, MOST_BLOCK_ROUNDS + 1):
         timer.run_round(keys)
         if rounds >= LEAST_BLOCK_ROUNDS or len(keys) == 1:
-            yield {key: timer.trial(key, VERIFY_STEADY_STAGE) for key in keys}
+            yield {key: timer.trial(key, stage) for key in keys}
 
 
-def _in_bursts(runner: ProblemRunner, keys: Sequence[str], is_quick: bool) -> Iterator[Trials]:
-    rng = random.Random(f"{runner.context.settings.seed} {runner.problem.id} {VERIFY_STAGE}")
+def in_bursts(
+    runner: ProblemRunner, keys: Sequence[str], is_quick: bool, stage: str = VERIFY_STAGE
+) -> Iterator[Trials]:
+    """Yields the trials so far, after each batch of as many rounds as a final has."""
+    rng = random.Random(f"{runner.context.settings.seed} {runner.problem.id} {stage}")
     first_us = runner.time_us([(key, 1) for key in keys] * 2)
     times_us = list(map(min, first_us, first_us[len(keys) :]))
     launches, count = (QUICK_FINAL if is_quick else FINAL).effort(times_us)
@@ -46,7 +51,7 @@ def _in_bursts(runner: ProblemRunner, keys: Sequence[str], is_quick: bool) -> It
     for _ in range(_MOST_BURST_BATCHES):
         rounds += time_rounds(runner, keys, launches, count, rng)
         runner.require_working(keys)
-        yield {key: trial_of(runner, key, VERIFY_STAGE, rounds, launches) for key in keys}
+        yield {key: trial_of(runner, key, stage, rounds, launches) for key in keys}
 
 
 def _gain(part: ProblemResult, trials: Mapping[str, Trial]) -> Speedup | None:
@@ -97,7 +102,7 @@ def run_verification(
         return not gain or gain.is_gain or (gain.is_loss if rechecks else not gain.is_promising)
 
     steady = result.throttles
-    for trials in _in_blocks(runner, keys) if steady else _in_bursts(runner, keys, result.is_quick):
+    for trials in in_blocks(runner, keys) if steady else in_bursts(runner, keys, result.is_quick):
         if all(is_settled(_gain(part, trials)) for part in result.parts):
             break
     # Each has been checked in its race, if not here.

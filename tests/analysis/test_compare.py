@@ -47,7 +47,7 @@ def test_winners_and_defaults_are_judged_apart(a, b):
     whole = device["winners"]["workload"]
     assert (whole["a_us"], whole["b_us"]) == (1300, 1800)
     done = sweep_here("compare", a, later, status=1)
-    assert "+50.0%" in done.stdout and "2 regressions from A to B" in done.stdout
+    assert "+50.0%" in done.stdout and "1 of 2 problems regressed from A to B" in done.stdout
     assert "the calls differ for 1 problem" in done.stderr
     assert compared(a, later, "--threshold", "60%")["regressions"] == 0
 
@@ -68,6 +68,15 @@ def test_a_lost_winner_is_a_regression_and_a_missing_problem_is_not(a, b):
     shown = sweep_here("compare", a, later, status=1).stdout
     assert "[red]gone" in shown and "\x1b" not in shown
     assert "no problem has a winner in both" in sweep_here("compare", later, a, status=2).stderr
+
+
+def test_a_partial_comparison_says_so_and_fails_only_when_strict(a, b):
+    later = b({ONE: BASE[ONE]})
+    verdict = sweep_here("compare", a, later).stdout.splitlines()[-1]
+    assert verdict == "No regression from A to B; compared only 1 of 2 problems"
+    found = compared(a, later, "--strict", status=1)
+    assert (found["compared"], found["problems"], found["regressions"]) == (1, 2, 0)
+    sweep_here("compare", a, a, "--strict")
 
 
 def test_an_unfinished_run_compares_as_far_as_it_got(a, b):

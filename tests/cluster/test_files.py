@@ -63,7 +63,10 @@ def test_rays_autoscaler_finds_both_groups_of_the_rayjob():
     types = types_from_zero(_derive_autoscaling_config_from_ray_cr(cluster))
     assert types.keys() == {"mi300x", "mi355x"}
     for group in cluster["spec"]["workerGroupSpecs"]:
-        pci_id = group["template"]["spec"]["nodeSelector"]["amd.com/gpu.device-id"]
+        affinity = group["template"]["spec"]["affinity"]["nodeAffinity"]
+        (term,) = affinity["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
+        pci_id, virtual_id = term["matchExpressions"][0]["values"]
+        assert virtual_id == {"74a1": "74b5", "75a3": "75b3"}[pci_id]
         assert amd_product_dict[f"0x{pci_id}"] == types[group["groupName"]]
         assert group["replicas"] == 0
 

@@ -1,5 +1,7 @@
 """This module makes up runs with chosen results, which a real sweep cannot produce on demand."""
 
+from types import MappingProxyType
+
 import pyarrow as pa
 
 from sweep.core.problem import Problem
@@ -22,7 +24,7 @@ def linear(m=4096, n=64, k=1024, dtype="bf16", **fields):
     return Problem.create(m, n, k, dtype, trans_a="T", **fields)
 
 
-def won(index, speedup=1.25, library="hipblaslt", default_us=100.0, validated=True):
+def won(index, speedup=1.25, library="hipblaslt", default_us=100.0, validated=True, need_bytes=0):
     return ProblemResult(
         winner=f"{library}:solution{index}",
         winner_index=index,
@@ -31,6 +33,7 @@ def won(index, speedup=1.25, library="hipblaslt", default_us=100.0, validated=Tr
         default_time_us=default_us,
         speedup=speedup,
         validated=validated,
+        workspace_bytes=need_bytes,
     )
 
 
@@ -42,6 +45,8 @@ def device(runtime="hip", builds=BUILDS):
 
 class MadeUpRun(StoredRun):
     """`results` is by problem, with None for an unfinished one. They are all MODEL's."""
+
+    outcomes = MappingProxyType({})
 
     def __init__(self, results, calls=None, from_rocblas=(), devices=None):
         self.entries = entries = [

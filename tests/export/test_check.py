@@ -7,6 +7,7 @@ import pytest
 from sweep.core.errors import InputError
 from sweep.export import check
 from sweep.export.installed import Installed
+from sweep.readers import read_files
 from tests.export.made_up import VALIDATORS
 from tests.support.command import shared
 from tests.support.replayed import sweep_here
@@ -163,3 +164,73 @@ def test_real_override_files(build, entries, collisions):
     found = check.check_file(str(shared(f"measured/hipblaslt_override_mi355x_build_{build}.txt")))
     assert found.entries == entries
     assert [fault[:2] for fault in found.faults] == [("collision", each) for each in collisions]
+
+
+@pytest.mark.parametrize(
+    ("build", "types", "is_dropped"),
+    [
+        ("1200-fa9cdd18", "f8_fnuz_r,f8_fnuz_r,bf16_r,f32_r", True),
+        ("1200-fa9cdd18", "f32_r,f32_r,f32_r,xf32_r", True),
+        ("1200-fa9cdd18", "f8_r,f8_r,bf16_r,f32_r", False),
+        ("100100-fa9cdd18", "f8_r,f8_r,bf16_r,f32_r", True),
+        ("100100-fa9cdd18", "f8_fnuz_r,f8_fnuz_r,bf16_r,f32_r", False),
+    ],
+)
+def test_a_type_that_the_installed_release_does_not_read_is_a_fault(
+    faults, monkeypatch, build, types, is_dropped
+):
+    installed = Installed({"hipblaslt": build, "arch": "gfx942"}, {}, [])
+    monkeypatch.setattr(check, "ask_installed", lambda *_: installed)
+    text = HIPBLASLT.replace("bf16_r,bf16_r,bf16_r,f32_r,7", f"{types},7")
+    assert faults(text) == ([("dropped", 3)] if is_dropped else [])
+
+
+AITER_ASKED = (
+    "[aiter] shape is M:{}, N:4096, K:1024 dtype='torch.bfloat16' otype='torch.bfloat16' "
+    "bias=False, scaleAB=False, bpreshuffle=False"
+)
+SIGNATURE = "GemmTunableOp_Half_TN,tn_4096_{}_1024_ld_1024_1024_4096\n"
+ROCBLAS_CALL = (
+    "rocblas-bench -f gemm_ex --transposeA T -m 4096 -n {} -k 1024 --lda 1024 --ldb 1024 "
+    "--a_type f16_r --b_type f16_r --c_type f16_r --d_type f16_r --compute_type f32_r\n"
+)
+# By format: the lines of a call that takes the first row, and of one that takes none.
+HIT_AND_MISS = {
+    "hipblaslt": (LAUNCH.format(64, 7), LAUNCH.format(8, 1)),
+    "rocblas": (ROCBLAS_CALL.format(64) + TENSILE_LOG, ROCBLAS_CALL.format(8)),
+    "tunableop": (
+        f"ResultEntry found for {SIGNATURE.format(64)}",
+        f"missing params_signature, returning null ResultEntry for {SIGNATURE.format(8)}",
+    ),
+    "aiter": (
+        f"{AITER_ASKED.format(64)} found padded_M: 64, N:4096, K:1024 is tuned on cu_num = 304\n",
+        f"{AITER_ASKED.format(8)}, not found tuned config in tuned.csv\n",
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FILES)
+def test_coverage_counts_calls_and_what_is_missed_is_the_next_runs_input(tmp_path, form):
+    (hit, miss), missed = HIT_AND_MISS[form], tmp_path / "missed.yaml"
+    first_row_only = FILES[form].splitlines(True)[: -2 if form == "hipblaslt" else -1]
+    (path := tmp_path / "file").write_text("".join(first_row_only))
+    (log := tmp_path / "log").write_text(hit + 3 * miss)
+    command = "check", path, "--log", log
+    coverage = json.loads(sweep_here(*command, "--json").stdout)["coverage"]
+    (uncovered,) = coverage.pop("uncovered")
+    assert coverage == {"calls": 4, "calls_covered": 1, "problems": 2, "problems_covered": 1}
+    assert "serves 1 of 4 logged calls" in sweep_here(*command, "--min-coverage", "25%").stdout
+    said = sweep_here(*command, "--min-coverage", "26%", "--uncovered", missed, status=1).stdout
+    assert f"{uncovered['problem']}: 3 calls" in said
+    (entry,) = read_files([str(missed)]).entries.values()
+    assert (entry.problem.id, entry.problem.n, entry.calls) == (uncovered["problem_id"], 8, 3)
+    assert entry.from_rocblas == (form == "rocblas")
+
+
+def test_a_log_without_calls_does_not_pass_min_coverage(tmp_path):
+    (path := tmp_path / "file").write_text(HIPBLASLT)
+    (log := tmp_path / "log").write_text("".join(f"Find solution with index: {i}\n" for i in "79"))
+    assert "Not checked: coverage" in sweep_here("check", path, "--log", log).stdout
+    said = sweep_here("check", path, "--log", log, "--min-coverage", "1%", status=1).stdout
+    assert "the coverage is unknown" in said
+    assert "needs --log" in sweep_here("check", path, "--min-coverage", "1%", status=2).stderr

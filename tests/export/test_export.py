@@ -8,6 +8,7 @@ import pytest
 from sweep.core.errors import InputError
 from sweep.core.problem import Problem
 from sweep.core.trials import ProblemResult
+from sweep.core.units import MIB
 from sweep.export.base import ExportOptions
 from sweep.export.formats import FORMATS, load_file
 from tests.export.made_up import BUILDS, MODEL, VALIDATORS, MadeUpRun, device, linear, won
@@ -70,28 +71,71 @@ def test_min_gain_can_leave_nothing_to_write(export):
     assert indexes(export(results, min_gain=0.05)[1]) == [9]
 
 
-def test_problems_that_share_a_key_are_ordered_by_calls_times_time(export):
-    plain, biased, added = linear(), linear(bias_type="bf16"), linear(beta=1.0)
-    results = {plain: won(1), biased: won(2), added: won(3, default_us=300.0)}
-    said, text = export(MadeUpRun(results, calls={biased: 6}))
-    assert indexes(text) == [2, 3, 1]
-    assert [line.split()[0] for line in said.splitlines()[1:4]] == ["60%", "30%", "10%"]
-
-
-def test_a_light_problem_does_not_take_the_key_of_one_that_keeps_its_default(export):
-    heavy, light = linear(), linear(beta=1.0)
-    said, text = export(MadeUpRun({light: won(3), heavy: won(1, 1.0)}, calls={heavy: 9}))
+@pytest.mark.parametrize(
+    ("form", "sibling"),
+    [
+        ("hipblaslt", {"beta": 1}),
+        ("hipblaslt", {"compute_type": "f16"}),
+        ("tunableop", {"beta": 1}),
+    ],
+)
+def test_a_shared_key_gets_no_row_until_its_problems_have_been_checked(export, form, sibling):
+    said, text = export({linear(dtype="f16"): won(1), linear(dtype="f16", **sibling): won(3)}, form)
     assert text is None
-    assert "all keep their defaults" in said
+    assert "run the sweep's command again" in said
 
 
-def test_where_a_key_has_one_entry_the_heaviest_gets_it(export):
-    heavy, light = linear(), linear(beta=1.0)
-    said, text = export(MadeUpRun({light: won(3), heavy: won(1)}, calls={heavy: 9}), "tunableop")
-    assert text == VALIDATORS + (
-        "GemmTunableOp_BFloat16_TN,tn_4096_64_1024_ld_1024_1024_4096,Gemm_Hipblaslt_1,0.08\n"
-    )
-    assert "a heavier problem has the same key" in said
+def test_the_printed_gain_is_that_of_the_rows_over_all_calls(export):
+    results = {linear(): won(7, 2.0), linear(n=32): won(8, 4.0, validated=False)}
+    said, _ = export(MadeUpRun(results, calls={linear(n=32): 3}))
+    assert "all 4 calls of the workload take 350.00 us instead of 400.00 us: 1.143x" in said
+    assert "Keep the file on a local disk" in said
+
+
+@pytest.mark.parametrize("failure", ["wrong", "crashed"])
+def test_the_winner_replaces_a_faulty_default_without_a_gain(export, failure):
+    result = replace(won(7), speedup=None, default_time_us=None, default_failure=failure)
+    said, text = export({linear(): result})
+    assert indexes(text) == [7]
+    assert said.splitlines()[0].endswith("so their rows replace a faulty default:")
+
+
+@pytest.mark.parametrize(
+    ("release", "need_mib", "is_written"),
+    [("2.9.1", 75, True), ("2.9.1", 76, False), ("2.7.0", 31, True), ("2.7.0", 32, False)],
+)
+def test_a_tunableop_row_fits_pytorchs_own_workspace(export, release, need_mib, is_written):
+    results = {linear(): won(7, need_bytes=need_mib * MIB)}
+    said, text = export(results, "tunableop", VALIDATORS.replace("2.9.1", release))
+    assert bool(text) == is_written
+    assert ("would leave PyTorch's output unwritten" in said) != is_written
+    assert "WORKSPACE_SIZE" not in said
+
+
+def test_a_larger_workspace_is_asked_for_and_comes_with_its_variables(export):
+    said, text = export({linear(): won(7, need_bytes=100 * MIB)}, "tunableop", workspace_mib=128)
+    assert "Gemm_Hipblaslt_7" in text and "silently wrong" in said
+    assert said.splitlines()[-2:] == [
+        f"export {name}BLASLT_WORKSPACE_SIZE=103424" for name in ("CU", "HIP")
+    ]
+
+
+@pytest.mark.parametrize(("build", "is_taken"), [("100100-", True), ("100500-", False)])
+def test_a_build_without_a_revision_gets_an_empty_stamp_where_that_is_read(export, build, is_taken):
+    run = MadeUpRun({linear(): won(7)}, devices={MODEL: device(builds={"hipblaslt": build})})
+    if is_taken:
+        assert export(run)[1].startswith("Git Version: \n")
+    else:
+        with pytest.raises(InputError, match="has no git revision"):
+            export(run)
+
+
+def test_a_replaced_file_is_kept_beside_the_new_one(export, tmp_path):
+    texts = [export({linear(): won(index)})[1] for index in (7, 8)]
+    said, _ = export({linear(): won(9)})
+    assert f"the old one is {tmp_path}/out/tuned.csv.bak2" in said
+    assert [each.read_text() for each in sorted(tmp_path.glob("out/*.bak*"))] == texts
+    assert "Replaced" not in export({linear(): won(9)})[0]
 
 
 def test_each_file_format_gets_its_own_librarys_best_over_that_librarys_default(export):
@@ -174,22 +218,22 @@ def test_fp8_is_written_in_the_devices_flavour(export, dtype, spelled):
     assert f",{spelled},{spelled}," in export({linear(dtype=dtype): won(7)})[1]
 
 
-def test_aiters_rows_are_row_major_and_rounding_is_reported(export):
+def test_aiters_rows_are_row_major_and_no_problem_of_the_run_is_rounded_onto_one(export):
     said, text = export({linear(): won(7), linear(n=60): won(8, 1.0)}, "aiter")
-    (row,) = csv.DictReader(text.splitlines())
+    row, rounded = csv.DictReader(text.splitlines())
     names = "gfx", "cu_num", "M", "N", "K", "dtype", "libtype", "solidx"
     assert " ".join(map(row.get, names)) == "gfx942 304 64 4096 1024 torch.bfloat16 hipblaslt 7"
-    assert "4096x60x1024 TN bf16 has no row, and so gets that of 4096x64x1024" in said
+    assert (rounded["M"], rounded["libtype"]) == ("60", "torch")
+    assert "aiter's own default is written for 1 problem" in said
 
 
 def test_tunableop_has_a_file_for_each_gpu_and_ends_with_its_variables(export, tmp_path):
     said, _ = export({linear(): won(7)}, "tunableop")
     assert {each.name for each in tmp_path.glob("out/*")} == {f"tuned{n}.csv" for n in range(8)}
-    assert said.splitlines()[-4:] == [
+    assert said.splitlines()[-3:] == [
         "export PYTORCH_TUNABLEOP_ENABLED=1",
         "export PYTORCH_TUNABLEOP_TUNING=0",
         f"export PYTORCH_TUNABLEOP_FILENAME={tmp_path}/out/tuned%d.csv",
-        "export HIPBLASLT_WORKSPACE_SIZE=132096",
     ]
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from sweep.core.workload import Entry, Timing
 from sweep.export.formats import OVERRIDE_FORMATS, load_file
 from sweep.export.overrides import Choice, Origin
 from sweep.readers import read_files
@@ -45,12 +46,12 @@ def test_keys_are_written_back_unchanged(name):
     form, loaded = load_file(str(path))
     workload, file_format = read_files([path]), OVERRIDE_FORMATS[form]()
     assert workload.listed == loaded.entries
-    file_format.prepare(loaded)
-    choices = [
-        Choice(problem.for_arch("gfx950"), file_format.libraries[0], 7, 1.0, 0)
-        for problem in workload.entries
-    ]
-    origin = Origin("MI355X", "gfx950", 256, {"hipblaslt": "1-a", "rocblas": "4.0"})
+    origin = Origin("MI355X", "gfx950", 256, {"hipblaslt": "100401-a", "rocblas": "4.0"})
+    file_format.prepare(origin, loaded, None)
+    # Without their signatures, so that the keys are worked out from the problems.
+    entries = [Entry(problem.for_arch("gfx950"), Timing()) for problem in workload.entries]
+    library = file_format.libraries[0]
+    choices = [Choice(each, file_format.key(each.problem), library, 7, 1.0, 0) for each in entries]
     text = next(iter(file_format.render(choices, [], origin, Path("x")).files.values()))
     real, written = key_cells(form, path.read_text()), key_cells(form, text)
     assert real <= written

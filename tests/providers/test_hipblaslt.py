@@ -12,8 +12,17 @@ from sweep.core.options import Settings
 from sweep.core.problem import Problem
 from sweep.core.units import MIB
 from sweep.core.workload import Entry, Timing
-from sweep.messages import AdvanceRace, Fault, RetryFault, Setup, StageTimed
+from sweep.messages import (
+    AdvanceRace,
+    Fault,
+    RetryFault,
+    RetryPassed,
+    Setup,
+    SetUpRefused,
+    StageTimed,
+)
 from sweep.providers.loading import load_providers
+from sweep.worker.candidates import CandidateSet
 from sweep.worker.operands.buffers import Buffers, Footprint
 from sweep.worker.supervisor import Supervisor
 from tests.standin import default_index, fastest_index, rocm_environment, solutions, time_us
@@ -94,7 +103,6 @@ def test_xf32_falls_back_as_the_heuristic_does():
         ({"dtype": "f16", "c_type": "f32"}, "no solution fits"),
         ({"dtype": "f16", "bias_type": "bf16"}, "no solution fits"),
         ({"lda": 39}, "no solution fits"),
-        ({"dtype": "f16", "compute_type": "f16"}, "invalid value"),
         ({"compute_type": "bf16"}, "no compute type bf16"),
     ],
     ids=str,
@@ -103,6 +111,55 @@ def test_xf32_falls_back_as_the_heuristic_does():
 def test_what_the_library_lacks_is_unsupported(fields, reason):
     with pytest.raises(Unsupported, match=reason):
         provider().solutions(Problem.fill(*SIZE, **fields), MIB)
+
+
+@on_standin()
+def test_f16_compute_takes_its_scalars_as_halves():
+    problem = Problem.create(*SIZE, "f16", compute_type="f16", alpha=0.5, beta=-2)
+    a, b, c, d = (each.array().astype(np.float64) for each in launched(problem)[:4])
+    np.testing.assert_allclose(d, 0.5 * a @ b - 2 * c, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("version", "lacking"),
+    [
+        (1200, "swish clamp sigmoid"),
+        (100000, "clamp sigmoid"),
+        (100100, "sigmoid"),
+        (100202, ""),
+        (100401, ""),
+    ],
+)
+def test_each_release_fuses_what_it_has_and_is_refused_the_rest(version, lacking):
+    with supervised(version=version, providers=("hipblaslt",)) as supervisor:
+        for activation in "relu", "gelu", "swish", "clamp", "sigmoid":
+            entry = Entry(Problem.create(*SIZE, activation=activation), ENTRY.timing)
+            reply = supervisor.perform(RetryFault(entry), "")
+            assert isinstance(reply, SetUpRefused if activation in lacking else RetryPassed)
+
+
+def test_rocm_6_takes_vectors_of_scales_through_their_own_pointers():
+    fields = {"c_type": "bf16", "d_type": "bf16", "scale_a": "vector", "scale_b": "vector"}
+    entry = Entry(Problem.create(*SIZE, "f8", **fields), ENTRY.timing)
+    with supervised(version=1200, providers=("hipblaslt",)) as supervisor:
+        assert isinstance(supervisor.perform(RetryFault(entry), ""), RetryPassed)
+
+
+@on_standin(stream_k_index=1024)
+def test_a_stream_k_solution_is_listed_under_a_workspace_smaller_than_it_asks_for():
+    assert indexes(provider().solutions(PROBLEM, 0)) == list(range(1000, 1025))
+
+
+@on_standin()
+def test_solutions_of_one_name_race_once_and_are_denied_together():
+    *_, twin, other_twin = solutions()
+
+    def raced(*deny):
+        listed = CandidateSet([provider()], PROBLEM, MIB, deny).listed.values()
+        return {solution.index for _, solution in listed} & {twin.index, other_twin.index}
+
+    assert raced() == {twin.index}
+    assert raced(str(other_twin.index)) == set()
 
 
 @on_standin()
@@ -115,8 +172,10 @@ def test_launch_with_too_little_workspace_is_refused():
 def test_users_log_survives_and_an_override_file_is_not_the_default(tmp_path):
     (log := tmp_path / "workload.log").write_text("precious")
     os.environ.update(HIPBLASLT_LOG_FILE=str(log), HIPBLASLT_TUNING_OVERRIDE_FILE="tuned.txt")
+    os.environ["HIPBLASLT_CHECK_NUMERICS"] = "1"
     assert provider().default(PROBLEM, MIB).index == default_index()
     assert log.read_text() == "precious"
+    assert "HIPBLASLT_CHECK_NUMERICS" not in os.environ
 
 
 @on_standin(extensions=False)
@@ -137,9 +196,11 @@ def test_failing_heuristic_costs_only_the_default():
         provider().solutions(Problem.create(*SIZE, "f16", c_type="f32"), MIB)
 
 
-def supervised(**options):
+def supervised(providers=(), **options):
     env = rocm_environment(**options) | {"HIP_VISIBLE_DEVICES": "0"}
-    return closing(Supervisor(Setup("hip", Settings(launch_timeout_s=60)), env))
+    return closing(
+        Supervisor(Setup("hip", Settings(launch_timeout_s=60, providers=providers)), env)
+    )
 
 
 def result_of(supervisor):

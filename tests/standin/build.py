@@ -17,8 +17,9 @@ _SOURCES = Path(__file__).parent
 # Each becomes STANDIN_<NAME>. Devices go by their physical number, and any index or device may
 # be a list of them.
 OPTIONS = (
-    "version",  # of hipBLASLt, as an integer
-    "revision",  # of hipBLASLt
+    "version",  # of hipBLASLt, as an integer, which sets its epilogues, scales and override rules
+    "revision",  # of hipBLASLt; Debian's is empty
+    "stream_k_index",  # asks for its workspace, and makes do without it
     "override_reader",  # "positional" for hipBLASLt's first one, which takes no names from headers
     "memory_mib",  # per device and process; 4096 unless given
     "slow_device",  # its times are multiplied...

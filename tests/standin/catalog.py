@@ -40,7 +40,7 @@ class Solution(NamedTuple):
 
 
 def solutions(dtype="f32", trans="NN"):
-    """All 36, whether or not they fit. The first is the default, and the last two share a name."""
+    """All 36, whether or not they fit. The first is the default, and the last two are alike."""
     first = 1000 + 100 * (4 * list(TYPES).index(dtype) + list(_TRANSPOSES).index(trans))
     variants = [(16, 1, 1, 8), (32, 32, 1, 4), (64, 1, 4, 1)]
     found = [
@@ -58,7 +58,7 @@ def solutions(dtype="f32", trans="NN"):
     ]
     found[0] = found[0]._replace(fixed_percent=142)
     found[-2] = found[-2]._replace(fixed_percent=300)
-    found[-1] = found[-1]._replace(fixed_percent=310, name=found[-2].name)
+    found[-1] = found[-2]._replace(index=found[-1].index)
     return found
 
 

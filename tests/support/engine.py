@@ -1,15 +1,22 @@
 """This module runs the scheduler and an executor in the test's own process."""
 
 import time
+from contextlib import closing
 from typing import NamedTuple
 
 from sweep.app.inline import run_inline
-from sweep.core.options import Settings
+from sweep.app.lifecycle import run_in_folder
+from sweep.core.options import RunOptions, Settings
 from sweep.core.problem import Problem
 from sweep.core.tables import read_trials
 from sweep.core.workload import Timing, Workload
+from sweep.messages import Ready
+from sweep.report.console import make_console
+from sweep.report.progress import Progress
 from sweep.runtimes.cpu import CpuRuntime
 from sweep.schedule.scheduler import Scheduler
+from sweep.store.journal import JournalWriter
+from sweep.store.manifest import describe_sweep
 from sweep.worker.context import DeviceContext
 from sweep.worker.executor import TaskExecutor
 from tests.support.scripted import Scripted
@@ -57,3 +64,26 @@ def sweep_inline(context, workload=None, resume_states=None, clock_s=time.monoto
         if effects.outcome:
             swept.outcomes[job_id] = effects.outcome
     return swept
+
+
+def sweep_into(location, workload, settings, ready, updates):
+    """Writes a run folder from the scheduler's `updates`, as the driver does."""
+
+    def measure(folder, interrupts):
+        folder.manifest.add_worker("here", ready, None)
+        with closing(JournalWriter(folder.contents, folder.guard)) as journal:
+            for model, job_id, effects in updates:
+                journal.append(model, job_id, effects.trials, effects.outcome)
+
+    described = describe_sweep([], workload, settings, "gpu")
+    progress = Progress(make_console(stderr=True, quiet=True))
+    return run_in_folder(workload, described, RunOptions(output=str(location)), progress, measure)
+
+
+def sweep_context_into(location, context, workload):
+    device = context.runtime.device
+    scheduler = Scheduler(workload, context.settings)
+    scheduler.join("here", device.model, "here", device.compute_units)
+    ready = Ready(device, {each.name: each.build() for each in context.providers}, {})
+    updates = run_inline(scheduler, TaskExecutor(context), "here")
+    return sweep_into(location, workload, context.settings, ready, updates)

@@ -62,7 +62,7 @@ class Simulation:
         self.scheduler = Scheduler(workload, settings, resume_states, self._clock_s, compile_queue)
         self.workers, self.events, self._order = {}, [], count()
         self.trials, self.batches = defaultdict(list), defaultdict(list)
-        self.outcomes, self.notices = {}, []
+        self.outcomes, self.notices, self.updates = {}, [], []
         self.answered, self.endings = set(), Counter()  # an ending is an answer that awaits nothing
 
     def _clock_s(self):
@@ -81,6 +81,7 @@ class Simulation:
 
     def apply(self, update):
         if update:
+            self.updates.append(update)
             model, job_id, effects = update
             self.notices += effects.notices
             if effects.trials:

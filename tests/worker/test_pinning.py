@@ -80,3 +80,9 @@ def test_every_thread_moves_but_never_out_of_the_allocation():
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment())
     seen = list(map(json.loads, printed.splitlines()))
     assert seen == [[allowed] * 2, [allowed] * 2, [[last]] * 2, [[last]] * 2]
+
+
+@pytest.mark.parametrize("listed", ["4,5,6,7", "1,2,3"])
+def test_where_ray_sees_amd_gpus_and_leaves_the_list_whole_its_id_is_the_device(listed):
+    node, ids = {HIP: listed}, listed.split(",")
+    assert [device_for_ray_id(id, node, node, ray_sees_amd=True) for id in ids] == ids

@@ -16,6 +16,7 @@ from sweep.analysis.compare.conditions import (
     setting_caveats,
 )
 from sweep.analysis.compare.noise import Change, Time, problem_change, workload_change
+from sweep.analysis.gain import faulty_defaults
 from sweep.core.errors import InputError, SweepError
 from sweep.core.problem import Problem
 from sweep.core.trials import BLOCK_STAGES, QUICK_STAGE, VERIFY_STAGE
@@ -48,6 +49,15 @@ class Unmatched(NamedTuple):
     reason: str
 
 
+class BrokenDefault(NamedTuple):
+    """A BrokenDefault is a library's default that worked in A, and is wrong or faults in B."""
+
+    problem_id: str
+    problem: Problem
+    provider: str
+    status: str
+
+
 class ComparedGroup(NamedTuple):
     """A ComparedGroup holds the changes of either the winners or the defaults."""
 
@@ -64,13 +74,33 @@ class Pairing:
     caveats: list[Caveat]
     roles: dict[str, ComparedGroup]  # those in which both runs have a time for some problem
     unmatched: list[Unmatched]
+    broken_defaults: list[BrokenDefault]
+
+    @property
+    def compared(self) -> int:
+        """Counts the problems that both runs tuned, and of which at least A has a winner."""
+        won = self.roles["winner"].problems if "winner" in self.roles else ()
+        return len(won) + sum(each.kind == "lost_winner" for each in self.unmatched)
+
+    @property
+    def problems(self) -> int:
+        return self.compared + sum(each.kind != "lost_winner" for each in self.unmatched)
+
+    @property
+    def regressed(self) -> set[str]:
+        """Holds the ids of the problems that are slower, or lost their winner or their default."""
+        compared = (each for role in self.roles.values() for each in role.problems)
+        return {
+            *(each.problem_id for each in compared if each.change.finding == "regression"),
+            *(each.problem_id for each in self.unmatched if each.kind == "lost_winner"),
+            *(each.problem_id for each in self.broken_defaults),
+        }
 
     @property
     def regressions(self) -> int:
-        changes = [role.workload for role in self.roles.values()]
-        changes += [each.change for role in self.roles.values() for each in role.problems]
-        lost = sum(each.kind == "lost_winner" for each in self.unmatched)
-        return lost + sum(change.finding == "regression" for change in changes)
+        """Counts each problem once. A workload that is slower only as a whole counts as one."""
+        is_slower = any(role.workload.finding == "regression" for role in self.roles.values())
+        return len(self.regressed) or int(is_slower)
 
 
 @dataclass(frozen=True)
@@ -86,6 +116,20 @@ class Comparison:
     @property
     def regressions(self) -> int:
         return sum(pairing.regressions for pairing in self.pairings)
+
+    @property
+    def compared(self) -> int:
+        return sum(pairing.compared for pairing in self.pairings)
+
+    @property
+    def problems(self) -> int:
+        """Counts the problems of either run, once for each pair of device models."""
+        return sum(pairing.problems for pairing in self.pairings)
+
+    @property
+    def is_whole(self) -> bool:
+        has_unpaired = any(caveat.kind == "unpaired" for caveat in self.caveats)
+        return self.compared == self.problems and not has_unpaired
 
 
 _DECIDING_STAGES = ("final", QUICK_STAGE, VERIFY_STAGE, *BLOCK_STAGES)
@@ -138,6 +182,23 @@ def _unmatched(a: _Side, b: _Side, model_a: str, model_b: str) -> Iterator[Unmat
                 yield Unmatched(id, problem, "new_winner", f"in A: {old['reason']}")
 
 
+def _broken_defaults(a: _Side, b: _Side, model_a: str, model_b: str) -> Iterator[BrokenDefault]:
+    def rows(side: _Side, model: str) -> list[dict[str, Any]]:
+        own = pc.field("device") == model
+        return [
+            *side.run.winners.filter(own).to_pylist(),
+            *side.run.libraries.filter(own).to_pylist(),
+        ]
+
+    worked = {
+        (r["problem_id"], r["default_provider"]) for r in rows(a, model_a) if r["default_time_us"]
+    }
+    for row in faulty_defaults(rows(b, model_b)):
+        id, provider = row["problem_id"], row["default_provider"]
+        if (id, provider) in worked:
+            yield BrokenDefault(id, b.run.problems[id], provider, row["default_failure"])
+
+
 def _role(
     a: _Side, b: _Side, rows: list[tuple[Row, Row]], prefix: str, threshold: float, among: int
 ) -> ComparedGroup | None:
@@ -181,7 +242,8 @@ def compare(run_a: StoredRun, run_b: StoredRun, threshold: float) -> Comparison:
             if (role := _role(a, b, rows, prefix, threshold, among))
         }
         unmatched = list(_unmatched(a, b, model_a, model_b))
-        pairings.append(Pairing(model_a, model_b, caveats, roles, unmatched))
+        broken = list(_broken_defaults(a, b, model_a, model_b))
+        pairings.append(Pairing(model_a, model_b, caveats, roles, unmatched, broken))
     if not among and not any(pairing.regressions for pairing in pairings):
         raise SweepError(
             f"no problem has a winner in both {run_a.location} and {run_b.location}; "

@@ -36,7 +36,8 @@ static std::string kind_of(const Problem& problem) {
     return op == HIPBLAS_OP_N ? "N" : op == HIPBLAS_OP_T || problem.is_complex() ? "T" : "C";
   };
   auto [descriptor, a, b, c, d] = problem;
-  bool computes = descriptor.compute_type == compute_type_for(a.type, b.type);
+  bool computes = descriptor.compute_type == compute_type_for(a.type, b.type) ||
+                  (descriptor.compute_type == COMPUTE_16F && a.type == HIP_R_16F);
   if (!computes || c.type != d.type) return "";
   return std::string(letter(descriptor.trans_a)) + letter(descriptor.trans_b) + " " +
          type_name(a.type) + " " + type_name(b.type) + " " + type_name(d.type);
@@ -84,10 +85,11 @@ static bool takes_scales(const Solution& solution, const Problem& problem) {
          (!vectors || solution.split_k == 1);
 }
 
-size_t workspace_bytes(const Solution& solution, const Problem& problem) {
+size_t workspace_bytes(const Solution& solution, const Problem& problem, size_t limit_bytes) {
   const Layout& d = problem.d;
-  return solution.split_k > 1 ? sizeof(float) * solution.split_k * d.rows * d.cols * d.batch_count
-                              : 0;
+  size_t wanted = sizeof(float) * solution.split_k * d.rows * d.cols * d.batch_count;
+  bool makes_do = wanted > limit_bytes && option_lists("STREAM_K_INDEX", solution.index);
+  return solution.split_k > 1 && !makes_do ? wanted : 0;
 }
 
 bool fits(const Solution& solution, const Problem& problem, size_t max_workspace_bytes) {
@@ -95,7 +97,7 @@ bool fits(const Solution& solution, const Problem& problem, size_t max_workspace
   return solution.kind == kind_of(problem) && is_well_formed(problem) &&
          (bias_type == DATATYPE_INVALID || bias_type == HIP_R_32F || bias_type == problem.d.type) &&
          takes_scales(solution, problem) && problem.k() % solution.k_multiple == 0 &&
-         workspace_bytes(solution, problem) <= max_workspace_bytes;
+         workspace_bytes(solution, problem, max_workspace_bytes) <= max_workspace_bytes;
 }
 
 int64_t cost_ns(const Solution& solution, const Problem& problem) {

@@ -25,6 +25,15 @@ static hipblasStatus_t destroy(T* object) {
   return HIPBLAS_STATUS_SUCCESS;
 }
 
+int version() { return std::stoi(option("VERSION", "100401")); }
+
+// ROCm 6.4 has no scale modes, and takes a vector of scales through a pointer of its own.
+static hipblasStatus_t set_vector(const void*& scale, int32_t& mode, const void* value,
+                                  size_t size_bytes) {
+  mode = SCALE_OUTER_VECTOR;
+  return assign(scale, value, size_bytes);
+}
+
 extern "C" {
 
 hipblasStatus_t hipblasLtCreate(void** handle) {
@@ -34,9 +43,9 @@ hipblasStatus_t hipblasLtCreate(void** handle) {
   return HIPBLAS_STATUS_SUCCESS;
 }
 
-hipblasStatus_t hipblasLtGetVersion(void* handle, int* version) {
+hipblasStatus_t hipblasLtGetVersion(void* handle, int* number) {
   if (!handle) return HIPBLAS_STATUS_NOT_INITIALIZED;
-  *version = std::stoi(option("VERSION", "100401"));
+  *number = version();
   return HIPBLAS_STATUS_SUCCESS;
 }
 
@@ -63,7 +72,6 @@ hipblasStatus_t hipblasLtMatrixLayoutSetAttribute(Layout* layout, int attribute,
 hipblasStatus_t hipblasLtMatmulDescCreate(Descriptor** descriptor,
                                           hipblasComputeType_t compute_type,
                                           hipDataType scale_type) {
-  if (compute_type == COMPUTE_16F) return HIPBLAS_STATUS_INVALID_VALUE;
   auto known = {HIP_R_32F, HIP_R_64F, HIP_R_32I, HIP_C_32F, HIP_C_64F};
   if (!std::count(known.begin(), known.end(), scale_type)) return HIPBLAS_STATUS_INVALID_VALUE;
   *descriptor = new Descriptor{compute_type,     HIPBLAS_OP_N,     HIPBLAS_OP_N,
@@ -74,6 +82,12 @@ hipblasStatus_t hipblasLtMatmulDescCreate(Descriptor** descriptor,
 hipblasStatus_t hipblasLtMatmulDescSetAttribute(Descriptor* descriptor, int attribute,
                                                 const void* value, size_t size_bytes) {
   if (!descriptor) return HIPBLAS_STATUS_NOT_INITIALIZED;
+  if (is_rocm_6()) {
+    auto& its = *descriptor;
+    if (attribute == 31 || attribute == 32) return HIPBLAS_STATUS_INVALID_VALUE;
+    if (attribute == 102) return set_vector(its.scale_a, its.scale_a_mode, value, size_bytes);
+    if (attribute == 103) return set_vector(its.scale_b, its.scale_b_mode, value, size_bytes);
+  }
   switch (attribute) {
     case 0: return assign(descriptor->trans_a, value, size_bytes);
     case 1: return assign(descriptor->trans_b, value, size_bytes);

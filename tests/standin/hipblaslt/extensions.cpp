@@ -34,7 +34,7 @@ hipblasStatus_t matmulIsAlgoSupported(void* handle, Descriptor* descriptor, cons
   if (!alpha || !beta || !solution || !fits(*solution, problem, algo.max_workspace_bytes)) {
     return HIPBLAS_STATUS_INVALID_VALUE;
   }
-  needed_bytes = workspace_bytes(*solution, problem);
+  needed_bytes = workspace_bytes(*solution, problem, algo.max_workspace_bytes);
   return HIPBLAS_STATUS_SUCCESS;
 }
 

@@ -43,6 +43,7 @@ enum {
   EPILOGUE_GELU = 32,
   EPILOGUE_AUX = 128,
   EPILOGUE_SIGMOID = 1024,
+  EPILOGUE_SIGMOID_IN_7_2 = 262144,
   EPILOGUE_SWISH = 65536,
   EPILOGUE_CLAMP = 131072,
 };
@@ -98,6 +99,7 @@ struct Problem {
   // Of the scales and, unless they are complex, of alpha and beta. The descriptor's is not used.
   hipDataType scale_type() const {
     if (descriptor.compute_type == COMPUTE_32I) return HIP_R_32I;
+    if (descriptor.compute_type == COMPUTE_16F) return HIP_R_16F;
     return descriptor.compute_type == COMPUTE_64F ? HIP_R_64F : HIP_R_32F;
   }
 };
@@ -108,12 +110,16 @@ struct Solution {
   int k_multiple, split_k, fixed_percent;
 };
 
+// descriptors.cpp
+int version();
+inline bool is_rocm_6() { return version() < 100000; }
+
 // catalog.cpp
 const Solution* solution_at(int index);
 std::vector<const Solution*> solutions_for_types(const Problem& problem);
 bool is_well_formed(const Problem& problem);
 bool fits(const Solution& solution, const Problem& problem, size_t max_workspace_bytes);
-size_t workspace_bytes(const Solution& solution, const Problem& problem);
+size_t workspace_bytes(const Solution& solution, const Problem& problem, size_t limit_bytes);
 int64_t cost_ns(const Solution& solution, const Problem& problem);
 
 // override.cpp

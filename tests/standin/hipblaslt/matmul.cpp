@@ -11,7 +11,7 @@
 namespace standin {
 
 static Work launch(const Solution& solution, const Problem& problem, const Operands& operands,
-                   void* workspace) {
+                   void* workspace, size_t limit_bytes) {
   int index = solution.index;
   bool aborts =
       option_lists("ABORT_INDEX", index) || option_lists("ABORT_DEVICE", physical_device());
@@ -25,7 +25,7 @@ static Work launch(const Solution& solution, const Problem& problem, const Opera
     if (poisons) poison_context();
     while (hangs) pause();
     if (wall_us) usleep(wall_us);
-    if (size_t size_bytes = workspace_bytes(solution, problem)) {
+    if (size_t size_bytes = workspace_bytes(solution, problem, limit_bytes)) {
       if (!is_device_memory(workspace, size_bytes)) memory_fault(workspace);
       std::memset(workspace, 0x5a, size_bytes);
     }
@@ -47,8 +47,9 @@ hipblasStatus_t hipblasLtMatmulAlgoGetHeuristic(void* handle, Descriptor* descri
   problem.descriptor.bias = &problem;  // the real address may be set later
   *found = 0;
   if (int status = std::stoi(option("HEURISTIC_STATUS", "0"))) return hipblasStatus_t(status);
-  // There are no xf32 kernels, and here the library falls back on those for f32.
-  if (descriptor->compute_type == COMPUTE_TF32) problem.descriptor.compute_type = COMPUTE_32F;
+  // There are no xf32 kernels, and here the library falls back on one of those for f32.
+  bool falls_back = descriptor->compute_type == COMPUTE_TF32;
+  if (falls_back) problem.descriptor.compute_type = COMPUTE_32F;
   auto ranked = solutions_for_types(problem);
   for (int index : override_indexes({*descriptor, *a, *b, *c, *d})) {
     auto chosen = std::find(ranked.begin(), ranked.end(), solution_at(index));
@@ -57,9 +58,9 @@ hipblasStatus_t hipblasLtMatmulAlgoGetHeuristic(void* handle, Descriptor* descri
     break;
   }
   for (const Solution* solution : ranked) {
-    if (*found == wanted || !fits(*solution, problem, *preference)) continue;
+    if (*found == (falls_back ? 1 : wanted) || !fits(*solution, problem, *preference)) continue;
     results[(*found)++] = {{solution->index, 0, false, *preference},
-                           workspace_bytes(*solution, problem)};
+                           workspace_bytes(*solution, problem, *preference)};
   }
   for (int rest = *found; rest < wanted; ++rest) results[rest].state = HIPBLAS_STATUS_INVALID_VALUE;
   return HIPBLAS_STATUS_SUCCESS;
@@ -82,13 +83,14 @@ hipblasStatus_t hipblasLtMatmul(void* handle, Descriptor* descriptor, const void
   if (descriptor->compute_type == COMPUTE_TF32) problem.descriptor.compute_type = COMPUTE_32F;
   const Solution* solution = solution_at(algo->index);
   if (!solution) return HIPBLAS_STATUS_INTERNAL_ERROR;
-  if (workspace_bytes(*solution, problem) > workspace_size_bytes)
+  if (workspace_bytes(*solution, problem, workspace_size_bytes) > workspace_size_bytes)
     return HIPBLAS_STATUS_INVALID_VALUE;
   hipDataType scalars = problem.is_complex() ? a_layout->type : problem.scale_type();
   const void* alpha_vector = descriptor->pointer_mode ? alpha : nullptr;
   Operands operands{
       alpha_vector ? 1 : load(alpha, 0, scalars), load(beta, 0, scalars), alpha_vector, a, b, c, d};
-  hipError_t error = enqueue(stream, launch(*solution, problem, operands, workspace));
+  hipError_t error =
+      enqueue(stream, launch(*solution, problem, operands, workspace, workspace_size_bytes));
   return error ? HIPBLAS_STATUS_INTERNAL_ERROR : HIPBLAS_STATUS_SUCCESS;
 }
 }

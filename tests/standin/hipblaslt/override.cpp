@@ -38,6 +38,18 @@ static Cells by_header(const Cells& header, const Cells& values) {
   return picked;
 }
 
+// ROCm 6.4 has one name for both flavours of fp8, reads fewer compute types, and ignores b_type.
+static Cells as_rocm_6_reads(Cells entry) {
+  for (int at : {6, 7, 8}) {
+    if (entry[at].find("fnuz") != std::string::npos) return {};
+    bool is_fp8 = entry[at] == "f8_r" || entry[at] == "bf8_r";
+    if (is_fp8 && option("ARCH", "gfx942") == "gfx942") {
+      entry[at].insert(entry[at].size() - 2, "_fnuz");
+    }
+  }
+  return entry[9] == "xf32_r" || entry[9] == "f32_f16_r" ? Cells() : entry;
+}
+
 static bool is_for(const Cells& entry, const Problem& problem) {
   static const std::map<std::string, int> operands = {
       {"f32_r", HIP_R_32F},      {"f64_r", HIP_R_64F},
@@ -51,6 +63,7 @@ static bool is_for(const Cells& entry, const Problem& problem) {
                                                       {"i32_r", COMPUTE_32I},
                                                       {"f32_f16_r", COMPUTE_FAST_16F}};
   auto [descriptor, a, b, c, d] = problem;
+  if (descriptor.compute_type == COMPUTE_16F) descriptor.compute_type = COMPUTE_32F;
   auto size = [&](int at) { return std::atol(entry[at].c_str()); };
   auto names = [&](auto& known, int at, int type) {
     return known.count(entry[at]) && known.at(entry[at]) == type;
@@ -58,8 +71,8 @@ static bool is_for(const Cells& entry, const Problem& problem) {
   return (entry[0] == "N") == (descriptor.trans_a == HIPBLAS_OP_N) &&
          (entry[1] == "N") == (descriptor.trans_b == HIPBLAS_OP_N) && size(2) == d.batch_count &&
          size(3) == d.rows && size(4) == d.cols && size(5) == problem.k() &&
-         names(operands, 6, a.type) && names(operands, 7, b.type) && names(operands, 8, c.type) &&
-         names(computes, 9, descriptor.compute_type) && size(10) > 0;
+         names(operands, 6, a.type) && (is_rocm_6() || names(operands, 7, b.type)) &&
+         names(operands, 8, c.type) && names(computes, 9, descriptor.compute_type) && size(10) > 0;
 }
 
 // Unlike hipBLASLt, this reads the file at every query, so that one process can try several.
@@ -79,8 +92,11 @@ std::vector<int> override_indexes(const Problem& problem) {
     } else if (line.find("transA") != std::string::npos && std::getline(file, next)) {
       entry = by_header(cells_of(line), cells_of(next));
     }
+    if (entry.size() == 11 && is_rocm_6()) entry = as_rocm_6_reads(entry);
     if (entry.size() == 11 && is_for(entry, problem)) indexes.push_back(std::stoi(entry[10]));
   }
+  // Before ROCm 10.2 only one of a key's rows is ever tried.
+  if (indexes.size() > 1 && version() < 100500) return {is_rocm_6() ? indexes.back() : indexes[0]};
   return indexes;
 }
 

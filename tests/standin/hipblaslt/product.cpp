@@ -93,15 +93,19 @@ static std::array<std::vector<double>, 2> unpack(const void* data, const Layout&
   return {real, imag};
 }
 
+// As upstream, an epilogue that this version lacks is run as a plain product.
 static double activate(double x, const Descriptor& descriptor) {
   auto [low, high] = descriptor.activation_arguments;
+  static const int version = standin::version();  // it is asked for at every element
+  double sigmoid = 1 / (1 + std::exp(-x));
   switch (descriptor.epilogue & ~(EPILOGUE_BIAS | EPILOGUE_AUX)) {
     case EPILOGUE_RELU: return std::fmax(x, 0);
     case EPILOGUE_GELU:
       return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
-    case EPILOGUE_SWISH: return x / (1 + std::exp(-x));
-    case EPILOGUE_SIGMOID: return 1 / (1 + std::exp(-x));
-    case EPILOGUE_CLAMP: return std::fmax(low, std::fmin(x, high));
+    case EPILOGUE_SWISH: return version < 100000 ? x : x * sigmoid;
+    case EPILOGUE_SIGMOID: return version >= 100401 ? sigmoid : x;
+    case EPILOGUE_SIGMOID_IN_7_2: return version / 100 == 1002 ? sigmoid : x;
+    case EPILOGUE_CLAMP: return version >= 100100 ? std::fmax(low, std::fmin(x, high)) : x;
     default: return x;
   }
 }

@@ -130,7 +130,7 @@ Status run(const Call& call, int algo, int index, uint32_t flags) {
                     call.a.data, call.b.data, call.c.data, const_cast<void*>(call.d.data)};
   int64_t depth = call.k - option_lists("WRONG_INDEX", index);
   int64_t time_ns = cost_ns(*chosen->solution, problem) * chosen->cost_percent / 100;
-  size_t used_bytes = workspace_bytes(*chosen->solution, problem);
+  size_t used_bytes = workspace_bytes(*chosen->solution, problem, SIZE_MAX);
   bool aborts = option_lists("ABORT_DEVICE", physical_device());
   hipError_t error = enqueue(call.handle->stream, [=] {
     if (aborts) memory_fault(operands.d);
