@@ -148,7 +148,7 @@ def test_no_row_is_wrong_for_or_cannot_run_a_problem_that_it_captures(export, se
     rng = random.Random(seed)
     truths = random_truths(rng)
     calls = {problem: rng.choice([1, 10, 100]) for problem in truths}
-    files = export(truths, calls, validate=rng.choice(["all", "winners"]))
+    files = export(truths, calls, validate=rng.choice(["all", "contenders"]))
     served = 0
     for (form, row_of), n in product(READERS.items(), (24, 32)):
         text = files(form)[1]

@@ -28,7 +28,7 @@ COMMON = [
     LINEAR | {"padding": 8},
     {"m": 40, "n": 48, "k": 32, "dtype": "bf16"},
     {"m": 56, "n": 16, "k": 32, "dtype": "f32", "trans": "NT", "batch": 3},
-    {"m": 72, "n": 16, "k": 32, "dtype": "f16", "trans": "TT", "beta": 0.5},
+    {"m": 72, "n": 16, "k": 32, "dtype": "f32", "trans": "TN", "beta": 0.5},
 ]
 CALLS = {
     # The first three, and the last, share one key.
