@@ -17,6 +17,7 @@ from sweep.worker.supervisor import Supervisor
 from .ray_internals import sees_amd_gpus
 
 _START_ATTEMPTS = 2
+PINGS = "pings"  # a concurrency group
 
 
 class WorkerInfo(NamedTuple):
@@ -51,6 +52,10 @@ class GpuActor:
                 break
         node_id = ray.get_runtime_context().get_node_id()
         return WorkerInfo(socket.gethostname(), node_id, device, state)
+
+    @ray.method(concurrency_group=PINGS)
+    def ping(self) -> None:
+        """Answers on a thread of its own, so that silence means a stopped process or node."""
 
     def perform(self, task: Task, worker: str) -> Reply:
         return self._supervisor.perform(task, worker)

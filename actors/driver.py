@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import count
 
 from sweep.core.errors import SweepError
+from sweep.core.labels import labels
 from sweep.core.trials import ProblemResult
 from sweep.core.workload import Workload
 from sweep.messages import Broken, Fault, TaskResult
@@ -41,11 +42,12 @@ class Driver:
         self._pool: Pool = scaler.pool
         self._scheduler: Scheduler = scaler.scheduler
         self._progress: Progress = scaler.progress
-        self._problems = {problem.id: problem for problem in workload.entries}
+        self._labels = labels(workload.entries)
         self.denied: set[str] = set()  # the --deny patterns that have matched
 
-    def run(self, should_stop: Callable[[], bool]) -> None:
+    def run(self, should_stop: Callable[[], bool], check_ray: Callable[[], None]) -> None:
         while not should_stop():
+            check_ray()
             actors = {actor.name: actor for actor in self._pool.actors}
             self._fits.exchange(self._scheduler)
             self._compilers.collect()
@@ -65,7 +67,7 @@ class Driver:
                     self._add_worker(event.actor, event.info)
                 elif isinstance(event, Answered):
                     self._take_answer(event)
-                else:
+                elif not should_stop():  # a terminal's Ctrl-C reaches the actors too
                     self._take_loss(event)
 
     @property
@@ -158,4 +160,4 @@ class Driver:
             summary += " after a quick pass" if result.is_quick else ""
             summary += ", to be verified" if result.pending else ""
             position = f"[{queue.problems_done}/{queue.problems}]"
-            self._progress.line(f"{position} {self._problems[job_id]} on {model}: {summary}")
+            self._progress.line(f"{position} {self._labels[job_id]} on {model}: {summary}")

@@ -11,12 +11,14 @@ from sweep.messages import Reply, Setup
 from sweep.schedule.demand import AcceleratorType
 from sweep.schedule.scheduler import Assignment
 
-from .actor import GpuActor, WorkerInfo
+from .actor import PINGS, GpuActor, WorkerInfo
+from .liveness import SILENCE_S, Silences
 from .ray_internals import autoscaler_node_types
 
 _TYPE_PREFIX = "accelerator_type:"
 _USUAL_START_S = 25
-_RemoteActor = ray.remote(GpuActor)
+_RemoteActor = ray.remote(concurrency_groups={PINGS: 1})(GpuActor)  # type: ignore[call-overload]
+_PING_S = 2.0
 
 
 @dataclass(eq=False)
@@ -30,6 +32,8 @@ class PoolActor:
     # A parked actor keeps hold of a bad GPU, so that Ray does not hand that one out again.
     parked: bool = False
     idle_since_s: float = field(default_factory=time.monotonic)
+    ping: Any = None  # the call that is under way
+    has_answered: bool = False  # until then it may be waiting for a node
 
 
 class GpuNode(NamedTuple):
@@ -71,6 +75,7 @@ class Pool:
         self._calls: dict[Any, tuple[PoolActor, Assignment | None]] = {}
         self.gpu_nodes: dict[str, GpuNode] = {}
         self.rejected_nodes: set[str] = set()
+        self._silences, self._pinged_s = Silences(), 0.0
 
     @property
     def more_coming(self) -> bool:
@@ -118,7 +123,23 @@ class Pool:
             ray.kill(actor.handle)
         self.actors, self._calls = [], {}
 
+    def _stopped(self) -> list[PoolActor]:
+        """Pings the actors, and returns those that have not answered for too long."""
+        if time.monotonic() - self._pinged_s > _PING_S:
+            self._pinged_s = time.monotonic()
+            pings = [actor.ping for actor in self.actors if actor.ping]
+            answered = set(ray.wait(pings, num_returns=len(pings), timeout=0)[0] if pings else ())
+            for actor in self.actors:
+                actor.has_answered |= actor.ping in answered
+                if not actor.ping or actor.ping in answered:
+                    actor.ping = actor.handle.ping.remote()
+        overdue = self._silences.overdue(each.ping for each in self.actors if each.has_answered)
+        return [actor for actor in self.actors if actor.ping in overdue]
+
     def poll(self, timeout_s: float) -> Iterator[Arrived | Answered | Lost]:
+        for actor in self._stopped():
+            self.release(actor)
+            yield Lost(actor, f"it has not answered for {SILENCE_S:g} s", cannot_start=False)
         calls = list(self._calls)
         if not calls:
             time.sleep(timeout_s)

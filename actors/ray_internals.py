@@ -1,6 +1,7 @@
 """This module holds every use of Ray's private names. Check it before allowing a newer Ray."""
 
 import json
+import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -105,6 +106,14 @@ def end_abruptly() -> None:
     node: Any = worker._global_node
     kill_all = node.kill_all_processes
     node.kill_all_processes = lambda **_: kill_all(check_alive=False, allow_graceful=False)
+
+
+def embedded_processes() -> dict[str, subprocess.Popen[bytes]]:
+    """Returns the processes of the embedded Ray, by Ray's name for each."""
+    from ray._private import worker
+
+    node: Any = worker._global_node
+    return {name: infos[0].process for name, infos in node.all_processes.items()}
 
 
 def autoscaler_node_types() -> set[str]:

@@ -23,6 +23,8 @@ from sweep.store.journal import JournalWriter
 
 from .connection import cluster_ray, embedded_ray
 from .fit_executor import FitExecutor
+from .liveness import EmbeddedWatch
+from .ray_internals import embedded_processes
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,16 @@ def run_sweep(
     compile_queue = CompileQueue()
     states = resume_states or folder.resume_states()
     scheduler = Scheduler(workload, setup.settings, states, compile_queue=compile_queue)
-    with ExitStack() as cleanup:
+    # Ray aborts the process if it is interrupted while it starts or shuts down.
+    with interrupts.deferred(), ExitStack() as cleanup:
+        watch = EmbeddedWatch({})
         if cluster.address:
             cleanup.enter_context(cluster_ray(cluster.address))
         else:
             if cluster.devices:
                 cleanup.enter_context(compiling_ahead(setup.runtime))
             cleanup.enter_context(embedded_ray(cluster.workers or 1, cluster.devices))
+            watch = EmbeddedWatch(embedded_processes())
         interrupts.listen()  # Ray has just put its own handler in
 
         # These import Ray, which must not happen before its environment is set.
@@ -81,7 +86,9 @@ def run_sweep(
 
         # An embedded Ray has a scratch home, and libraries keep their caches in the real one.
         environment = {} if cluster.address else {"HOME": os.environ.get("HOME", str(Path.cwd()))}
-        pool = cleanup.enter_context(closing(Pool(setup, environment)))
+        pool = Pool(setup, environment)
+        if cluster.address:  # an embedded Ray takes its actors along, and may be past answering
+            cleanup.callback(pool.close)
         scaler: PoolScaler
         device_filter, wait_s = cluster.device_filter, cluster.wait_s
         if cluster.address:
@@ -107,7 +114,7 @@ def run_sweep(
         # Entered last, so that it is flushed before anything that could hang is torn down.
         journal = cleanup.enter_context(closing(JournalWriter(folder.contents, folder.guard)))
         driver = Driver(scaler, workload, folder.manifest, journal, fits, compilers)
-        driver.run(lambda: interrupts.received)
+        driver.run(lambda: interrupts.received, watch.check)
     if compilers.totals.sources:
         progress.remark(str(compilers.totals))
         folder.files.write(COMPILING, json.dumps(asdict(compilers.totals), indent=1).encode())

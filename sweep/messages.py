@@ -227,6 +227,13 @@ class Fault:
     exact: bool = False  # nothing but the suspect was running
     from_outside: bool = False  # something else killed the process, which is no solution's fault
     details: str = field(default="", repr=False, compare=False)  # a traceback, for the debug log
+    suspect_index: int | None = None
+
+    def as_trial(self, stage: str) -> Trial:
+        assert self.suspect
+        return Trial(
+            self.suspect, stage, self.status, self.reason, solution_index=self.suspect_index
+        )
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,12 @@ def _kernel_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _unwrapped_output():
+    """Keeps the width of the terminal that runs the tests out of what commands print."""
+    os.environ.pop("COLUMNS", None)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """In CI a skip is a failure, unless the test needs a GPU or files that a clone lacks."""

@@ -1,15 +1,19 @@
 """Faults and kills, with real Ray processes and a simulated provider."""
 
 import json
+import os
 import signal
+import subprocess
+import time
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pyarrow as pa
 import pytest
 
-from tests.support.command import finish, rows, start_sweep, sweep, wait_for
+from tests.support.command import SWEEP, environment, finish, rows, start_sweep, sweep, wait_for
 from tests.support.scripted import NAME, rivals_of, script
 
 LEAN = ("--provider", NAME, "--device", "cpu", "--rotating-mib", 0, "--workspace-mib", 0)
@@ -76,6 +80,8 @@ def test_each_fault_costs_its_own_solution_and_nothing_else(tmp_path):
         "poisons": "crashed",
         "hangs": "timed_out",
     }
+    assert [failed[name]["solution_index"] for name in faults] == [41, 42, 43]
+    assert "2 solutions crashed, on 1 problem" in done.stdout and "1 solution hung" in done.stdout
     assert "Aborted): Memory access fault by GPU node-2" in failed["aborts"]["reason"]
     assert "illegal memory access" in failed["poisons"]["reason"]
     assert all(f"{name} is out" in done.stderr for name in faults)
@@ -157,8 +163,8 @@ def test_a_run_survives_every_way_of_being_stopped(tmp_path):
 
     interrupted(signal.SIGKILL)
     last = max(tmp_path.glob("trials/*.arrow"))
-    last.with_name(f"{int(last.stem) + 1:08d}.arrow").write_bytes(last.read_bytes()[:-30])
-    assert "is damaged and is passed over" in interrupted(signal.SIGINT).stderr
+    last.with_name(f"{int(last.stem) + 1:08d}.arrow").write_bytes(last.read_bytes()[:300])
+    assert "is damaged: its trials and results are passed over" in interrupted(signal.SIGINT).stderr
     assert "the same command resumes" in interrupted(signal.SIGTERM).stderr
 
     last = max(tmp_path.glob("trials/*.arrow"))
@@ -173,3 +179,55 @@ def test_a_run_survives_every_way_of_being_stopped(tmp_path):
     assert winners(tmp_path) == ["rival_0"] * 6
     assert rows(tmp_path, "results")[: len(before)] == before
     assert_no_row_twice(tmp_path)
+
+
+def slow_run(folder, **options):
+    """Starts a run, and returns once some of its problems have a winner."""
+    env = script(solutions=rivals_of(50, 50, step_us=5), wait_s=0.001)
+    arguments = command(folder, *range(2, options.pop("problems", 200)))
+    process = start_sweep(*arguments, "--load", "burst", env=env, **options)
+    wait_for(lambda: any(row["stage"] == "final" for row in stored(folder)), "a winner")
+    return process
+
+
+def named(process, name):
+    return next(each for each in descendants(process) if name in "".join(each.cmdline()[:1]))
+
+
+def test_the_work_of_a_suspended_actor_is_redone(tmp_path):
+    process = slow_run(tmp_path, problems=12)
+    named(process, "ray::GpuActor").suspend()
+    assert "was lost: it has not answered for 20 s" in finish(process).stderr
+    assert winners(tmp_path) == ["rival_0"] * 10 and not failures(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["raylet", "gcs_server"])
+def test_when_the_embedded_ray_dies_the_run_stops_with_its_tables(tmp_path, name):
+    process = slow_run(tmp_path)
+    named(process, name).kill()
+    said = finish(process, status=2).stderr
+    assert f"Ray's {name} ended" in said and "the same command resumes" in said
+    assert "rival_0" in winners(tmp_path)
+
+
+@pytest.mark.parametrize("presses", [1, 2])
+def test_ctrl_c_prints_the_winners_so_far_and_a_second_ends_quietly(tmp_path, presses):
+    process = slow_run(tmp_path, start_new_session=True)
+    for _ in range(presses):
+        os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+        time.sleep(0.1)
+    done = finish(process, status=130)
+    assert "Check failed" not in done.stderr
+    assert presses == 2 or "rival_0" in done.stdout
+
+
+@pytest.mark.parametrize(("full", "status"), [("stdout", 2), ("stderr", 0)])
+def test_a_full_disk_under_an_output_stream_loses_no_result(tmp_path, full, status):
+    arguments = [*SWEEP, *map(str, command(tmp_path, 2, workers=1))]
+    env = environment(**script(solutions={"best": 50}))
+    with Path("/dev/full").open("w") as disk:
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, full: disk}
+        done = subprocess.run(arguments, env=env, text=True, **streams)
+    assert done.returncode == status and winners(tmp_path) == ["best"]
+    if full == "stdout":
+        assert "error: cannot write to standard output: No space" in done.stderr.splitlines()[-1]

@@ -23,6 +23,7 @@ from sweep.report.old_winners import old_winner_notices
 from sweep.report.page import render_report
 from sweep.report.progress import Progress
 from sweep.report.summary import print_summary
+from sweep.store.denial import DENIED
 from sweep.store.folder import Folder, open_folder
 from sweep.store.manifest import fingerprint
 from sweep.store.manifest_types import ManifestContent
@@ -52,7 +53,7 @@ def run_in_folder(
         debug_log(folder.files, progress, options.verbose),
     ):
         logger.debug("gemm-sweep %s with %s", VERSION, folder.manifest.settings)
-        _announce(folder, workload, progress)
+        _announce(folder, workload, options, progress)
         segments_before = len(folder.contents.segments)
         try:
             measure(folder, interrupts)
@@ -63,19 +64,13 @@ def run_in_folder(
                     write_results(folder, workload, progress)
             raise
         run = write_results(folder, workload, progress)
+    print_summary(make_console(quiet=progress.console.quiet), workload, run)
     if interrupts.received:
         progress.remark(
             f"Stopped. What was measured is in {run.location}; the same command resumes."
         )
         raise KeyboardInterrupt
 
-    print_summary(
-        make_console(quiet=progress.console.quiet),
-        workload,
-        run.winners,
-        run.sequences,
-        run.libraries.to_pylist(),
-    )
     for line in old_winner_notices(workload, folder.contents.outcomes):
         progress.notice(line)
     for model, outcomes in folder.contents.outcomes.items():
@@ -123,7 +118,7 @@ def output_location(output: str, described: ManifestContent, notify: Callable[[s
     return str(lasting)
 
 
-def _announce(folder: Folder, workload: Workload, progress: Progress) -> None:
+def _announce(folder: Folder, workload: Workload, options: RunOptions, progress: Progress) -> None:
     ids = {problem.id for problem in workload.entries}
     finished = sum(
         id in ids and isinstance(outcome, ProblemResult) and not outcome.is_quick
@@ -134,7 +129,13 @@ def _announce(folder: Folder, workload: Workload, progress: Progress) -> None:
         progress.notice(
             f"resuming {folder.files.location}, where {count(finished, 'problem')} finished"
         )
-    for name in folder.contents.torn:
-        progress.notice(
-            f"trials/{name} is damaged and is passed over; its unfinished work is redone"
-        )
+    outcomes = (each for own in folder.contents.outcomes.values() for each in own.values())
+    if denied := sum(each.reason == DENIED for each in outcomes):
+        progress.notice(f"redoing {count(denied, 'result')} whose winner is now denied")
+    if earlier := [each for each in folder.manifest.settings.deny if each not in options.deny]:
+        progress.notice(f"this folder was told to deny {', '.join(earlier)}, which stays denied")
+    for name, kept in folder.contents.damaged.items():
+        lost = "its trials and results are passed over"
+        if kept:
+            lost = f"its results are passed over, and its {count(kept, 'trial')} kept"
+        progress.notice(f"trials/{name} is damaged: {lost}. What that leaves unfinished is redone")

@@ -16,7 +16,7 @@ Command = Callable[..., None]
 Inputs = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="INPUT...",
+        metavar="INPUT",
         help="Bench scripts, library logs, TunableOp or aiter files, tables of M, N and K, and "
         "Tensile, GEKO, gtest, sequence or gemm-sweep YAML, or an earlier run. "
         "- is standard input.",
@@ -34,7 +34,7 @@ def option(flags: str, metavar: str, text: str) -> Any:
 def _parameter(name: str) -> Parameter:
     described, default = OPTIONS[name], getattr(RunOptions, name)
     is_switch = isinstance(default, bool)
-    shown_default = "" if default in (None, (), "") or is_switch else str(default)
+    shown_default = False if default in (None, (), "") or is_switch else str(default)
     declared = typer.Option(
         *described.flags,
         metavar=None if is_switch else described.usage.split()[-1],

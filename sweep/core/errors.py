@@ -1,5 +1,6 @@
 """This module defines the exceptions that callers tell apart, and helps to word their messages."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -39,6 +40,12 @@ def describe(error: BaseException) -> str:
     """Returns one line for an exception, with its type's name unless the type is one of ours."""
     ours = isinstance(error, SweepError | Unsupported | DeviceError | OutOfMemory)
     return str(error) if ours else f"{type(error).__name__}: {error}"
+
+
+def origin(error: BaseException) -> str:
+    """Returns the file and line at which an exception was raised."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"at {frame.filename}:{frame.lineno}"
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -2,6 +2,8 @@
 
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType, TracebackType
 
 
@@ -10,6 +12,7 @@ class Interrupts:
 
     def __init__(self) -> None:
         self.received = False
+        self._is_deferring = self._is_due = False
         numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
         if threading.current_thread() is not threading.main_thread():
             numbers = []
@@ -23,8 +26,21 @@ class Interrupts:
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
         if self.received and number == signal.SIGINT:
-            raise KeyboardInterrupt  # a second Ctrl-C stops at once; the folder survives it
+            if not self._is_deferring or self._is_due:
+                raise KeyboardInterrupt  # a second Ctrl-C stops at once; the folder survives it
+            self._is_due = True
         self.received = True
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        """Holds a second Ctrl-C back until the block ends. A third still stops it at once."""
+        self._is_deferring = True
+        try:
+            yield
+        finally:
+            self._is_deferring = False
+        if self._is_due:
+            raise KeyboardInterrupt
 
     def __enter__(self) -> "Interrupts":
         self.listen()

@@ -93,7 +93,8 @@ class Settings:
         None, "--top SHARE", "Such as 95%: drop the lightest problems beyond it.",
         lambda value: value.share(barred=0), TRIES, may_change=True)
     deny: tuple[str, ...] = _option(
-        (), "--deny SOLUTION", "A name, glob or index to keep out. Repeatable.", panel=TRIES)
+        (), "--deny SOLUTION", "A name, glob or index to keep out. Repeatable, and a resume may "
+        "add more.", panel=TRIES, may_change=True)
     seed: int = _option(
         0, "--seed N", "For the data, searches and order of trials.",
         lambda value: value.integer(least=0, most=2**60), TRIES)

@@ -72,7 +72,7 @@ WINNERS = pa.schema(
         ("withdrawn", pa.string()),
         *_columns(pa.float64(), "clock_mhz power_w default_clock_mhz default_power_w"),
         ("workspace_bytes", pa.int64()),
-        ("default_failure", pa.string()),
+        *_columns(pa.string(), "default_failure refusals"),
     ]
 )
 
@@ -166,6 +166,7 @@ def winner_row(entry: Entry, model: str, result: ProblemResult) -> Row:
         "default_power_w": result.default_power_w,
         "workspace_bytes": result.workspace_bytes,
         "default_failure": result.default_failure,
+        "refusals": "\n".join(" ".join(each.split()) for each in result.refusals) or None,
     }
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from fnmatch import fnmatchcase
 from statistics import fmean, median_low
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -48,6 +49,16 @@ def split_key(key: str) -> tuple[str, str]:
 def undisturbed(samples: Sequence[float]) -> list[float]:
     limit = DISTURBED * min(samples)
     return [sample for sample in samples if sample <= limit]
+
+
+def is_denied(key: str, index: int | None, patterns: Sequence[str]) -> bool:
+    """Says whether a pattern matches: a name, glob or index, with or without `provider:`."""
+    provider, name = split_key(key)
+    names = [name] if index is None else [name, str(index)]
+    names += [solution_key(provider, name) for name in names]
+    return any(
+        name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns
+    )
 
 
 class Failure(NamedTuple):
@@ -154,6 +165,8 @@ class ProblemResult:
     # The solutions that its siblings might be given, and the libraries' defaults, timed together.
     sibling_trials: tuple[Trial, ...] = ()
     sibling_defaults: tuple[str, ...] = ()
+    # For each provider that was named or that failed, and offered nothing: "provider: reason".
+    refusals: tuple[str, ...] = ()
 
     @property
     def is_quick(self) -> bool:
@@ -176,8 +189,9 @@ class ProblemResult:
         """Reads the stored form of any release. A field that it lacks takes its default."""
         values = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
         values["quarantined"] = tuple(stored.get(_STORED_QUARANTINED, ()))
-        for name in ("tied_with", "finalists", "sibling_defaults"):
+        for name in ("tied_with", "finalists", "sibling_defaults", "refusals"):
             values[name] = tuple(stored.get(name, ()))
+        values["reason"] = stored.get("reason", "").replace("\0", "")  # version 0.1 let them in
         values["libraries"] = tuple(map(cls.from_dict, stored.get("libraries", ())))
         values["old_winners"] = OldWinners(*stored.get("old_winners", ()))
         values["sibling_trials"] = tuple(

@@ -183,8 +183,8 @@ class WinnersExport(ExportFormat):
         before_us, after_us = selection.totals_us()
         lines += [
             f"Wrote {solutions} for {origin.model} to {files}",
-            f"With these rows, all {count(sum(selection.calls.values()), 'call')} of the workload "
-            f"take {after_us:,.2f} us instead of {before_us:,.2f} us: {before_us / after_us:.3f}x",
+            f"With these rows, the whole workload ({count(sum(selection.calls.values()), 'call')}) "
+            f"takes {after_us:,.2f} us instead of {before_us:,.2f} us: {before_us / after_us:.3f}x",
             *output.notes,
             "",
         ]

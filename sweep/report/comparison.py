@@ -7,9 +7,11 @@ from rich.console import Console
 
 from sweep.analysis.compare.noise import Change
 from sweep.analysis.compare.runs import ROLES, Compared, ComparedGroup, Comparison, Pairing
+from sweep.core.labels import labels
 from sweep.core.trials import FAULT_VERBS
 from sweep.core.units import count
-from sweep.report.console import say, table
+from sweep.report.console import say
+from sweep.report.table import Table
 
 _MOST_ROWS = 20  # of each kind
 _FINDINGS = ("regression", "maybe slower", "gain", "maybe faster")
@@ -102,9 +104,7 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
             _print_unmatched(console, pairing)
             console.print()
     compared, problems = comparison.compared, count(comparison.problems, "problem")
-    extent = (
-        f"all {problems}" if comparison.problems == compared else f"only {compared:,} of {problems}"
-    )
+    extent = f"{'' if comparison.problems == compared else 'only '}{compared:,} of {problems}"
     if regressed := sum(len(pairing.regressed) for pairing in comparison.pairings):
         finding = f"{regressed:,} of {count(compared, 'problem')} regressed"
     else:
@@ -113,10 +113,10 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
     say(console, f"{finding} from A to B; compared {extent}", f"bold {style}")
 
 
-def _cells(each: Compared) -> list[str]:
+def _cells(each: Compared, label: str) -> list[str]:
     change = each.change
     return [
-        str(each.problem),
+        label,
         f"{each.calls:,}",
         f"{change.a_us:,.2f}",
         f"{change.b_us:,.2f}",
@@ -133,8 +133,11 @@ def _print_role(console: Console, role: ComparedGroup) -> None:
     )
     groups = [[each for each in ordered if each.change.finding == name] for name in _FINDINGS]
     headers = ["problem", ">calls", ">A us", ">B us", ">time", ">margin", "solution", "finding"]
-    if cells := [_cells(each) for group in groups for each in group[:_MOST_ROWS]]:
-        console.print(table(headers, cells))
+    names = labels(each.problem for each in role.problems)
+    if cells := [
+        _cells(each, names[each.problem.id]) for group in groups for each in group[:_MOST_ROWS]
+    ]:
+        console.print(Table(headers, cells))
     _print_rest(console, sum(map(len, groups)) - len(cells))
     tally = Counter(each.change.finding for each in role.problems)
     parts = [count(tally["regression"], "regression"), count(tally["gain"], "gain")]
@@ -150,12 +153,13 @@ def _print_role(console: Console, role: ComparedGroup) -> None:
 
 
 def _print_unmatched(console: Console, pairing: Pairing) -> None:
+    names = labels(each.problem for each in pairing.unmatched)
     cells = [
-        [str(each.problem), words, each.reason]
+        [names[each.problem.id], words, each.reason]
         for kind, words in _ABSENCES.items()
         for each in [each for each in pairing.unmatched if each.kind == kind][:_MOST_ROWS]
     ]
-    console.print(table(["problem", "finding", "reason"], cells))
+    console.print(Table(["problem", "finding", "reason"], cells))
     _print_rest(console, len(pairing.unmatched) - len(cells))
 
 

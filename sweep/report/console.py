@@ -3,20 +3,24 @@
 Much of what is printed comes from users' files and from libraries.
 """
 
+import os
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from typing import TextIO, cast
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
+
+from sweep.report.streams import LogStream
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _WIDTH_OF_A_PIPE = 10_000
 
 
 def make_console(stderr: bool = False, quiet: bool = False) -> Console:
-    console = Console(stderr=stderr, quiet=quiet, markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
+    file = cast(TextIO, LogStream(sys.stderr)) if stderr else None
+    console = Console(file=file, quiet=quiet, markup=False, highlight=False, emoji=False)
+    if not (console.is_terminal or os.environ.get("COLUMNS", "").isdigit()):
         console.width = _WIDTH_OF_A_PIPE
     return console
 
@@ -29,17 +33,6 @@ def say(console: Console, text: str, style: str = "") -> None:
     console.print(plain(text, style), soft_wrap=True)
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    """Returns a table. A header that begins with `>` is aligned right, and other columns wrap."""
-    result = Table(box=None, pad_edge=False, header_style="bold")
-    for header in headers:
-        numeric = header.startswith(">")
-        result.add_column(
-            header.lstrip(">"),
-            justify="right" if numeric else "left",
-            no_wrap=numeric,
-            overflow="fold",
-        )
-    for row in rows:
-        result.add_row(*map(plain, row))
-    return result
+def say_wrapped(console: Console, text: str, style: str = "") -> None:
+    """Prints prose, broken between words to fit. A path or a command goes through `say`."""
+    console.print(plain(text, style))

@@ -19,7 +19,8 @@ from sweep.messages import (
     TimeDefault,
     TimeSequence,
 )
-from sweep.report.console import plain, say, table
+from sweep.report.console import plain, say
+from sweep.report.table import Table
 from sweep.schedule.scheduler import Scheduler, WorkerState
 
 _LIVE_PERIOD_S, _LINE_PERIOD_S = 0.25, 10.0
@@ -150,5 +151,5 @@ class Progress:
             rows[_MOST_WORKER_ROWS:] = [(f"and {hidden} more", "", "", "")]
         cost, cost_done = scheduler.costs()
         bar = ProgressBar(total=cost or None, completed=cost_done, width=40)
-        listing = table(["worker", "device", ">trials", "doing"], rows)
+        listing = Table(["worker", "device", ">trials", "doing"], rows)
         self._live.update(Group(listing, bar, plain(f" {', '.join(parts)}")), refresh=True)

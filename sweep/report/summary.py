@@ -1,41 +1,51 @@
 """This module prints the summary of a finished run."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import pyarrow as pa
 from rich.console import Console
 
 from sweep.analysis.gain import describe_faulty_default, faulty_defaults, has_failed, workload_gain
-from sweep.core.tables import Row
+from sweep.core.labels import labels as problem_labels
 from sweep.core.trials import split_key
 from sweep.core.units import count
 from sweep.core.workload import LayerSequence, Workload
 from sweep.race.statistics import CONFIDENCE
-from sweep.report.console import say, table
+from sweep.report.console import say_wrapped
+from sweep.report.failure_lines import describe_failures, describe_refusals, failed_solutions
+from sweep.report.table import Table
+from sweep.store.stored import StoredRun
 
 _MOST_ROWS, _MOST_FAULTY = 200, 20
-_LONGEST_NAME = 72
+_SHORT_NAME, _LONGEST_NAME = 16, 72
 
 
 def _time(time_us: float | None) -> str:
     return "-" if time_us is None else f"{time_us:,.2f}"
 
 
+def _cut(name: str) -> str:
+    """Shortens a name. Tensile's run to hundreds of characters, and it is the index that counts."""
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
+
+
 def _solution(name: str, index: int | None) -> str:
-    if index is not None:
-        # Tensile's names run to hundreds of characters, and it is the index that gets deployed.
-        cut = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
-        name = f"{index} {cut}"
-    return name
+    return name if index is None else f"{index} {_cut(name)}"
 
 
 def _winner(row: Mapping[str, Any]) -> str:
-    name = _solution(row["solution"], row["solution_index"])
+    """Returns the winner's name with remarks, which go before a long name, lest they be cut."""
+    remarks = [] if row["validated"] else ["(not validated)"]
     if row["tied_with"]:
-        name += f" (tied with {len(row['tied_with']):,})"
-    return name if row["validated"] else f"{name} (not validated)"
+        remarks.append(f"(tied with {len(row['tied_with']):,})")
+    index, name = row["solution_index"], row["solution"]
+    words = (
+        [name, *remarks]
+        if len(name) <= _SHORT_NAME
+        else [*remarks, name if index is None else _cut(name)]
+    )
+    return " ".join(words if index is None else [str(index), *words])
 
 
 def _gain(row: Mapping[str, Any]) -> str:
@@ -59,27 +69,29 @@ def _tried(row: Mapping[str, Any]) -> str:
     return f"{tried:,} of {solutions:,} ({100 * tried / solutions:.3g}%, {row['search']})"
 
 
-def print_summary(
-    console: Console,
-    workload: Workload,
-    winners: pa.Table,
-    sequences: Sequence[Mapping[str, Any]],
-    libraries: Sequence[Row] = (),
-) -> None:
-    labels = {problem.id: str(problem) for problem in workload.entries}
-    rows = winners.to_pylist()
+def print_summary(console: Console, workload: Workload, run: StoredRun) -> None:
+    labels = problem_labels(workload.entries)
+    rows, libraries, failed = (
+        run.winners.to_pylist(),
+        run.libraries.to_pylist(),
+        failed_solutions(run),
+    )
     for row in (faulty := faulty_defaults([*rows, *libraries]))[:_MOST_FAULTY]:
         said = describe_faulty_default(row, labels[row["problem_id"]])
-        say(console, f"On {row['device']}, {said}", "bold red")
+        say_wrapped(console, f"On {row['device']}, {said}", "bold red")
     if len(faulty) > _MOST_FAULTY:
-        say(console, f"... and {len(faulty) - _MOST_FAULTY:,} more faulty defaults", "bold red")
+        say_wrapped(
+            console, f"... and {len(faulty) - _MOST_FAULTY:,} more faulty defaults", "bold red"
+        )
     for model in dict.fromkeys(row["device"] for row in rows):
-        say(console, f"Winners on {model}", "bold")
+        say_wrapped(console, f"Winners on {model}", "bold")
         own = [row for row in rows if row["device"] == model]
         _print_winners(console, own, labels)
+        for line in (*describe_failures(failed.get(model, [])), *describe_refusals(own)):
+            say_wrapped(console, line, "yellow")
         _print_totals(console, workload, own)
         for sequence in workload.sequences:
-            for record in sequences:
+            for record in run.sequences:
                 if (record["sequence_id"], record["device"]) == (sequence.id, model):
                     _print_sequence(console, sequence, record)
         console.print()
@@ -116,14 +128,17 @@ def _print_winners(console: Console, rows: list[dict[str, Any]], labels: Mapping
         for row in shown
     ]
     if cells:
-        console.print(table(headers, cells))
+        minor = "calls", "GFLOP/s", "load", "tried"
+        console.print(Table(headers, cells, minor, ends_in_name=True))
     _print_against_dense(console, [row for row in shown if row["dense_solution"]], labels)
     if len(won) > len(shown):
-        say(console, f"... and {len(won) - len(shown):,} lighter problems, which winners.csv lists")
+        say_wrapped(
+            console, f"... and {len(won) - len(shown):,} lighter problems, which winners.csv lists"
+        )
     for row in rows:
         if row["reason"] and not row["left_out"] and (row in shown or not row["withdrawn"]):
             result = "" if row["solution"] else "no winner: "
-            say(console, f"{labels[row['problem_id']]}: {result}{row['reason']}", "yellow")
+            say_wrapped(console, f"{labels[row['problem_id']]}: {result}{row['reason']}", "yellow")
 
 
 def _print_against_dense(
@@ -131,7 +146,7 @@ def _print_against_dense(
 ) -> None:
     if not rows:
         return
-    say(console, "Sparse winners against the best dense solution", "bold")
+    say_wrapped(console, "Sparse winners against the best dense solution", "bold")
     gain = f">gain ({CONFIDENCE:.0%} interval)"
     cells = [
         [
@@ -143,12 +158,14 @@ def _print_against_dense(
         ]
         for row in rows
     ]
-    console.print(table(["problem", ">dense us", ">sparse us", gain, "best dense"], cells))
+    console.print(
+        Table(["problem", ">dense us", ">sparse us", gain, "best dense"], cells, ends_in_name=True)
+    )
 
 
 def _print_totals(console: Console, workload: Workload, rows: list[dict[str, Any]]) -> None:
     for reason, problems in Counter(row["reason"] for row in rows if row["left_out"]).items():
-        say(console, f"{count(problems, 'problem')} {reason}", "yellow")
+        say_wrapped(console, f"{count(problems, 'problem')} {reason}", "yellow")
     by_id = {row["problem_id"]: row for row in rows}
     entries = [entry for entry in workload.entries.values() if entry.problem.id in by_id]
     if not (gain := workload_gain(entries, by_id)):
@@ -159,25 +176,29 @@ def _print_totals(console: Console, workload: Workload, rows: list[dict[str, Any
         share += f" (estimated for {count(gain.estimated, 'problem')})"
     if failed := sum(map(has_failed, rows)):
         share += f", not counting {count(failed, 'problem')} without a winner"
-    say(console, share)
+    say_wrapped(console, share)
     if gain.compared:
-        say(
+        say_wrapped(
             console,
             f"{gain.faster:,} of {count(gain.compared, 'problem')} beat the default. The workload, "
             f"weighted by calls: {_time(gain.before_us)} us -> {_time(gain.after_us)} us, "
             f"{gain.speedup:.3f}x ({gain.speedup_low:.3f}-{gain.speedup_high:.3f})",
         )
     if withdrawn := sum(bool(row["withdrawn"]) for row in rows):
-        say(console, f"Withdrawn for not holding when timed again: {count(withdrawn, 'winner')}")
+        say_wrapped(
+            console, f"Withdrawn for not holding when timed again: {count(withdrawn, 'winner')}"
+        )
     if gain.unverified:
         waiting = count(gain.unverified, "problem")
         remedy = "the same command goes on with them"
-        say(console, f"Not verified, and counted as unchanged: {waiting}; {remedy}", "yellow")
+        say_wrapped(
+            console, f"Not verified, and counted as unchanged: {waiting}; {remedy}", "yellow"
+        )
 
 
 def _print_sequence(console: Console, sequence: LayerSequence, record: Mapping[str, Any]) -> None:
     console.print()
-    say(console, f"Sequence {sequence.name}", "bold")
+    say_wrapped(console, f"Sequence {sequence.name}", "bold")
     headers = ["layer", "problem", ">as filed us", ">tuned us"]
     if sequence.print_kernel_info:
         headers += ["as filed", "tuned"]
@@ -190,15 +211,15 @@ def _print_sequence(console: Console, sequence: LayerSequence, record: Mapping[s
             row += [split_key(key)[1] if key else "" for key in keys]
         cells.append(row)
     if cells:
-        console.print(table(headers, cells))
+        console.print(Table(headers, cells))
     for times in record["layers"]:
         if times["reason"]:
-            say(console, f"{times['name']}: {times['reason']}", "yellow")
+            say_wrapped(console, f"{times['name']}: {times['reason']}", "yellow")
     if record["time_us"] is None:
-        say(console, f"No pass time: {record['reason']}", "yellow")
+        say_wrapped(console, f"No pass time: {record['reason']}", "yellow")
         return
     timing, before, after = sequence.timing, record["time_us"], record["tuned_time_us"]
-    say(
+    say_wrapped(
         console,
         f"One pass: {_time(before)} us as filed, {_time(after)} us with the winners, "
         f"{before / after:.3f}x ({timing.cold:,} cold and {timing.hot:,} timed passes, "

@@ -6,10 +6,12 @@ from typing import Any
 from rich.console import Console
 
 from sweep.analysis.verification import Checked, Verification
+from sweep.core.labels import labels
 from sweep.core.trials import split_key
 from sweep.core.units import count
 from sweep.race.statistics import CONFIDENCE
-from sweep.report.console import say, table
+from sweep.report.console import say
+from sweep.report.table import Table
 
 _WORDS = {
     "holds": "holds",
@@ -70,14 +72,23 @@ def _held(row: dict[str, Any]) -> str:
 
 def print_verification(console: Console, found: Verification) -> None:
     say(console, f"Verified on {found.model}", "bold")
-    cells = []
+    cells, names = (
+        [],
+        labels(each.entry.problem for each in (*found.winners, *found.library_winners)),
+    )
     for checked in (*found.winners, *found.library_winners):
         row, is_library = _row(found.model, checked), checked in found.library_winners
-        label = str(checked.entry.problem) + (f", best of {row['provider']}" if is_library else "")
+        label = names[checked.entry.problem.id] + (
+            f", best of {row['provider']}" if is_library else ""
+        )
         calls, reported = f"{checked.entry.calls:,}", _times(row["reported_speedup"])
         cells.append([label, calls, reported, _held(row), _WORDS[checked.status], row["solution"]])
     held = f">held ({CONFIDENCE:.0%} interval)"
-    console.print(table(["problem", ">calls", ">reported", held, "result", "winner"], cells))
+    console.print(
+        Table(
+            ["problem", ">calls", ">reported", held, "result", "winner"], cells, ends_in_name=True
+        )
+    )
     for checked in found.faults:
         if checked.held.reason:
             say(console, f"{checked.entry.problem}: {checked.held.reason}", "red")

@@ -339,7 +339,7 @@ class ProblemJob(Job):
         self._quarantined |= {fault.suspect}
         if self._pending:
             self._set_pending(self._pending, self._pending.keys)
-        trial = Trial(fault.suspect, CONFIRM_STAGE, fault.status, fault.reason)
+        trial = fault.as_trial(CONFIRM_STAGE)
         self._observe([trial])
         self.history.append(trial_batch(self.entry.problem, self._model, worker, [trial]))
         name = split_key(fault.suspect)[1]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sweep.core.tables import trial_batch
-from sweep.core.trials import CONFIRM_STAGE, Failure, ProblemResult, Trial, split_key
+from sweep.core.trials import CONFIRM_STAGE, Failure, ProblemResult, split_key
 from sweep.core.workload import Entry
 from sweep.messages import Fault, ProblemDecided, Retime, SetUpRefused, Task, TaskResult
 from sweep.race.durations import BLOCK_S, LEAST_BLOCK_ROUNDS, MOST_BLOCK_ROUNDS, REST_S
@@ -73,7 +73,7 @@ class RetimingJob(Job):
         result = without(self.result, key, Failure(fault.status, fault.reason))
         if result == self.result:  # it is none of the result's solutions
             return Effects(outcome=self._failure(fault.reason))
-        trial = Trial(key, CONFIRM_STAGE, fault.status, fault.reason)
+        trial = fault.as_trial(CONFIRM_STAGE)
         notice = f"{self.entry.problem}: {split_key(key)[1]} is out, {fault.status}: {fault.reason}"
         return Effects(
             trial_batch(self.entry.problem, self._model, worker, [trial]),

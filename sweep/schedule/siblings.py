@@ -84,9 +84,7 @@ class SiblingJob(Job):
         if not fault.suspect or any(trial.key == fault.suspect for trial in self._crashed):
             return Effects(outcome=self._failure(fault.reason))
         self._faulted_on = None
-        self._crashed.append(
-            trial := Trial(fault.suspect, SIBLING_STAGE, fault.status, fault.reason)
-        )
+        self._crashed.append(trial := fault.as_trial(SIBLING_STAGE))
         return Effects(trial_batch(self.entry.problem, self._model, worker, [trial]))
 
     def _failure(self, reason: str) -> ProblemResult:

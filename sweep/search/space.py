@@ -4,13 +4,12 @@ import random
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
 from sweep.compiler.code import CompileRequest
 from sweep.core.problem import Problem
-from sweep.core.trials import solution_key, split_key
+from sweep.core.trials import is_denied, solution_key, split_key
 from sweep.providers.base import Solution
 from sweep.providers.compile_hook import CompileHook
 from sweep.providers.grid import GridNames
@@ -18,16 +17,6 @@ from sweep.providers.names import Params
 
 # Samples in a row that `--deny` or a constraint may refuse before a grid counts as used up.
 _MOST_DENIED_SAMPLES = 20_000
-
-
-def is_denied(key: str, index: int | None, patterns: Sequence[str]) -> bool:
-    """Says whether a pattern matches: a name, glob or index, with or without `provider:`."""
-    provider, name = split_key(key)
-    names = [name] if index is None else [name, str(index)]
-    names += [solution_key(provider, name) for name in names]
-    return any(
-        name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns
-    )
 
 
 class GridRequests(NamedTuple):

@@ -4,21 +4,21 @@ A file holds the trials that arrived within a second and, in its schema's metada
 that they led to. The two are therefore stored together or not at all.
 """
 
-import json
 import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sweep.core.tables import TRIALS, conformed
+from sweep.core.tables import TRIALS
 from sweep.core.trials import LayerTimes, Outcome, ProblemResult, SequenceTimes
+from sweep.store import segment
 from sweep.store.files import Files
 from sweep.store.lock import Guard
+from sweep.store.segment import Record
 
 FOLDER = "trials"
 _SEGMENT_NAME = re.compile(r"(\d+)\.arrow")
@@ -29,14 +29,14 @@ _MOST_WAITING_ROWS = 500_000  # beyond this the driver waits for the disk, and s
 Outcomes = dict[str, dict[str, Outcome]]  # by device model, then by problem or sequence id
 
 
-def _decode(record: dict[str, Any]) -> Outcome:
+def _decode(record: Record) -> Outcome:
     if result := record.get("verdict"):
         return ProblemResult.from_dict(result)
     layers = tuple(LayerTimes(**layer) for layer in record["pass"]["layers"])
     return SequenceTimes(**record["pass"] | {"layers": layers})
 
 
-def _encode(model: str, job_id: str, outcome: Outcome) -> dict[str, Any]:
+def _encode(model: str, job_id: str, outcome: Outcome) -> Record:
     if isinstance(outcome, ProblemResult):
         return {"device": model, "id": job_id, "verdict": outcome.as_dict()}
     return {"device": model, "id": job_id, "pass": asdict(outcome)}
@@ -53,7 +53,7 @@ class Contents:
 
     files: Files
     segments: list[str] = field(default_factory=list)
-    torn: list[str] = field(default_factory=list)
+    damaged: dict[str, int] = field(default_factory=dict)  # with the trials that could be read
     outcomes: Outcomes = field(default_factory=lambda: defaultdict(dict))
     problem_ids: dict[str, set[tuple[str, str]]] = field(default_factory=dict)  # by segment
     wrong: dict[str, str] = field(default_factory=dict)  # `row_keys` -> reason
@@ -62,14 +62,14 @@ class Contents:
     # By such a segment: what was wrong up to there. A later attempt is judged afresh.
     wrong_through: dict[str, dict[str, str]] = field(default_factory=dict)
 
-    def note(self, name: str, table: pa.Table) -> None:
+    def note(self, name: str, table: pa.Table, records: Iterable[Record]) -> None:
         self.segments.append(name)
         pairs = table.group_by(["device", "problem_id"], use_threads=False).aggregate([])
         self.problem_ids[name] = {(row["device"], row["problem_id"]) for row in pairs.to_pylist()}
         wrong = table.filter(pc.equal(table["status"], "wrong"))
         keys, reasons = row_keys(wrong).to_pylist(), wrong["reason"].to_pylist()
         self.wrong.update(zip(keys, reasons, strict=True))
-        for record in json.loads(table.schema.metadata[b"outcomes"]):
+        for record in records:
             outcome = self.outcomes[record["device"]][record["id"]] = _decode(record)
             if isinstance(outcome, ProblemResult) and not (outcome.winner or outcome.left_out):
                 self._note_failure(record["device"], record["id"], name)
@@ -80,12 +80,15 @@ class Contents:
             self.wrong_through.setdefault(segment, {})[key] = self.wrong.pop(key)
 
     def table(self, name: str) -> pa.Table:
-        data = pa.py_buffer(self.files.read(f"{FOLDER}/{name}") or b"")
-        return conformed(pa.ipc.open_file(data).read_all(), TRIALS)
+        trials = _read(self.files, name).trials
+        return TRIALS.empty_table() if trials is None else trials
 
     def tables(self) -> Iterator[pa.Table]:
-        for name in self.segments:
-            yield self.table(name).replace_schema_metadata()
+        return map(self.table, self.segments)
+
+    @property
+    def last_name(self) -> str:
+        return max([*self.segments, *self.damaged], default="")
 
     def timed(self) -> Outcomes:
         """Returns the outcomes that a resume keeps. It retries failures, which may be mended."""
@@ -134,15 +137,18 @@ def segment_names(files: Files) -> list[str]:
     return list(filter(_SEGMENT_NAME.fullmatch, files.names(FOLDER)))
 
 
+def _read(files: Files, name: str) -> segment.Segment:
+    return segment.decode(files.read(f"{FOLDER}/{name}") or b"")
+
+
 def read_journal(files: Files, names: Iterable[str] | None = None) -> Contents:
     contents = Contents(files)
     for name in segment_names(files) if names is None else names:
-        try:
-            table = contents.table(name)
-        except (pa.ArrowException, OSError):
-            contents.torn.append(name)
-        else:
-            contents.note(name, table)
+        trials, records = _read(files, name)
+        if trials is not None:
+            contents.note(name, trials, records or ())
+        if records is None:
+            contents.damaged[name] = 0 if trials is None else trials.num_rows
     return contents
 
 
@@ -151,10 +157,9 @@ class JournalWriter:
 
     def __init__(self, contents: Contents, guard: Guard) -> None:
         self._contents, self._guard = contents, guard
-        numbers = [int(name.partition(".")[0]) for name in contents.segments + contents.torn]
-        self._next_number = max(numbers, default=0) + 1
+        self._next_number = int(contents.last_name.partition(".")[0] or 0) + 1
         self._batches: list[pa.RecordBatch] = []
-        self._records: list[dict[str, Any]] = []
+        self._records: list[Record] = []
         self._rows = 0
         self._closing = False
         self._error: Exception | None = None
@@ -206,15 +211,10 @@ class JournalWriter:
                     self._error = error
                     self._changed.notify_all()
 
-    def _write(self, batches: list[pa.RecordBatch], records: list[dict[str, Any]]) -> None:
+    def _write(self, batches: list[pa.RecordBatch], records: list[Record]) -> None:
         table = pa.Table.from_batches(batches, TRIALS).combine_chunks()
-        table = table.replace_schema_metadata({"outcomes": json.dumps(records)})
-        name, options = f"{self._next_number:08d}.arrow", pa.ipc.IpcWriteOptions(compression="zstd")
+        name, data = f"{self._next_number:08d}.arrow", segment.encode(table, records)
         self._guard()
-        with (
-            self._contents.files.writing(f"{FOLDER}/{name}") as stream,
-            pa.ipc.new_file(stream, table.schema, options=options) as writer,
-        ):
-            writer.write_table(table)
+        self._contents.files.write(f"{FOLDER}/{name}", data)
         self._next_number += 1
-        self._contents.note(name, table)
+        self._contents.note(name, table, records)

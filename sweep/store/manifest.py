@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, asdict, fields
+from dataclasses import MISSING, asdict, fields, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated, Any
 
-from sweep.core.errors import SweepError
+import msgspec
+
+from sweep.core.errors import InputError, SweepError
 from sweep.core.ids import digest
 from sweep.core.options import OPTIONS, Settings
 from sweep.core.problem import Problem
 from sweep.core.version import VERSION
-from sweep.core.workload import Layer, LayerSequence, Timing, Workload
+from sweep.core.workload import Entry, Layer, LayerSequence, Timing, Workload
 from sweep.messages import Ready
 from sweep.store.files import Files
 from sweep.store.manifest_types import (
@@ -34,6 +36,23 @@ _PROBLEM_DETAILS = {
     "spaces": "forks or GEKO options",
     "from_rocblas": "calling library",
 }
+
+
+class _Versioned(msgspec.Struct):
+    """A _Versioned is the one key that the manifests of all format versions have."""
+
+    format_version: int
+
+
+class _StoredEntry(msgspec.Struct):
+    """A _StoredEntry is the part of an Entry that an item of the manifest's `problems` holds."""
+
+    problem: Problem
+    timing: Timing
+    calls: Annotated[int, msgspec.Meta(ge=0)] = 1
+    from_rocblas: bool = False
+    other_calls: int = 0
+    signatures: tuple[str, ...] = ()
 
 
 def _describe_sequence(sequence: LayerSequence) -> StoredSequence:
@@ -112,9 +131,7 @@ def _chosen(stored: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str,
 def stored_settings(described: ManifestContent) -> Settings:
     """Returns the settings that a manifest of any release describes."""
     stored = _FIRST_RELEASE | described["settings"]
-    values = {each.name: stored[each.name] for each in fields(Settings) if each.name in stored}
-    values |= {name: tuple(stored.get(name, ())) for name in ("providers", "deny")}
-    return Settings(**values)
+    return msgspec.convert(stored, Settings)
 
 
 def _as_begun(stored: ManifestContent, wanted: ManifestContent) -> ManifestContent:
@@ -158,7 +175,10 @@ def fingerprint(described: ManifestContent) -> str:
     `--from` is part of it, or an upgrade would land in the very folder that it starts from.
     """
     sequences, from_runs = described.get("sequences", {}), described.get("from_runs", [])
-    return digest([_details(described), _settings(described), sorted(sequences), sorted(from_runs)])
+    settings = _settings(described)
+    if deny := described["settings"]["deny"]:
+        settings["deny"] = deny  # a resume may add to it, but it has always been part of the name
+    return digest([_details(described), settings, sorted(sequences), sorted(from_runs)])
 
 
 def _differences(stored: ManifestContent, wanted: ManifestContent) -> list[str]:
@@ -182,6 +202,42 @@ def _differences(stored: ManifestContent, wanted: ManifestContent) -> list[str]:
     return found
 
 
+def stored_entry(stored: Mapping[str, Any]) -> Entry:
+    """Rebuilds an entry without its kernel spaces, which the manifest lists separately.
+
+    A field that an older folder lacks takes its default.
+    """
+    problem = {**stored, "extras": msgspec.convert(stored.get("extras", ""), str).split()}
+    entry = msgspec.convert({"timing": {}, **stored, "problem": problem}, _StoredEntry)
+    return Entry(**msgspec.structs.asdict(entry))
+
+
+def read_manifest(files: Files, remedy: str) -> tuple[ManifestContent, list[Entry]] | None:
+    """Returns a folder's checked manifest and its entries, or None if it has none."""
+    if (data := files.read(NAME)) is None:
+        return None
+    place = f"{files.location.rstrip('/')}/{NAME}"
+    try:
+        content = json.loads(data)
+        if (version := msgspec.convert(content, _Versioned).format_version) > FORMAT_VERSION:
+            raise InputError(
+                files.location,
+                f"has format version {version}, and this gemm-sweep reads up to {FORMAT_VERSION}; "
+                "upgrade it",
+            )
+        checked = msgspec.convert(content, ManifestContent)
+        stored_settings(checked)
+        entries = list(map(stored_entry, checked["problems"].values()))
+        for id, entry in zip(checked["problems"], entries, strict=True):
+            if entry.problem.id != id:
+                raise ValueError(f"the fields of problem {id} are not those of its id")
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            place, f"is damaged, or is not gemm-sweep's ({error}); restore it, or {remedy}"
+        ) from error
+    return content, entries
+
+
 class Manifest:
     """A Manifest is a folder's manifest.json, open for updates as workers join."""
 
@@ -190,24 +246,13 @@ class Manifest:
         self._files, self._content = files, wanted
         self.is_saved = False
         self.settings = stored_settings(wanted)  # those to measure with
-        self.resumed = (data := files.read(NAME)) is not None
-        if data is None:
+        self.resumed = False
+        self.newly_denied: list[str] = []  # the patterns that this resume adds
+        if not (found := read_manifest(files, "choose another -o")):
             return
-        try:
-            stored: ManifestContent = json.loads(data)
-            version = stored["format_version"]
-            if version <= FORMAT_VERSION:
-                continued = _as_begun(stored, wanted)
-                differences = _differences(stored, continued)
-        except (ValueError, KeyError, TypeError) as error:
-            raise SweepError(
-                f"{files.location} has a {NAME} that is not gemm-sweep's; choose another -o"
-            ) from error
-        if version > FORMAT_VERSION:
-            raise SweepError(
-                f"{files.location} has format version {version}, and this gemm-sweep reads up to "
-                f"{FORMAT_VERSION}; upgrade it, or choose another -o"
-            )
+        stored, _ = found
+        continued = _as_begun(stored, wanted)
+        differences = _differences(stored, continued)
         if differences and stored["devices"]:
             raise SweepError(
                 f"{files.location} holds a different sweep: {'; '.join(differences)}. "
@@ -216,12 +261,16 @@ class Manifest:
         # A sweep that no device ever joined, as after a mistyped option, has nothing to protect.
         self.resumed = bool(stored["devices"])
         if self.resumed:
-            self.settings = stored_settings(continued)
+            # What a folder has once denied stays denied, since its results were made without it.
+            denied = {*stored_settings(stored).deny, *self.settings.deny}
+            self.newly_denied = sorted(denied - set(stored_settings(stored).deny))
+            self.settings = replace(stored_settings(continued), deny=tuple(sorted(denied)))
             self._content = {**wanted, **stored}  # with what an earlier release did not store
             self._content["problems"] = {
                 id: wanted["problems"][id] | each for id, each in stored["problems"].items()
             }
-            self.is_saved = self._content["problems"] == stored["problems"]
+            self._content["settings"] = stored["settings"] | {"deny": sorted(denied)}
+            self.is_saved = self._content == {**wanted, **stored}
 
     @property
     def devices(self) -> dict[str, StoredDevice]:

@@ -34,19 +34,23 @@ _ROW_GROUP_ROWS = 128 * 1024
 def merge(contents: Contents, workload: Workload) -> tuple[pa.Table, list[dict[str, Any]]]:
     """Writes the derived tables. Returns the winners and the sequences' records."""
     files, entries = contents.files, list(workload.entries.values())
-    stamp = {MERGED_THROUGH: max(contents.segments + contents.torn, default="")}
+    stamp = {MERGED_THROUGH: contents.last_name}
     winners = derive_winners(contents, entries)
     names = {sequence.id: sequence.name for sequence in workload.sequences}
     if sequences := derive_sequences(contents, names):
         files.write(SEQUENCES, json.dumps(sequences, indent=1).encode())
     for name, table in (WINNERS_PARQUET, winners), (LIBRARIES, derive_libraries(contents, entries)):
         with files.writing(name) as stream:
-            parquet.write_table(table.replace_schema_metadata(stamp), stream)
+            parquet.write_table(
+                table.replace_schema_metadata(stamp), stream, write_page_checksum=True
+            )
     with files.writing(WINNERS_CSV) as stream:
         csv.write_csv(_inert(winners), stream)
     with (
         files.writing(RESULTS) as stream,
-        parquet.ParquetWriter(stream, TRIALS.with_metadata(stamp), compression="zstd") as writer,
+        parquet.ParquetWriter(
+            stream, TRIALS.with_metadata(stamp), compression="zstd", write_page_checksum=True
+        ) as writer,
     ):
         for table in derive_results(contents):
             writer.write_table(table, _ROW_GROUP_ROWS)

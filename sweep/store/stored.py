@@ -1,9 +1,7 @@
 """This module opens a run folder for reading."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
@@ -11,36 +9,14 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from sweep.core.errors import InputError
-from sweep.core.problem import Problem
 from sweep.core.tables import TRIALS, WINNERS, conformed
-from sweep.core.workload import Entry, Timing
 from sweep.store import merge
 from sweep.store.files import Files
 from sweep.store.journal import Contents, Outcomes, read_journal, segment_names
-from sweep.store.manifest import FORMAT_VERSION, NAME
-from sweep.store.manifest_types import ManifestContent
+from sweep.store.manifest import NAME, read_manifest
 from sweep.store.merge import LIBRARIES, MERGED_THROUGH, RESULTS, WINNERS_PARQUET
 
 _REMEDY = "give the folder or URI that `sweep run` wrote"
-
-
-def _problem(stored: Mapping[str, Any]) -> Problem:
-    """Rebuilds a problem. A field that an older folder lacks takes its default."""
-    values = {field.name: stored[field.name] for field in fields(Problem) if field.name in stored}
-    values["extras"] = tuple(stored.get("extras", "").split())
-    return Problem(**values)
-
-
-def _entry(stored: Mapping[str, Any]) -> Entry:
-    """Rebuilds an entry without its kernel spaces, which the manifest lists separately."""
-    return Entry(
-        _problem(stored),
-        Timing(**stored.get("timing", {})),
-        stored.get("calls", 1),
-        from_rocblas=stored.get("from_rocblas", False),
-        other_calls=stored.get("other_calls", 0),
-        signatures=tuple(stored.get("signatures", ())),
-    )
 
 
 class StoredRun:
@@ -64,23 +40,11 @@ class StoredRun:
             raise InputError(self.location, f"is no folder; {_REMEDY}")
         # Listed first, so that the manifest knows every device in them.
         self._segments = segment_names(self.files)
-        if (data := self.files.read(NAME)) is None:
+        if not (found := read_manifest(self.files, _REMEDY)):
             raise InputError(self.location, f"has no {NAME}, so it holds no run; {_REMEDY}")
-        try:
-            self.manifest: ManifestContent = json.loads(data)
-            if (version := self.manifest["format_version"]) > FORMAT_VERSION:
-                raise InputError(
-                    self.location,
-                    f"has format version {version}, and this gemm-sweep reads up to "
-                    f"{FORMAT_VERSION}; upgrade it",
-                )
-            stored = self.manifest["problems"]
-            self.entries = [_entry(each) for each in stored.values()]
-            self.problems = {id: e.problem for id, e in zip(stored, self.entries, strict=True)}
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(
-                self.location, f"has a {NAME} that is not gemm-sweep's; {_REMEDY}"
-            ) from error
+        self.manifest, self.entries = found
+        ids = self.manifest["problems"]
+        self.problems = {id: each.problem for id, each in zip(ids, self.entries, strict=True)}
 
     @cached_property
     def winners(self) -> pa.Table:
@@ -133,11 +97,11 @@ class StoredRun:
             return
         with self.files.open(name) as source:
             try:
-                table = parquet.ParquetFile(source)
+                table = parquet.ParquetFile(source, page_checksum_verification=True)
                 through = (table.schema_arrow.metadata or {}).get(MERGED_THROUGH, b"").decode()
                 is_older = self._segments and set(schema.names) - set(table.schema_arrow.names)
                 yield None if is_older or through < max(self._segments, default="") else table
-            except (pa.ArrowException, OSError) as error:
+            except (pa.ArrowException, OSError, UnicodeError) as error:
                 raise InputError(
                     self.location,
                     f"has a damaged {name}; remove that file, or run the sweep's command again",

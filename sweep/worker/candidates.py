@@ -1,23 +1,23 @@
 """This module collects the solutions that the providers offer for one problem."""
 
-from collections.abc import Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from sweep.compiler.code import CompileRequest
-from sweep.core.errors import Unsupported
+from sweep.core.errors import OutOfMemory, Unsupported, describe, origin
 from sweep.core.kernel_spaces import KernelSpace
 from sweep.core.problem import Problem
-from sweep.core.trials import solution_key, split_key
+from sweep.core.trials import is_denied, solution_key, split_key
 from sweep.core.workload import WarmStart
 from sweep.providers import kind_of
 from sweep.providers.base import Provider, Solution
 from sweep.providers.grid import Grid
 from sweep.providers.names import Params
 from sweep.race.groups import Group, Grouping
-from sweep.search.space import GridRequests, Space, is_denied
+from sweep.search.space import GridRequests, Space
 from sweep.worker.provider_policy import ProviderRole, select_providers
 from sweep.worker.warm_starts import find_warm_starts
 
@@ -50,6 +50,25 @@ def _offer_shortlist(
     else:
         named = [each for each in offered if each.name in names]
     return [*named, *islice(offered, _UNNAMED_IN_SHORTLIST)]
+
+
+def provider_error(provider: Provider, error: Exception) -> str:
+    """Describes what a provider raised. If the device is at fault, that raises in turn."""
+    provider.runtime.synchronize()
+    return f"it failed with {describe(error)} ({origin(error)})"
+
+
+@contextmanager
+def _guarded(provider: Provider, notices: list[str]) -> Iterator[None]:
+    """Turns a provider's exception into a refusal, so that it costs the other providers nothing."""
+    try:
+        yield
+    except (Unsupported, OutOfMemory):
+        raise
+    except Exception as error:
+        why = provider_error(provider, error)
+        notices.append(f"{provider.name} is passed over, since {why}")
+        raise Unsupported(why) from error
 
 
 def _launch_of(provider: Provider, solution: Solution) -> Hashable:
@@ -92,6 +111,7 @@ class CandidateSet:
         self.denied: set[str] = set()  # the patterns that matched something, or may in a grid
         self._denied_launches: set[Hashable] = set()
         self._refusals: list[str] = []
+        self.absent: list[str] = []  # the refusals of providers that were named, or that failed
         self._served = False  # some provider has offered a solution, even a denied one
         self._kernels_are_fallback = False
         roles = select_providers(providers, problem, bool(spaces), rocblas_share)
@@ -130,9 +150,10 @@ class CandidateSet:
         problem, spaces, workspace_bytes = self._problem, self._spaces, self._workspace_bytes
         if self._default_only:
             return ()
-        if self.shortlist:
-            return _offer_shortlist(provider, problem, spaces, workspace_bytes, self.shortlist)
-        return provider.solutions_in_spaces(problem, spaces, workspace_bytes)
+        with _guarded(provider, self.notices):
+            if self.shortlist:
+                return _offer_shortlist(provider, problem, spaces, workspace_bytes, self.shortlist)
+            return provider.solutions_in_spaces(problem, spaces, workspace_bytes)
 
     def _offering(self) -> list[Provider]:
         entries = *self.listed.values(), *self._grids.values()
@@ -156,8 +177,9 @@ class CandidateSet:
         return Grouping(overall, libraries, Group(dense) if dense else None, warm_keys)
 
     def _add_default(self, provider: Provider) -> str | None:
-        if not (default := provider.default(self._problem, self._workspace_bytes)):
-            return None
+        with _guarded(provider, self.notices):
+            if not (default := provider.default(self._problem, self._workspace_bytes)):
+                return None
         self._add(provider, [default])
         self._own_defaults[provider.name] = solution_key(provider.name, default.name)
         return self._own_defaults[provider.name]
@@ -168,6 +190,8 @@ class CandidateSet:
             offered = self._offered_by(provider)
         except Unsupported as refusal:
             self._refusals.append(f"{provider.name}: {refusal}")
+            if not provider.joins_unasked or refusal.__cause__:
+                self.absent.append(self._refusals[-1])
             if provider.generates_kernels and spaces and self._served:
                 self.notices.append(f"{problem}: its file's kernels do not race: {refusal}")
             return
@@ -181,6 +205,8 @@ class CandidateSet:
         self._served |= bool(offered or self.default)
         why = "all are denied" if offered else "none is offered"
         self._refusals.append(f"{provider.name}: {why}")
+        if not (provider.joins_unasked or provider in self._offering()):
+            self.absent.append(self._refusals[-1])
 
     def _add_fallback(self, provider: Provider) -> None:
         generates = provider.generates_kernels
@@ -212,13 +238,16 @@ class CandidateSet:
 
     @cached_property
     def _requests(self) -> dict[str, CompileRequest]:
-        return {
-            key: request
-            for key, (provider, solution) in self.listed.items()
-            # A default is compiled by the time that it is named.
-            if key != self.default
-            if (request := provider.compile_request(self._problem, solution))
-        }
+        requests = {}
+        for key, (provider, solution) in self.listed.items():
+            # An error comes again when the solution is prepared, and is then its own alone.
+            with suppress(Exception):
+                # A default is compiled by the time that it is named.
+                if key != self.default and (
+                    found := provider.compile_request(self._problem, solution)
+                ):
+                    requests[key] = found
+        return requests
 
     @property
     def needs_search(self) -> bool:
@@ -238,12 +267,11 @@ class CandidateSet:
 
     def first_choices(self) -> list[str]:
         """Returns the solutions that the libraries' own heuristics rank highest."""
-        keys = (
-            solution_key(provider.name, solution.name)
-            for provider in self._offering()
-            for solution in provider.shortlisted_solutions(self._problem, self._workspace_bytes, ())
-            or ()
-        )
+        keys = []
+        for provider in self._offering():
+            with suppress(Unsupported), _guarded(provider, self.notices):
+                first = provider.shortlisted_solutions(self._problem, self._workspace_bytes, ())
+                keys += [solution_key(provider.name, each.name) for each in first or ()]
         return list(filter(self.offers, map(self._raced_as, keys)))
 
     def space(self) -> Space:

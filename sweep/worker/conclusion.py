@@ -83,6 +83,7 @@ def sum_up(result: ProblemResult, runner: ProblemRunner, trial_index: TrialIndex
         tried=len(tried),
         libraries=libraries,
         old_winners=candidates.old_winners,
+        refusals=tuple(candidates.absent),
     )
 
 

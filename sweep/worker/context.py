@@ -72,9 +72,11 @@ class DeviceContext:
             + problem.elements / self.runtime.slowest_elements_per_s
         )
 
-    def expect_set_up(self, problem: Problem, key: str | None = None) -> None:
+    def expect_set_up(
+        self, problem: Problem, key: str | None = None, index: int | None = None
+    ) -> None:
         """Sets the deadline for setting a problem up or, given its key, a solution."""
         allowance_s = _SET_UP_TIMEOUTS * self.settings.launch_timeout_s
         if any(each.generates_kernels or each.compiles_ahead for each in self.providers):
             allowance_s += DEADLINE_S  # a compiler that hangs must be the one that is ended
-        self.watchdog.expect(key, allowance_s + 4 * self.slowest_launch_s(problem))
+        self.watchdog.expect(key, allowance_s + 4 * self.slowest_launch_s(problem), index=index)

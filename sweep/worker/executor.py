@@ -57,7 +57,7 @@ class _SuspectFailed(Exception):
     """This error reports a failure that a second GPU should confirm before it is believed."""
 
     def __init__(self, runner: ProblemRunner, key: str) -> None:
-        self.fault = Fault(*runner.failures[key], suspect=key, exact=True)
+        self.fault = runner.fault_of(key)
 
 
 class TaskExecutor:
@@ -75,7 +75,7 @@ class TaskExecutor:
         except _SuspectFailed as suspected:
             return suspected.fault
         except SolutionFailed as failed:  # in a probe, after it had passed its final
-            return Fault(*failed.failure, suspect=failed.key, exact=True)
+            return failed.fault
         finally:
             gc.enable()
         if self._context.runtime.launch_cost_leaked:
@@ -203,7 +203,7 @@ class TaskExecutor:
         if not key:
             return
         until_s = time.monotonic() + self._task_s
-        runner.check([key])
+        runner.check_thoroughly([key])
         for _ in range(_RETRY_LAUNCHES):
             runner.warm(key, 1)
             if time.monotonic() > until_s:

@@ -68,7 +68,7 @@ def run_final(
         runner.warm(key, max(runner.timing.cold, 1))
     rounds = time_rounds(runner, keys, launches, count, rng)
     # Checked again after many launches, which catches a result that depends on leftover state.
-    runner.check(keys)
+    runner.check_thoroughly(keys)
 
     if failed := [key for key in keys if key in runner.failures]:
         return [runner.failed_trial(key, stage.name) for key in failed]

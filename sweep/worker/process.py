@@ -11,12 +11,13 @@ import signal
 import sys
 import traceback
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from threading import Thread
 
 from sweep.compiler.toolchains import loaded_libraries
 from sweep.core.dtypes import numpy_type
-from sweep.core.errors import InputError, SweepError, describe
+from sweep.core.errors import InputError, SweepError, describe, origin
 from sweep.core.problem import Problem
 from sweep.core.tables import trial_batch
 from sweep.core.trials import Trial
@@ -90,11 +91,10 @@ def _serve(connection: Connection, watchdog: Watchdog) -> None:
         try:
             reply = executor.perform(task, worker)
         except Exception as error:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
             heartbeat = watchdog.read()
-            where = "" if heartbeat.key else f" (at {frame.filename}:{frame.lineno})"
-            reason, details = describe(error) + where, traceback.format_exc()
-            reply = Fault("crashed", reason, heartbeat.key, heartbeat.alone, details=details)
+            where = "" if heartbeat.key else f" ({origin(error)})"
+            fault = heartbeat.blame("crashed", describe(error) + where)
+            reply = replace(fault, details=traceback.format_exc())
         connection.send(reply)
         if isinstance(reply, Fault):
             return

@@ -66,7 +66,7 @@ def retime(context: DeviceContext, task: Retime) -> tuple[list[Trial], ProblemRe
         with suppress(SolutionFailed):
             if not runner.failures:
                 trials, retimed = _run_steps(runner, result)
-                runner.check(keys)  # catches a result that depends on leftover state
+                runner.check_thoroughly(keys)  # catches a result that depends on leftover state
                 if not runner.failures:
                     return trials, retimed
     stage = STEADY_STAGE if result.pending == "steady" else VERIFY_STAGE

@@ -15,11 +15,13 @@ from sweep.core.kernel_spaces import KernelSpace
 from sweep.core.problem import Problem
 from sweep.core.trials import Failure, Trial
 from sweep.core.workload import Timing, WarmStart
-from sweep.providers.base import Compression, Launch
+from sweep.messages import Fault
+from sweep.providers.base import Compression, Launch, Provider
 from sweep.runtimes.base import Burst, Graph, Operands
-from sweep.worker.candidates import CandidateSet, Shortlist
+from sweep.worker.candidates import CandidateSet, Shortlist, provider_error
 from sweep.worker.context import DeviceContext
 from sweep.worker.operands.buffers import Buffers, copies_wanted, require_measurable
+from sweep.worker.operands.extremes import describe_scales, extreme_scales
 from sweep.worker.operands.validator import Validator
 
 # How much slower an honest launch may be than its own last time, or than the default's.
@@ -38,8 +40,8 @@ Turn = tuple[str, int]  # a solution's key, and how many launches to time togeth
 class SolutionFailed(Exception):
     """SolutionFailed is raised when a solution fails during a block or a verification."""
 
-    def __init__(self, key: str, failure: Failure) -> None:
-        self.key, self.failure = key, failure
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
 
 
 class ProblemRunner:
@@ -79,7 +81,7 @@ class ProblemRunner:
         context.expect_set_up(problem)
         with ExitStack() as cleanup:
             for provider in context.providers:
-                cleanup.callback(provider.release, problem)
+                cleanup.callback(self._release, provider)
             self.candidates = CandidateSet(
                 context.providers,
                 problem,
@@ -102,6 +104,12 @@ class ProblemRunner:
         self._rotation = map(self.buffers.operands, cycle(range(self.buffers.copies)))
         if timing.flush:
             self._flush_us = self._time_flush_us()
+
+    def _release(self, provider: Provider) -> None:
+        try:
+            provider.release(self.problem)
+        except Exception as error:
+            self.context.notices.append(f"{provider.name}: {provider_error(provider, error)}")
 
     def _compression(self) -> Compression | None:
         listed = self.candidates.listed.values()
@@ -146,7 +154,8 @@ class ProblemRunner:
             default_s = self._latest_us.get(self.baseline or "", 0) / 1e6
             launch_s = max(self._slowest_s, _SLOWDOWN_OF_DEFAULT * default_s)
             allowance_s *= 1 if self._launched else _FIRST_LAUNCH_TIMEOUTS
-        self.context.watchdog.expect(key, allowance_s + launches * launch_s, alone)
+        allowance_s += launches * launch_s
+        self.context.watchdog.expect(key, allowance_s, alone, self.candidates.index(key))
 
     def _prepare(self, key: str) -> bool:
         """Compiles and prepares a solution, once, and says whether it works so far.
@@ -154,7 +163,7 @@ class ProblemRunner:
         This comes before any timing, and has the deadline of a set-up and not that of a launch.
         """
         if key not in self._launches and key not in self.failures:
-            self.context.expect_set_up(self.problem, key)
+            self.context.expect_set_up(self.problem, key, self.candidates.index(key))
             try:
                 provider, solution = self.candidates.find(key)
                 if request := provider.compile_request(self.problem, solution):
@@ -221,6 +230,23 @@ class ProblemRunner:
             if self.one_at_a_time and key != self.baseline:
                 self._prove_healthy()
                 self.validator.repair()
+
+    def check_thoroughly(self, keys: Collection[str]) -> None:
+        """Validates solutions as `check` does and, if the problem has scales, at extreme ones."""
+        self.check(keys)
+        if not ((usual := self.validator) and (extremes := extreme_scales(self.problem))):
+            return
+        for factors in extremes:
+            working = self.working(keys)
+            self.context.expect_set_up(self.problem)
+            self.buffers.rescale(factors)
+            self.validator = Validator(self._runtime, self.problem, self.buffers)
+            self.check(working)
+            for key in self.failures.keys() & working:
+                status, reason = self.failures[key]
+                self.failures[key] = Failure(status, f"with {describe_scales(factors)}, {reason}")
+        self.buffers.rescale({})
+        self.validator = usual  # its next check repairs the reference
 
     def load(self, keys: Iterable[str]) -> None:
         """Launches, untimed, those whose code may not be loaded, since a first launch is slow."""
@@ -343,10 +369,13 @@ class ProblemRunner:
     def failed_trial(self, key: str, stage: str) -> Trial:
         return Trial(key, stage, *self.failures[key], solution_index=self.candidates.index(key))
 
+    def fault_of(self, key: str) -> Fault:
+        return Fault(*self.failures[key], key, exact=True, suspect_index=self.candidates.index(key))
+
     def require_working(self, keys: Iterable[str]) -> None:
         for key in keys:
             if key in self.failures:
-                raise SolutionFailed(key, self.failures[key])
+                raise SolutionFailed(self.fault_of(key))
 
     def working(self, keys: Collection[str]) -> list[str]:
         return [key for key in keys if key not in self.failures]

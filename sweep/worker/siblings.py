@@ -20,7 +20,7 @@ def _timed(runner: ProblemRunner, keys: Sequence[str], throttles: bool) -> list[
                 *_, trials = in_blocks(runner, working, SIBLING_STEADY_STAGE)
             else:
                 trials = next(in_bursts(runner, working, is_quick=False, stage=SIBLING_STAGE))
-            runner.check(working)  # catches a result that depends on leftover state
+            runner.check_thoroughly(working)  # catches a result that depends on leftover state
             return [trials[key]._replace(validated=True) for key in runner.working(working)]
     return []
 

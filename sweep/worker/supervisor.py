@@ -1,12 +1,15 @@
 """This module keeps a measuring process running, whatever its kernels do."""
 
+import fcntl
 import os
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing import Pipe
 from typing import Any
 
@@ -19,6 +22,7 @@ _START_TIMEOUTS = 30
 # A killed process ends once the driver has stopped its kernels. Until then they disturb the next.
 _EXIT_WAIT_S = 3
 _LAST_OUTPUT_BYTES, _LAST_OUTPUT_LINES = 2000, 3
+_NOT_WORDS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f]")  # colours and controls
 _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 # One thread each, so that CPU workers neither compete nor differ.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -34,7 +38,9 @@ class Supervisor:
         self._setup = setup
         search_path = {"PYTHONPATH": os.pathsep.join(sys.path)}
         self._environment = {**os.environ, **_ONE_THREAD, **search_path, **environment}
-        self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        # Without this, a write after a truncation would land at the old offset, behind NULs.
+        fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_APPEND)
         self._watchdog_file = tempfile.TemporaryFile()  # noqa: SIM115
         self._watchdog_file.truncate(SIZE_BYTES)
         self._watchdog = Watchdog(self._watchdog_file.fileno())
@@ -100,7 +106,7 @@ class Supervisor:
             # Seen twice, since the heartbeat may have been read while it was being written.
             if heartbeat.overdue and overdue_before:
                 reason = f"it did not finish within {heartbeat.allowance_s:.3g} s"
-                return Fault("timed_out", reason, heartbeat.key, heartbeat.alone)
+                return heartbeat.blame("timed_out", reason)
             overdue_before = heartbeat.overdue
         try:
             return self._connection.recv()
@@ -116,13 +122,13 @@ class Supervisor:
             reason = f"the process died of signal {-status} ({signal.strsignal(-status)})"
         if last_output := self._last_output():
             reason += f": {last_output}"
-        return Fault("crashed", reason, heartbeat.key, heartbeat.alone, -status in _OUTSIDE_SIGNALS)
+        return replace(heartbeat.blame("crashed", reason), from_outside=-status in _OUTSIDE_SIGNALS)
 
     def _last_output(self) -> str:
         """Returns the process's last lines, since ROCm names the fault there before it aborts."""
         size_bytes = self._output.seek(0, os.SEEK_END)
         self._output.seek(max(size_bytes - _LAST_OUTPUT_BYTES, 0))
-        lines = self._output.read().decode(errors="replace").splitlines()
+        lines = _NOT_WORDS.sub("", self._output.read().decode(errors="replace")).splitlines()
         return " | ".join([line.strip() for line in lines if line.strip()][-_LAST_OUTPUT_LINES:])
 
     def _end_process(self) -> None:

@@ -6,7 +6,11 @@ import struct
 import time
 from typing import NamedTuple
 
-_HEADER = struct.Struct("dd?H")  # deadline, allowance, alone, length of the key
+from sweep.core.trials import Status
+from sweep.messages import Fault
+
+_HEADER = struct.Struct("ddq?H")  # deadline, allowance, index, alone, length of the key
+_NO_INDEX = -(2**63)
 _LONGEST_KEY_BYTES = 2**16 - 1
 SIZE_BYTES = _HEADER.size + _LONGEST_KEY_BYTES
 
@@ -18,6 +22,10 @@ class Heartbeat(NamedTuple):
     alone: bool  # no other solution was queued, so a fault is surely this one's
     allowance_s: float
     overdue: bool
+    solution_index: int | None
+
+    def blame(self, status: Status, reason: str) -> Fault:
+        return Fault(status, reason, self.key, self.alone, suspect_index=self.solution_index)
 
 
 class Watchdog:
@@ -29,9 +37,12 @@ class Watchdog:
     def __init__(self, file_descriptor: int = -1) -> None:
         self._memory = mmap.mmap(file_descriptor, SIZE_BYTES)
 
-    def expect(self, key: str | None, allowance_s: float, alone: bool = True) -> None:
+    def expect(
+        self, key: str | None, allowance_s: float, alone: bool = True, index: int | None = None
+    ) -> None:
         encoded = (key or "").encode()[:_LONGEST_KEY_BYTES]
-        record = _HEADER.pack(time.monotonic() + allowance_s, allowance_s, alone, len(encoded))
+        deadline_s, index = time.monotonic() + allowance_s, _NO_INDEX if index is None else index
+        record = _HEADER.pack(deadline_s, allowance_s, index, alone, len(encoded))
         record += encoded
         self._memory[: len(record)] = record
 
@@ -39,6 +50,7 @@ class Watchdog:
         self.expect(None, math.inf)
 
     def read(self) -> Heartbeat:
-        deadline, allowance_s, alone, length = _HEADER.unpack_from(self._memory)
+        deadline_s, allowance_s, index, alone, length = _HEADER.unpack_from(self._memory)
         key = self._memory[_HEADER.size : _HEADER.size + length].decode(errors="replace")
-        return Heartbeat(key or None, alone, allowance_s, time.monotonic() > deadline)
+        index = None if index == _NO_INDEX else index
+        return Heartbeat(key or None, alone, allowance_s, time.monotonic() > deadline_s, index)

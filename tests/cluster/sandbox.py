@@ -71,8 +71,9 @@ class Sandbox:
     def ask_ray(self, expression):
         """The text of a Python expression, as a driver on this cluster sees it."""
         script = "import ray, sweep.app.actors.pool; ray.init('auto', logging_level='error', "
-        script += f"log_to_driver=False); print({expression})"
-        return self.run("python", "-c", script).splitlines()[-1]
+        script += f"log_to_driver=False); print('answer:', {expression})"
+        printed = self.run("python", "-c", script)  # a raylet's warning may come after it
+        return printed.partition("answer: ")[2].splitlines()[0]
 
     def close_gates(self, *ms):
         for m in ms:

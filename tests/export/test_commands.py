@@ -17,6 +17,7 @@ from sweep.runtimes.discovery import find_devices
 from sweep.store.stored import StoredRun
 from tests.standin import rocm_environment
 from tests.support.command import environment, rows, shared, sweep
+from tests.support.engine import scripted_context, sweep_context_into, workload_of
 
 # Six kernels, from two sources.
 CONFIG = """
@@ -140,7 +141,6 @@ def test_a_mistake_is_named(tmp_path, arguments, message):
 
 
 def test_a_run_on_the_cpu_has_no_kernel_to_export(tmp_path):
-    manifest = {"format_version": 1, "problems": {}, "devices": {"cpu": {"runtime": "cpu"}}}
-    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    sweep_context_into(tmp_path, scripted_context(), workload_of())
     with pytest.raises(SweepError, match=r"cpu is no GPU.*--provider kernel"):
         export_run(str(tmp_path), "kernel", tmp_path / "out")

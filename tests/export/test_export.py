@@ -88,7 +88,7 @@ def test_a_shared_key_gets_no_row_until_its_problems_have_been_checked(export, f
 def test_the_printed_gain_is_that_of_the_rows_over_all_calls(export):
     results = {linear(): won(7, 2.0), linear(n=32): won(8, 4.0, validated=False)}
     said, _ = export(MadeUpRun(results, calls={linear(n=32): 3}))
-    assert "all 4 calls of the workload take 350.00 us instead of 400.00 us: 1.143x" in said
+    assert "workload (4 calls) takes 350.00 us instead of 400.00 us: 1.143x" in said
     assert "Keep the file on a local disk" in said
 
 

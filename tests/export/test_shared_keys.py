@@ -188,7 +188,7 @@ def test_the_heaviest_problems_winner_gives_way_where_it_fails_on_a_sibling(expo
 def test_the_row_is_best_for_the_calls_together_though_it_wins_nowhere(export):
     said, text = export(truths_of(plain=[100, 50, 140, 60], added=[100, 140, 50, 60]))()
     assert hipblaslt_row(text, linear()) == 4
-    assert "all 2 calls of the workload take 120.00 us instead of 200.00 us: 1.667x" in said
+    assert "workload (2 calls) takes 120.00 us instead of 200.00 us: 1.667x" in said
 
 
 def test_a_light_problems_gain_does_not_cost_a_heavy_one_more(export):

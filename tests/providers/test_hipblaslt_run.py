@@ -93,7 +93,7 @@ def test_fastest_solution_wins(run, problem):
         "default_solution_index": default.index,
         "speedup": pytest.approx(default_us / best_us, rel=1e-4),
         "validated": True,
-        "solutions_tried": len(field),
+        "solutions_tried": len({each.name for each in field}),
     }
     assert {name: run.winners[problem["m"]][name] for name in expected} == expected
 

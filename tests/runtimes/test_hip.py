@@ -183,4 +183,4 @@ def test_doctor_says_why_a_library_does_not_load(tmp_path, library, replacement,
     status = 0 if library == "libamdhip64.so" and not has_hardware("hip") else 2
     report = sweep("doctor", env=env | {"ROCM_PATH": tmp_path}, status=status).stdout
     line = next(line for line in report.splitlines() if f"{library} cannot be loaded" in line)
-    assert reason in line and "set ROCM_PATH" in line
+    assert reason in line and ("too old" if "symbol" in reason else "set ROCM_PATH") in line

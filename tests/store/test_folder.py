@@ -63,7 +63,9 @@ def test_a_file_torn_anywhere_loses_only_itself(tmp_path):
         last.write_bytes(whole[:length])
         with opened(tmp_path) as folder:
             outcomes, histories = folder.resume_states()["cpu"]
-            assert (folder.contents.torn, outcomes, [*histories]) == ([last.name], {}, [SMALL.id])
+            (kept,) = folder.contents.damaged.values()
+            assert not outcomes and set(histories) == {SMALL.id, *[OTHER.id] * kept}
+    assert kept  # the last cut is within the footer
 
 
 def test_no_row_of_a_wrong_solution_reads_ok(tmp_path):
@@ -82,7 +84,7 @@ def test_no_row_of_a_wrong_solution_reads_ok(tmp_path):
     [
         ({"workload": workload_of(SMALL)}, "it has 2 problems from in.log, and 1 of them"),
         ({"max_trials": 5}, "max_trials was null and is now 5"),
-        ({"deny": ("x",)}, 'deny was [] and is now ["x"]'),
+        ({"providers": ("x",)}, 'providers was [] and is now ["x"]'),
     ],
 )
 def test_a_different_sweep_is_refused(tmp_path, changes, message):

@@ -8,6 +8,7 @@ from sweep.core.options import Settings
 from sweep.core.problem import Problem
 from sweep.core.tables import trial_batch
 from sweep.core.trials import ProblemResult, Trial
+from sweep.core.workload import Workload
 from sweep.store.folder import open_folder
 from sweep.store.journal import JournalWriter
 from sweep.store.manifest import describe_sweep
@@ -19,7 +20,8 @@ from tests.support.engine import workload_of
 def test_a_problem_from_an_older_folder_keeps_its_id(tmp_path):
     problem = Problem.create(3, 4, 5, "bf16", extras=("a=1", "b=2"))
     older = {name: value for name, value in problem.as_dict().items() if "scale" not in name}
-    manifest = {"format_version": 1, "problems": {problem.id: older | {"calls": 2}}}
+    manifest = describe_sweep([], Workload(), Settings(), "cpu")
+    manifest["problems"] = {problem.id: older | {"calls": 2}}
     (tmp_path / "manifest.json").write_text(json.dumps(manifest))
     run = StoredRun(f"file://{tmp_path}")
     assert run.problems == {problem.id: problem} and run.problems[problem.id].id == problem.id

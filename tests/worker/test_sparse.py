@@ -3,19 +3,19 @@
 import io
 from dataclasses import replace
 
-import pyarrow as pa
 import pytest
 from rich.console import Console
 
 from sweep.app.replay.recording import Recording
 from sweep.app.replay.replay import play
 from sweep.core.options import Settings
-from sweep.core.tables import WINNERS, winner_row
+from sweep.core.tables import winner_row
 from sweep.providers.loading import load_providers
 from sweep.readers import read_files
 from sweep.report.summary import print_summary
 from sweep.runtimes.cpu import CpuRuntime
 from sweep.worker.context import DeviceContext
+from tests.export.made_up import MadeUpRun
 from tests.support.command import shared
 from tests.support.engine import sweep_inline, workload_of
 from tests.support.rivals import rival_context
@@ -48,10 +48,10 @@ def test_dense_solutions_neither_win_nor_eliminate_sparse_ones():
 def test_a_lone_sparse_default_is_still_set_against_the_best_dense_solution():
     result = race({}, {"default": 400, "tuned": 300}).result
     assert (result.winner, result.dense) == ("sparse:default", "hipblaslt:tuned")
-    (row,) = rows = [winner_row(workload_of(PROBLEM).entries[PROBLEM], "cpu", result)]
+    row = winner_row(workload_of(PROBLEM).entries[PROBLEM], "cpu", result)
     assert (row["sparse"], row["dense_provider"]) == ("a", "hipblaslt")
     console = Console(file=io.StringIO(), width=200)
-    print_summary(console, workload_of(PROBLEM), pa.Table.from_pylist(rows, WINNERS), [])
+    print_summary(console, workload_of(PROBLEM), MadeUpRun({PROBLEM: result}))
     words = " ".join(console.file.getvalue().split())
     assert "12x10x24 NN f32 sparse=a 300.00 100.00 3.000x (3.000-3.000) 1 tuned" in words
 

@@ -4,7 +4,7 @@ inputs   | A B C bias scales compressed | A B C bias scales compressed | ...
 outputs  | guard D E guard | D E | D E | ... | workspace guard |
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache
 from itertools import accumulate
@@ -142,6 +142,7 @@ class Buffers:
         self._runtime, self._problem, self._seed = runtime, problem, seed
         self._input_names = tuple(name for name in footprint.inputs if name != "compressed")
         self._compression = footprint.compression
+        self.scale_factors: Mapping[str, float] = {}
         guard_bytes, output_bytes = footprint.guard_bytes, footprint.output_bytes
         workspace_bytes = _aligned(footprint.workspace_bytes)
 
@@ -184,13 +185,19 @@ class Buffers:
             self.close()
             raise
 
+    def rescale(self, factors: Mapping[str, float]) -> None:
+        """Fills the inputs again, with these scales at a multiple of their usual values."""
+        self.scale_factors = factors
+        self.fill()
+
     def fill(self) -> None:
         """Gives every copy the same random inputs, whatever has been written over them."""
         arithmetic, sizes = self._runtime.arithmetic, amplitudes(self._problem)
         for position, name in enumerate(self._input_names):
             matrix, seed = getattr(self.operands(0), name), (16 * self._seed + position) % 2**64
             if name in SCALE_RANGES:
-                arithmetic.fill_scales(matrix, *SCALE_RANGES[name], seed)
+                (low, high), factor = SCALE_RANGES[name], self.scale_factors.get(name, 1)
+                arithmetic.fill_scales(matrix, factor * low, factor * high, seed)
             else:
                 arithmetic.fill(matrix, getattr(sizes, name), seed)
             if name == self._problem.sparse:

@@ -16,6 +16,7 @@ from sweep.runtimes.base import (
     reference_layout,
 )
 from sweep.worker.operands.buffers import Buffers
+from sweep.worker.operands.extremes import rescaled
 from sweep.worker.operands.tolerance import tolerance
 
 
@@ -36,14 +37,18 @@ class Validator:
         self._arithmetic = runtime.arithmetic
         self._operands = buffers.operands(0)
         d, e, address = self._operands.d, self._operands.e, buffers.reference.address
-        self._d, self._e = _Output(d, address, tolerance(problem), "element"), None
+        self._d, self._e = _Output(d, address, self._tolerance("d"), "element"), None
         if e:
             address += reference_layout(d.layout).span_bytes
-            self._e = _Output(e, address, tolerance(problem, "e"), "auxiliary element")
+            self._e = _Output(e, address, self._tolerance("e"), "auxiliary element")
         self._compute_references()
         self._input_sum = self._arithmetic.checksum(buffers.first_inputs)
         self._reference_sum = self._arithmetic.checksum(buffers.reference)
         self.worst_passing_error = 0.0  # as a share of the tolerance
+
+    def _tolerance(self, output: str) -> Tolerance:
+        usual = tolerance(self._problem, output)
+        return rescaled(usual, self._problem, output, self._buffers.scale_factors)
 
     def _compute_references(self) -> None:
         self._arithmetic.reference(self._problem, self._operands, self._d.reference)
