@@ -1,6 +1,7 @@
 """The report's size, and the time to write and to open it, for made-up runs.
 
 python -m benchmarks.report
+python -m benchmarks.report 5000 --failing 0.9
 """
 
 import argparse
@@ -51,7 +52,19 @@ def library(rng):
     return trial_batch(Problem.create(1, 1, 1), DEVICE.model, "", trials)
 
 
-def make_run(location, problems, solutions):
+def failures(noise, solutions, failing):
+    """Returns statuses and reasons. A fifth of the failures are wrong, each by its own amount."""
+    statuses, reasons = ["ok"] * solutions, [""] * solutions
+    for at in np.flatnonzero(noise.random(solutions) < failing):
+        if noise.random() < 0.2:
+            statuses[at], reasons[at] = "wrong", f"its result is off by {noise.lognormal():.6g}"
+        else:
+            statuses[at] = "unsupported"
+            reasons[at] = f"it needs {2 ** noise.integers(6, 12)} MiB of workspace"
+    return {"status": pa.array(statuses), "reason": pa.array(reasons)}
+
+
+def make_run(location, problems, solutions, failing):
     rng, noise, workload = random.Random(0), np.random.default_rng(0), Workload()
     while len(workload.entries) < problems:
         sizes = [round(2 ** rng.uniform(4, 14)) for _ in range(3)]
@@ -74,6 +87,7 @@ def make_run(location, problems, solutions):
                     "time_us": best_us * slowdowns,
                     "yardstick_us": pa.repeat(best_us * gain, solutions),
                     "reported_at": number * 100 + np.arange(solutions),
+                    **failures(noise, solutions, failing),
                 }
                 columns = [own.get(name, rows[name]) for name in rows.schema.names]
                 winner, default = (f"hipblaslt:{rows['solution'][at]}" for at in (0, 1))
@@ -96,29 +110,43 @@ def write(location):
     return f"{time.perf_counter() - started_s:.2f}", f"{peak_gib:.2f}"
 
 
-def measure(problems, solutions):
+def filtering_s(page):
+    """Returns the time to choose a status, and then to search the failures for a word."""
+    started_s = time.perf_counter()
+    page.select_option("#status", index=1)
+    page.fill("#failures input[type=search]", "paa64")
+    return time.perf_counter() - started_s
+
+
+def measure(problems, solutions, failing):
     with (
         tempfile.TemporaryDirectory() as scratch,
         ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as process,
     ):
-        process.submit(make_run, scratch, problems, solutions).result()
+        process.submit(make_run, scratch, problems, solutions, failing).result()
         written, page = process.submit(write, scratch).result(), Path(scratch, REPORT)
         with chromium() as browser:
             started_s = time.perf_counter()
-            with opened_report(browser, page):
+            with opened_report(browser, page) as opened:
                 opening_s = time.perf_counter() - started_s
-        sizes = f"{problems:,}", f"{problems * solutions:,}", f"{page.stat().st_size / 1e6:.1f}"
-    return [*sizes, *written, f"{opening_s:.1f}"]
+                filtering = f"{filtering_s(opened):.1f}" if failing else ""
+        sizes = f"{problems:,}", f"{problems * solutions:,}", f"{failing:.0%}"
+        size_mb = f"{page.stat().st_size / 1e6:.1f}"
+    return [*sizes, size_mb, *written, f"{opening_s:.1f}", filtering]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", nargs="*", type=int, default=[5, 5000])
     parser.add_argument("--solutions", type=int, default=400, help="for each problem")
+    parser.add_argument("--failing", type=float, default=0.1, help="the share of trials that fail")
     arguments = parser.parse_args()
     print_table(
-        ["Problems", "Trials", "Size, MB", "Writing, s", "Peak memory, GiB", "Opening, s"],
-        [measure(problems, arguments.solutions) for problems in arguments.problems],
+        [
+            *("Problems", "Trials", "Failing", "Size, MB", "Writing, s", "Peak memory, GiB"),
+            *("Opening, s", "Filtering, s"),
+        ],
+        [measure(each, arguments.solutions, arguments.failing) for each in arguments.problems],
     )
 
 

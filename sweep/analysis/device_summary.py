@@ -1,6 +1,7 @@
 """This module gathers everything that the HTML report says about one device model."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from sweep.analysis.blocks import Blocks
 from sweep.analysis.failures import Failures
 from sweep.analysis.gain import describe_faulty_default, faulty_defaults, has_failed, workload_gain
+from sweep.analysis.reasons import plain_reason
 from sweep.analysis.roofline import find_peaks, find_roof, is_stand_in
 from sweep.analysis.spread import Spread
 from sweep.analysis.timeline import Timeline
@@ -41,16 +43,31 @@ def _weight_us(row: Row) -> float:
     return float(row["calls"] * (row["default_time_us"] or row["time_us"] or 0))
 
 
+def _with_plain_reason(record: Row) -> Row:
+    return record | {"reason": plain_reason(record.get("reason"))}
+
+
+def _begun_ms(run: StoredRun) -> int:
+    try:
+        return int(datetime.fromisoformat(run.manifest.get("created_at", "")).timestamp() * 1e3)
+    except ValueError:
+        return 0
+
+
 class DeviceSummary:
     """A DeviceSummary holds one device model's winners, gain and statistics of trials."""
 
-    def __init__(self, run: StoredRun, name: str, device: StoredDevice) -> None:
+    def __init__(
+        self, run: StoredRun, name: str, device: StoredDevice, labels: Mapping[str, str]
+    ) -> None:
         self.name, self.device, self.peaks = name, device, find_peaks(device)
         runtime = "replayed" if device["runtime"] == "replay" else device["runtime"]
         self.label = "stand-in" if is_stand_in(device) else runtime
         self.caveat = _CAVEATS.get(self.label)
         own = run.winners.filter(pc.equal(run.winners["device"], name))
         self.rows = sorted(own.select(_SHOWN).to_pylist(), key=_weight_us, reverse=True)
+        for row in self.rows:
+            row["reason"] = plain_reason(row["reason"])
         self.won = [row for row in self.rows if row["solution"]]
         self.failed = sum(map(has_failed, self.rows))
         self.left_out = sum(row["left_out"] for row in self.rows)
@@ -58,29 +75,36 @@ class DeviceSummary:
         self.withdrawn = sum(bool(row["withdrawn"]) for row in self.rows)
         self.unvalidated = sum(not row["validated"] for row in self.won)
         self.gain = workload_gain(run.entries, {row["problem_id"]: row for row in self.rows})
-        self.sequences = [record for record in run.sequences if record["device"] == name]
+        self.sequences = [
+            _with_plain_reason(record) | {"layers": [*map(_with_plain_reason, record["layers"])]}
+            for record in run.sequences
+            if record["device"] == name
+        ]
         failed = (pc.field("device") == name) & pc.field("default_failure").is_valid()
         rows = [row for table in (own, run.libraries) for row in table.filter(failed).to_pylist()]
         self.faulty_defaults = [
-            describe_faulty_default(row, run.problems[row["problem_id"]])
-            for row in faulty_defaults(rows)
+            describe_faulty_default(row, labels[row["problem_id"]]) for row in faulty_defaults(rows)
         ]
         self.trials = 0
         self._blocks, self._spread = Blocks(), Spread(self.won)
-        self._failures, self._timeline = Failures(), Timeline()
+        self.failures, self._timeline = Failures(), Timeline(_begun_ms(run))
+        self._providers = {row["provider"] for row in self.won}
 
     def add(self, trials: pa.Table) -> None:
         own = pc.equal(trials["device"], self.name)
         if pc.any(own).as_py():
             trials = trials if pc.all(own).as_py() else trials.filter(own)
             self.trials += trials.num_rows
-            for each in self._spread, self._failures, self._timeline, self._blocks:
+            self._providers.update(pc.unique(trials["provider"]).to_pylist())
+            for each in self._spread, self.failures, self._timeline, self._blocks:
                 each.add(trials)
 
     def data(self, problems: Mapping[str, Problem]) -> Row:
-        """Returns the data that the page's script draws."""
+        """Returns the data that the page's script draws, apart from the `failures`."""
         spreads = self._spread.by_problem()
         return {
+            "name": self.name,
+            "providers": sorted(self._providers),
             "won": [
                 {name: _short(value) for name, value in row.items() if value is not None}
                 | self._roofline(problems[row["problem_id"]])
@@ -95,9 +119,11 @@ class DeviceSummary:
             ],
             "memory_tb_per_s": self.peaks and self.peaks.memory_tb_per_s,
             "sequences": self.sequences,
-            "failures": self._failures.rows(),
             "spans": self._timeline.spans(),
-            "workers": [{"name": name, **each} for name, each in self.device["workers"].items()],
+            "workers": [
+                {"name": name, **each, "set_aside": plain_reason(each.get("set_aside")) or None}
+                for name, each in self.device["workers"].items()
+            ],
         }
 
     def _roofline(self, problem: Problem) -> Row:

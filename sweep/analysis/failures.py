@@ -1,47 +1,65 @@
-"""This module groups failed trials by their cause."""
+"""This module collects every failed trial, in a form that stays small for millions of them."""
 
-from collections import defaultdict
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from sweep.core.tables import Row
+from sweep.analysis.reasons import causes_of, plain_reasons
 
-_MOST_CAUSES, _LONGEST_REASON = 300, 400
-_NUMBER = r"\b(0x[0-9a-f]+|\d[\d.,]*(e[-+]?\d+)?)\b"
-_CAUSE = ["status", "provider", "cause"]
+_COLUMNS = ("problem_id", "provider", "solution", "status", "stage", "worker", "reason")
+
+
+class Column(NamedTuple):
+    """A Column holds its distinct values once, and for each row the position of its value."""
+
+    values: list[str]
+    codes: NDArray[np.int32]
 
 
 class Failures:
-    """Failures counts failed trials by cause, batch by batch, and keeps an example of each."""
+    """Failures collects the failed trials, batch by batch."""
 
     def __init__(self) -> None:
-        self._causes: dict[tuple[str, ...], Row] = {}
-        self._problems: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        self._chunks: dict[str, list[pa.DictionaryArray]] = {name: [] for name in _COLUMNS}
 
     def add(self, trials: pa.Table) -> None:
         if not (failed := trials.filter(pc.not_equal(trials["status"], "ok"))).num_rows:
             return
-        # Reasons that differ only in their numbers have one cause.
-        causes = pc.replace_substring_regex(failed["reason"], _NUMBER, "#")
-        examples = [(name, "first") for name in ("reason", "solution", "problem_id")]
-        groups = (
-            failed.append_column("cause", causes)
-            .group_by(_CAUSE, use_threads=False)
-            .aggregate([([], "count_all"), ("problem_id", "distinct"), *examples])
-        )
-        for group in groups.sort_by([("count_all", "descending")]).to_pylist():
-            key, reason = tuple(group[name] for name in _CAUSE), group["reason_first"]
-            if key not in self._causes and len(self._causes) >= _MOST_CAUSES:
-                key, reason = key[:2], "further reasons, which results.parquet lists"
-            first = {name: group[name] for name in ("status", "provider")} | {
-                "reason": reason[:_LONGEST_REASON],
-                "solution": group["solution_first"],
-                "problem_id": group["problem_id_first"],
-                "trials": 0,
-            }
-            self._causes.setdefault(key, first)["trials"] += group["count_all"]
-            self._problems[key].update(group["problem_id_distinct"])
+        columns = {name: failed[name].fill_null("") for name in _COLUMNS}
+        # An index follows from its name, so one code serves both.
+        indexes = failed["solution_index"].cast(pa.string()).fill_null("")
+        columns["solution"] = pc.binary_join_element_wise(indexes, columns["solution"], " ")
+        for name, column in columns.items():
+            self._chunks[name].append(column.combine_chunks().dictionary_encode())
 
-    def rows(self) -> list[Row]:
-        return [row | {"problems": len(self._problems[key])} for key, row in self._causes.items()]
+    def columns(self) -> dict[str, Column]:
+        """Returns columns with a row for each failed trial. A problem's rows are adjacent.
+
+        A `solution` is its index, which may be empty, a space and its name. The column `cause`
+        differs from the others: it has a row for each value of `reason`.
+        """
+        kind = pa.dictionary(pa.int32(), pa.string())
+        arrays = {
+            name: pa.chunked_array(chunks, kind).combine_chunks()
+            for name, chunks in self._chunks.items()
+        }
+        reasons = plain_reasons(arrays["reason"].dictionary).dictionary_encode()
+        arrays["reason"] = reasons.take(arrays["reason"].indices)
+        order = np.argsort(arrays["problem_id"].indices.to_numpy(), kind="stable")
+        columns = {
+            name: Column(array.dictionary.to_pylist(), array.indices.to_numpy()[order])
+            for name, array in arrays.items()
+        }
+        return columns | {"cause": _causes(reasons.dictionary)}
+
+
+def _causes(reasons: pa.Array) -> Column:
+    causes = causes_of(reasons).dictionary_encode()
+    codes = causes.indices.to_numpy()
+    _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
+    # A cause with only one reason keeps its numbers.
+    names = pc.if_else(pa.array(counts == 1), reasons.take(firsts), causes.dictionary)
+    return Column(names.to_pylist(), codes)

@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweep.analysis.histograms import Histograms
 from sweep.analysis.influence import Influence
 from sweep.core.tables import Row
 
-# Bins of log2(time / the winner's time). The outer two take in what lies beyond them.
-LOWEST_OCTAVE, BINS_PER_OCTAVE, _BINS = -0.5, 8, 44
 MOST_ANALYSED = 500
 _SAMPLED_SOLUTIONS, _MOST_PER_PROBLEM = 200_000, 2000
 _FIRST_STAGES = ("screen", "fixed")  # where every solution appears, and only once
@@ -31,7 +30,7 @@ class Spread:
         )
         self._times_us = np.array([row["time_us"] for row in winners], float)
         self._speedups = np.array([row["speedup"] for row in winners], float)
-        self._counts = np.zeros((len(winners), _BINS), np.int64)
+        self._histograms = Histograms()
         each = min(_MOST_PER_PROBLEM, _SAMPLED_SOLUTIONS / np.clip(len(winners), 1, MOST_ANALYSED))
         self._sampled = np.array([each / max(row["solutions_tried"], 1) for row in winners], float)
         self._sampled[MOST_ANALYSED:] = 0
@@ -50,10 +49,10 @@ class Spread:
         # Stages ran at other clocks. Where there is a default, it puts them on one scale.
         winner_us = baselines_us / self._speedups[at]
         octaves = np.log2(times_us / np.where(winner_us > 0, winner_us, self._times_us[at]))
-        bins = np.clip((octaves - LOWEST_OCTAVE) * BINS_PER_OCTAVE, 0, _BINS - 1).astype(int)
-        np.add.at(self._counts, (at, bins), 1)
+        providers = trials["provider"].take(rows)
+        self._histograms.add(at, providers, octaves)
 
-        own = pc.equal(trials["provider"].take(rows), self._providers.take(at)).to_numpy()
+        own = pc.equal(providers, self._providers.take(at)).to_numpy()
         kept = np.flatnonzero(own & (self._rng.random(len(at)) < self._sampled[at]))
         kept = kept[np.argsort(at[kept], kind="stable")]
         sample = pa.table({"name": trials["solution"].take(rows[kept]), "octaves": octaves[kept]})
@@ -63,11 +62,13 @@ class Spread:
 
     def by_problem(self) -> dict[str, Row]:
         influence, found = Influence(), {}
+        default_octaves = np.nan_to_num(np.log2(self._speedups)).tolist()
+        histograms = dict(self._histograms.fitted(default_octaves))
         for at, winner in enumerate(self._winners):
             ranked: list[Row] | None = [] if at < MOST_ANALYSED else None
             if at in self._samples:
                 sample = pa.concat_tables(self._samples[at])
                 names, octaves = sample["name"].to_pylist(), sample["octaves"].to_numpy()
                 ranked = influence.rank(winner["solution"], names, octaves)
-            found[winner["problem_id"]] = {"bins": self._counts[at].tolist(), "parameters": ranked}
+            found[winner["problem_id"]] = {"spread": histograms.get(at), "parameters": ranked}
         return found

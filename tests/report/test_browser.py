@@ -11,22 +11,14 @@ from sweep.core.workload import Layer, LayerSequence, Timing
 from sweep.report.console import make_console
 from sweep.report.progress import Progress
 from tests.report.runs import CPU, MI300X, recording, screened, won, workload_with
-from tests.support.browser import CHROMIUM, chromium, opened_report
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
+from tests.support.browser import column, opened_report
 
 # Markup for the browser, for Plotly, for Plotly's templates and for Jinja.
 HOSTILE = "<a href='x'><i>&lt;%{x}{{7*7}}"
 BREAKOUT = "</script><!--<img src=x onerror=console.log(1)>"
 PROBLEMS = [Problem.create(64, 64, 64 * n, "f16") for n in range(1, 21)]
-SPARSE = Problem.create(8, 8, 8, "f16", sparse="a", extras=(HOSTILE,))
+SPARSE = Problem.create(8, 8, 8, "f16", sparse="a", extras=tuple(HOSTILE.split()))
 LOST = Problem.create(9, 9, 9)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
 
 
 @pytest.fixture(scope="module")
@@ -54,51 +46,51 @@ def report(tmp_path_factory):
     return path / "report.html"
 
 
-def column(page, table, number):
-    return page.locator(f"#{table} td:nth-child({number})").all_text_contents()
-
-
-def test_charts_are_drawn_and_hostile_text_stays_text(browser, report):
+@pytest.fixture(scope="module")
+def opened(browser, report):
     with opened_report(browser, report) as page:
-        marks = {"gains": 10, "roofline": 21, "spread": 44}
-        assert {name: page.locator(f"#{name}-chart .point").count() for name in marks} == marks
-        assert column(page, "sparse", 4)[0].startswith("1.500")
-        assert column(page, "passes", 4)[0].startswith("1.250")
-        for where in "h1", "#passes", "#layers", "#sparse", "#remarks", "#workers", "#problem":
-            assert HOSTILE in page.text_content(where), where
-        for where in "#model", "#gains", "#failures", "#spread-winner":
-            assert BREAKOUT in page.text_content(where), where
-        for chart in "#gains-chart", "#timeline-chart":
-            assert HOSTILE[:14] in page.text_content(f"{chart} .yaxislayer-above")
-        for chart in "#gains-chart", "#roofline-chart", "#timeline-chart":
-            page.locator(f"{chart} .point").first.hover(force=True)
-            assert HOSTILE in page.text_content(f"{chart} .hovertext"), chart
-            assert not page.locator("img, i, a[href='x'], .hovertext a, .ytick a").count()
+        yield page
 
 
-def test_tables_sort_and_filter_and_choices_take_effect(browser, report):
-    with opened_report(browser, report) as page:
-        heading = page.locator("#gains th button", has_text="Default")
-        heading.click()
-        assert column(page, "gains", 3)[:3] == ["900.00", "140.00", "133.00"]
-        heading.click()
-        assert column(page, "gains", 3)[:3] == ["7.00", "14.00", "21.00"]
-        assert len(column(page, "gains", 1)) == 15
-        page.click("#gains .tools button")
-        assert len(column(page, "gains", 1)) == 21
-        page.fill("#gains input", "F16 x128")
-        assert column(page, "gains", 1) == ["64x64x128 NN f16", "64x64x1280 NN f16"]
+def test_charts_are_drawn_and_hostile_text_stays_text(page):
+    marks = {"gains": 10, "roofline": 21, "spread": 3}
+    assert {name: page.locator(f"#{name}-chart .point").count() for name in marks} == marks
+    assert column(page, "sparse", 4)[0].startswith("1.500")
+    assert column(page, "passes", 4)[0].startswith("1.250")
+    for where in "h1", "#passes", "#layers", "#sparse", "#remarks", "#workers", "#problem":
+        assert HOSTILE in page.text_content(where), where
+    for where in "#model", "#gains", "#causes", "#cause", "#failures", "#spread-winner":
+        assert BREAKOUT in page.text_content(where), where
+    for chart in "#gains-chart", "#timeline-chart":
+        assert HOSTILE[-14:] in page.text_content(f"{chart} .yaxislayer-above")
+    for chart in "#gains-chart", "#roofline-chart", "#timeline-chart":
+        page.locator(f"{chart} .point").first.hover(force=True)
+        assert HOSTILE in page.text_content(f"{chart} .hovertext"), chart
+        assert not page.locator("img, i, a[href='x'], .hovertext a, .ytick a").count()
 
-        page.click("#gains td button")
-        assert "takes 10.00 µs" in page.text_content("#spread-summary")
-        assert column(page, "parameters", 1) == ["tile rows"]
 
-        page.select_option("#model", "cpu")
-        assert column(page, "gains", 3) == ["30.00"] and "(cpu)" in page.inner_text("#speedup")
-        assert page.is_hidden("#roofline-chart") and page.is_hidden("#sparse-part")
-        page.select_option("#model", index=2)
-        assert "No problem has a winner" in page.inner_text("#speedup")
-        assert page.is_hidden("#gains") and column(page, "remarks", 3) == ["no"]
+def test_tables_sort_and_filter_and_choices_take_effect(page):
+    heading = page.locator("#gains th button", has_text="Default")
+    heading.click()
+    assert column(page, "gains", 3)[:3] == ["900.00", "140.00", "133.00"]
+    heading.click()
+    assert column(page, "gains", 3)[:3] == ["7.00", "14.00", "21.00"]
+    assert len(column(page, "gains", 1)) == 15
+    page.click("#gains .tools button")
+    assert len(column(page, "gains", 1)) == 21
+    page.fill("#gains input", "F16 x128")
+    assert column(page, "gains", 1) == ["64x64x128 NN f16", "64x64x1280 NN f16"]
+
+    page.click("#gains td button")
+    assert "takes 10.00 µs" in page.text_content("#spread-summary")
+    assert column(page, "parameters", 1) == ["tile rows"]
+
+    page.select_option("#model", "cpu")
+    assert column(page, "gains", 3) == ["30.00"] and "(cpu)" in page.inner_text("#speedup")
+    assert page.is_hidden("#roofline-chart") and page.is_hidden("#sparse-part")
+    page.select_option("#model", index=2)
+    assert "No problem has a winner" in page.inner_text("#speedup")
+    assert page.is_hidden("#gains") and column(page, "remarks", 3) == ["no"]
 
 
 def test_blocks_are_shown_with_their_clock_and_power(browser, tmp_path):

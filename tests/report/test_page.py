@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from sweep.analysis.failures import Failures
+from sweep.analysis.reasons import plain_reason, plain_reasons
 from sweep.analysis.timeline import Timeline
 from sweep.app.lifecycle import write_results
 from sweep.app.replay import replay
@@ -58,7 +59,11 @@ def test_device_models_never_mix(tmp_path):
     words, data = reported(tmp_path, {A: 1}, jobs)
     headlines = re.findall(r"(\d)\.000. as fast as the defaults (\(\S+\))?", words)
     assert headlines == [("4", ""), ("3", "(stand-in)"), ("2", "(cpu)")]
-    found = [(sum(row["bins"]), "roof" in row) for model in data["models"] for row in model["won"]]
+    found = [
+        (sum(row["spread"]["counts"]["p"]), "roof" in row)
+        for model in data["models"]
+        for row in model["won"]
+    ]
     assert found == [(24, True), (10, False), (5, False)]
 
 
@@ -67,9 +72,10 @@ def test_the_spread_is_on_the_baselines_scale_and_names_what_mattered(tmp_path):
     # Screening ran at half the final's clock.
     job = A, [*screened(16, 4), dense], won(8, 2, dense="dense:tile=1x1")
     _, data = reported(tmp_path, {A: 1}, [job])
-    (row,), bins = data["models"][0]["won"], data["bins"]
-    edges = (2 ** (bins["lowest_octave"] + at / bins["per_octave"]) for at in range(1000))
-    assert {edge: n for edge, n in zip(edges, row["bins"], strict=False) if n} == {1: 8, 2: 8, 4: 8}
+    (row,) = data["models"][0]["won"]
+    first, per_octave, counts = row["spread"].values()
+    by_edge = {2 ** (at / per_octave): n for at, n in enumerate(counts.pop("p"), first) if n}
+    assert by_edge == {1: 8, 2: 8, 4: 8} and not counts
     assert row["parameters"] == [
         {"parameter": "tile rows", "winner": 64, "share": 1, "best": 64, "worst": 256, "ratio": 4}
     ]
@@ -79,14 +85,45 @@ def _table(problem, trials):
     return pa.table(trial_batch(problem, "model", "w", trials))
 
 
-def test_failures_are_grouped_by_cause_and_none_is_lost():
+def test_every_failure_is_kept_and_reasons_share_causes():
     failures = Failures()
     for problem, off in (A, "3"), (B, "1.5e+08"):
         failures.add(_table(problem, [Trial("p:a", "heat", "wrong", f"f16 is off by {off}")]))
-    failures.add(_table(A, [Trial("p:a", "heat", "crashed", "x" * n) for n in range(2000)]))
-    first, *others = failures.rows()
-    assert (first["reason"], first["trials"], first["problems"]) == ("f16 is off by 3", 2, 2)
-    assert len(others) < 500 and sum(row["trials"] for row in others) == 2000
+    crashes = ["x" * n for n in range(2000)] + ["signal 6"]
+    failures.add(_table(A, [Trial("p:a", "heat", "crashed", reason) for reason in crashes]))
+    columns = failures.columns()
+    ids, reasons, causes = (
+        [columns[name].values[code] for code in columns[name].codes]
+        for name in ("problem_id", "reason", "cause")
+    )
+    assert ids == [A.id] * 2002 + [B.id]
+    assert reasons == ["f16 is off by 3", *crashes, "f16 is off by 1.5e+08"]
+    assert causes == ["f16 is off by #", "f16 is off by #", *crashes]
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ("died: \0\0\0Memory access fault\0", "died: Memory access fault"),
+        ("\x1b[1;31merror\x1b[0m:\r\n\tno\x07\x7f\x9bway", "error: no way"),
+        ("µs  <b>é</b> [1m", "µs  <b>é</b> [1m"),
+    ],
+)
+def test_a_reason_loses_its_control_characters_and_nothing_else(stored, shown):
+    assert [plain_reason(stored)] == plain_reasons(pa.array([stored])).to_pylist() == [shown]
+
+
+def _reports(times_ms, problems):
+    columns = {"reported_at": pa.array(times_ms, pa.timestamp("ms", "UTC")), "problem_id": problems}
+    return pa.table(columns | {"worker": ["w"] * len(problems), "status": ["ok"] * len(problems)})
+
+
+@pytest.mark.parametrize(("begun_ms", "first_ms"), [(0, 8000), (9500, 9500), (99_000, 8000)])
+def test_the_first_problem_takes_a_usual_task_but_not_before_the_run(begun_ms, first_ms):
+    timeline = Timeline(begun_ms)
+    timeline.add(_reports([10_000, 12_000, 12_000], ["a", "b", "c"]))
+    found = [(s["problem_id"], s["first_ms"], "estimated" in s) for s in timeline.spans()]
+    assert found == [("a", first_ms, True), ("b", 10_000, False), ("c", 12_000, False)]
 
 
 def test_a_long_timeline_stays_small_and_keeps_its_pauses():
@@ -98,6 +135,7 @@ def test_a_long_timeline_stays_small_and_keeps_its_pauses():
     spans = timeline.spans()
     assert 500 < len(spans) < 5000 and sum(span["trials"] for span in spans) == 2 * trials
     assert max(span["last_ms"] - span["first_ms"] for span in spans) < 5000
+    assert spans[0]["problem_id"] == "0" and spans[0]["last_ms"] > spans[0]["first_ms"]
 
 
 def test_a_report_that_fails_loses_nothing_and_leaves_no_older_one(tmp_path, monkeypatch, capsys):
@@ -138,3 +176,17 @@ def test_an_interrupted_replay_has_a_report(tmp_path, monkeypatch):
         replay.replay(str(table), RunOptions(output=str(tmp_path / "run")))
     words, _ = read_report(tmp_path / "run/report.html")
     assert "replayed from a recording" in words and "no result yet on 1 problem" in words
+
+
+def test_a_replay_has_a_type_only_if_its_recording_has(tmp_path):
+    def labels_of_replay(source, name):
+        replay.replay(str(tmp_path / source), RunOptions(output=str(tmp_path / name)))
+        return list(read_report(tmp_path / name / "report.html")[1]["labels"].values())
+
+    (tmp_path / "sized.csv").write_text("m,n,k,batch,solution,time_us\n8,4,2,3,a,2\n")
+    (tmp_path / "sizeless.csv").write_text("solution,time_us\na,2\n")
+    trials = [*screened(8, 2), Trial("p:d", "screen", samples_us=(8.0,))]
+    reported(tmp_path / "run", {A: 1}, [(A, trials, won(8, 2))])
+    assert labels_of_replay("sized.csv", "once") == labels_of_replay("once", "twice") == ["8x4x2x3"]
+    assert labels_of_replay("sizeless.csv", "sizeless") == ["the recorded problem"]
+    assert labels_of_replay("run", "typed") == ["64x64x64 NN f16"]

@@ -27,14 +27,19 @@ def chromium():
 
 
 @contextmanager
-def opened_report(browser, path):
-    """The page, once it is drawn. It may neither complain nor ask for anything."""
+def opened_report(browser, path, width=1240, **options):
+    """Yields the page once it is drawn. It may neither complain nor ask for anything."""
     complaints, requests = [], []
-    with closing(browser.new_page(viewport={"width": 1240, "height": 1000})) as page:
+    with closing(browser.new_page(viewport={"width": width, "height": 1000}, **options)) as page:
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", complaints.append)
-        page.on("request", lambda request: requests.append(request.url))
+        page.on("request", lambda request: requests.append(request.url.partition("#")[0]))
         page.goto(path.as_uri())
         page.wait_for_selector("body[data-ready]")
         yield page
-    assert (complaints, requests) == ([], [path.as_uri()])
+    assert (complaints, set(requests)) == ([], {path.as_uri()})
+
+
+def column(page, table, number):
+    """Returns the text of a table's column, counted from 1."""
+    return page.locator(f"#{table} td:nth-child({number})").all_text_contents()
