@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from sweep.core.gpus import fp8_flavour
+from sweep.core.gpus import fp8_flavour, has_fp8
 
 
 class DType(NamedTuple):
@@ -60,6 +60,19 @@ COMPUTE_TYPES = (
 
 def resolve_fp8(dtype: str, arch: str) -> str:
     return f"{dtype}_{fp8_flavour(arch)}" if dtype in NATIVE_FP8 else dtype
+
+
+def why_gpu_lacks(dtype: str, arch: str) -> str | None:
+    """Returns why a GPU cannot multiply matrices of this type, or None if it can."""
+    if not is_fp8(dtype):
+        return None
+    if not has_fp8(arch):
+        return f"{arch} has no fp8"
+    bare = dtype.partition("_")[0]
+    if dtype in (bare, own := resolve_fp8(bare, arch)):
+        return None
+    flavour = fp8_flavour(arch).upper()
+    return f"{arch} has no {dtype}, since its fp8 is {flavour}; use {own}, or {bare} for any GPU"
 
 
 def is_measurable(dtype: str) -> bool:

@@ -63,6 +63,14 @@ def find_architecture(arch: str) -> Architecture | None:
     return _ARCHITECTURES.get(arch, _OTHER_NVIDIA if is_recent_nvidia else None)
 
 
+def has_fp8(arch: str) -> bool:
+    """Says whether a GPU multiplies fp8: AMD's do from MI300 and RDNA 4 on, NVIDIA's from Ada."""
+    if arch.startswith("gfx"):
+        return not re.fullmatch(r"gfx(?:[6-8]..|90.|1[01]..)", arch)
+    found = find_architecture(arch)
+    return bool(found and found.has_fp8)
+
+
 def fp8_flavour(arch: str) -> str:
     """Returns "fnuz" for MI300, which computes in FNUZ fp8, and "ocp" for everything else."""
     return "fnuz" if arch.startswith("gfx94") else "ocp"

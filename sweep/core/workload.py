@@ -188,6 +188,8 @@ class Workload:
     sequences: list[LayerSequence] = field(default_factory=list)
     names: dict[str, None] = field(default_factory=dict)  # of size lists and tests, wanted or not
     options_used: set[str] = field(default_factory=set)  # options that filled gaps in the files
+    # These inputs name no order, yet `--order` cannot turn them. Each place has a description.
+    column_major: dict[str, str] = field(default_factory=dict)
     listed: int = 0  # GEMM entries in the files, repeats included
     skipped: Notes = field(default_factory=Notes)
     notes: Notes = field(default_factory=Notes)

@@ -1,5 +1,6 @@
 """This module lists the export formats. A new format needs its own file, and a line here."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,11 @@ from sweep.export.base import ExportFormat, ExportOptions, ExportResult
 from sweep.export.deploy import WinnersExport
 from sweep.export.hipblaslt import HipblasltFormat
 from sweep.export.kernel import KernelExport
-from sweep.export.overrides import Loaded
+from sweep.export.overrides import FileFault, Loaded
 from sweep.export.rocblas import RocblasFormat
 from sweep.export.tensile_csv import TensileCsvExport
 from sweep.export.tunableop import TunableOpFormat
-from sweep.readers.text.source import MOST_TEXT_BYTES
+from sweep.readers.text.source import MOST_TEXT_BYTES, refuse_utf_16
 from sweep.store.stored import StoredRun
 
 FORMATS: dict[str, ExportFormat] = {
@@ -29,6 +30,8 @@ FORMATS: dict[str, ExportFormat] = {
 OVERRIDE_FORMATS = {
     name: each.override_format for name, each in FORMATS.items() if each.override_format
 }
+_LONE_CR = re.compile(r"\r(?!\n)")
+_WRONG_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
 def export_run(
@@ -54,11 +57,40 @@ def load_file(path: str) -> tuple[str, Loaded]:
     if len(data) > MOST_TEXT_BYTES:
         raise InputError(path, f"is over {format_bytes(MOST_TEXT_BYTES)}; name the deployed file")
     text = data.decode(errors="replace")
+    refuse_utf_16(text, path)
+    text, faults = _with_usual_separators(text)
     for name, file_format in OVERRIDE_FORMATS.items():
-        if file_format().recognises(text.removeprefix("\ufeff")):
-            return name, replace(file_format().load(text), path=path)
+        if file_format().recognises(_LONE_CR.sub(" ", text).removeprefix("\ufeff")):
+            loaded = file_format().load(text)
+            return name, replace(loaded, path=path, faults=faults + loaded.faults)
     raise InputError(
         path,
         "is not a hipBLASLt or rocBLAS override file, TunableOp's results or aiter's table in "
         "UTF-8; `sweep export` writes those",
     )
+
+
+def _with_usual_separators(text: str) -> tuple[str, list[FileFault]]:
+    """Returns the text with line feeds and commas, and a fault for each that it had otherwise.
+
+    One such cause would hide every other fault, or be blamed on each line in turn.
+    """
+    faults = []
+    if len(_LONE_CR.findall(text)) > text.count("\n"):
+        why = (
+            "its lines end with a carriage return (CR) alone, which of the consumers only aiter "
+            "takes for a line end; save it with LF line ends"
+        )
+        faults.append(FileFault("line_ending", [1], why))
+        text = _LONE_CR.sub("\n", text)
+    separator = max((",", *_WRONG_SEPARATORS), key=text.count)
+    if separator != ",":
+        line = text.count("\n", 0, text.index(separator)) + 1
+        why = (
+            f"its cells are separated by {_WRONG_SEPARATORS[separator]} ({separator!r}), so each "
+            "line is read as one cell; save it with commas"
+        )
+        faults.append(FileFault("separator", [line], why))
+        # A spreadsheet that separates by semicolons writes a decimal comma.
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text).replace(separator, ",")
+    return text, faults

@@ -4,46 +4,72 @@ In column-major terms that is a TN product with the weights as A, m = N and n = 
 """
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from sweep.core.dtypes import ALIASES, DTYPES
+from sweep.core.values import Value
 from sweep.core.workload import Workload
 from sweep.readers.defaults import InputDefaults
 from sweep.readers.fields import Fields
 from sweep.readers.text.table import TableRow
 
 # These are column keys. Some describe the GEMM, and the rest hold the results of aiter's tuning.
-_PROBLEM_COLUMNS = ("qdtypew", "scaleab", "bpreshuffle")
-OWN_COLUMNS = (
-    *_PROBLEM_COLUMNS,
+PROBLEM_COLUMNS = ("qdtypew", "scaleab", "bpreshuffle")
+RESULT_COLUMNS = (
     *("gfx", "cunum", "libtype", "solidx", "soltimes", "kernelid", "kernelname", "splitk"),
     *("us", "errratio", "tflops", "bw"),
 )
-_IDENTIFYING_COLUMNS = {*_PROBLEM_COLUMNS, "outdtype", "cunum", "libtype", "solidx"}
-_IDENTIFYING_NAME = re.compile(r"tuned_(?:batched_)?gemm|(?<![a-z])a\d+w\d+")
-_BITS = re.compile(r"(?<![a-z])a(?:fp)?(4|8|16)w(?:fp)?(4|8|16)")
+_IDENTIFYING_COLUMNS = {*PROBLEM_COLUMNS, "outdtype", "cunum", "libtype", "solidx"}
+_IDENTIFYING_NAME = re.compile(r"tuned_(?:batched_)?gemm|(?<![a-z])a(?:fp)?\d+w(?:fp)?\d+")
+_BITS = (
+    re.compile(r"(?<![a-z])a(?:fp)?(?P<x>\d{1,2})_?w(?:fp)?(?P<w>\d{1,2})"),
+    re.compile(r"(?<![a-z])w(?P<w>\d{1,2})a(?P<x>\d{1,2})"),
+)
+# This matches mxfp8, fp4 or mxfp8fp4. One of aiter's own names has mfxp for mxfp.
+_MX_TYPES = re.compile(r"(?:(?:mx|nv)fp?|mfxp|(?<![a-z])fp(?=[46]))([468])(?:_?(?:mx)?fp([468]))?")
+_MX_SCALES = re.compile(r"mx_?scale|(?<![a-z])mx(?![a-z])|group32|e8m0")
+_BLOCK_SCALES = re.compile(r"block_?(?:scale|wise)")
+_BLOCK_SCALED_KERNEL = re.compile(r"blockscale|mxscale|mxfp|per1x32", re.I)
 _NAMED_TYPE = re.compile(r"(?<![a-z])(bf16|fp16|fp8|int8)(?!\d)")
+_SUB_BYTE_TYPES = {4: "f4", 6: "f6"}  # these always have block scales
+_WIDTHS = (*_SUB_BYTE_TYPES, 8, 16)
 _USUAL_TYPE = "bf16"
 
 
 class Family(NamedTuple):
     """A Family holds what a file's name says, such as a8w8_blockscale_untuned_gemm.csv."""
 
-    is_aiters: bool
-    bits: tuple[int, int] | None  # of x and of w
-    dtype: str | None
-    variants: tuple[str, ...]
+    is_aiters: bool = False
+    bits: tuple[int, int] | None = None  # of x and of w
+    dtype: str | None = None
+    variants: frozenset[str] = frozenset()  # the problem's extras
+    may_name_a_model: bool = False  # only a word such as mxfp4 gave the bits
 
 
 def family_of(file: str) -> Family:
     name = Path(file).name.lower()
-    bits, dtype = _BITS.search(name), _NAMED_TYPE.search(name)
+    named = next(filter(None, (pattern.search(name) for pattern in _BITS)), None)
+    bits = (int(named["x"]), int(named["w"])) if named else None
+    mx_bits = [(int(x), int(w or x)) for x, w in _MX_TYPES.findall(name)]
+    bits = bits or next(iter(mx_bits), None)
+    # In a8w8_tuned_gemm_some_model_mxfp4.csv, mxfp4 is the type of the model's other layers.
+    is_mx = _MX_SCALES.search(name) or any(set(each) & set(bits or ()) for each in mx_bits)
+    variants = {"bpreshuffle"} if "preshuffle" in name else set()
+    if is_mx or _BLOCK_SCALES.search(name) or (bits and min(bits) < 8):
+        variants.add("blockscale")
+    if is_mx and (not bits or min(bits) >= 8):
+        variants.add("mxscale")  # a scale for 32 values, where fp8 otherwise has one for 128
+    if named and bits and not set(bits) <= set(_WIDTHS):
+        variants.add(named[0])
+    dtype = _NAMED_TYPE.search(name)
     return Family(
         is_aiters=bool(_IDENTIFYING_NAME.search(name)),
-        bits=(int(bits[1]), int(bits[2])) if bits else None,
+        bits=bits,
         dtype=ALIASES.get(dtype[1], dtype[1]) if dtype else None,
-        variants=tuple(each for each in ("blockscale", "bpreshuffle") if each in name),
+        variants=frozenset(variants),
+        may_name_a_model=bool(bits and not named and not _BLOCK_SCALES.search(name)),
     )
 
 
@@ -52,47 +78,57 @@ def has_aiter_columns(row: TableRow) -> bool:
 
 
 def aiter_fields(
-    row: TableRow, stated: Fields, family: Family, defaults: InputDefaults, workload: Workload
+    cells: Mapping[str, Value],
+    place: str,
+    stated: Fields,
+    family: Family,
+    defaults: InputDefaults,
+    workload: Workload,
 ) -> Fields:
     """Returns a row's fields in column-major terms, with aiter's types and scales filled in."""
 
     def switch(key: str) -> bool:
-        return key in row.cells and row.cells[key].boolean()
+        return key in cells and cells[key].boolean()
 
-    weights, inputs = _types(row, stated.get("dtype"), family, defaults, workload)
+    if "qdtypew" in cells:
+        weights = cells["qdtypew"].element_type()
+        inputs = stated.get("dtype", weights)
+    elif "dtype" in stated:
+        weights = inputs = stated["dtype"]
+    else:
+        weights, inputs = _named_types(family, place, defaults, workload)
+    if family.may_name_a_model and family.bits and _bits(weights) != family.bits[1]:
+        family = Family(variants=family.variants & {"bpreshuffle"})
     fields = stated | {"m": stated["n"], "n": stated["m"], "trans": "TN"}
     fields |= {"dtype": inputs, "a_type": weights}
     if _bits(inputs) < 16:
         fields.setdefault("d_type", _USUAL_TYPE)
-    extras = set(family.variants) - ({"bpreshuffle"} & row.cells.keys())
+    extras = set(family.variants) - ({"bpreshuffle"} & cells.keys())
     if switch("bpreshuffle"):
         extras.add("bpreshuffle")
-    if weights == "f4":
+    # A table that was renamed or piped in still names its kernels.
+    kernel = cells["kernelname"].text if "kernelname" in cells else ""
+    if min(_bits(weights), _bits(inputs)) < 8 or _BLOCK_SCALED_KERNEL.search(kernel):
         extras.add("blockscale")
     if "blockscale" not in extras:
-        quantised = "qdtypew" in row.cells or (family.bits and _bits(weights) < 16)
-        if quantised and ("scaleab" not in row.cells or switch("scaleab")):
+        quantised = "qdtypew" in cells or (family.bits and _bits(weights) < 16)
+        if quantised and ("scaleab" not in cells or switch("scaleab")):
             fields |= {"scale_a": "vector", "scale_b": "vector"}
         elif switch("scaleab"):
             fields |= {"scale_a": "scalar", "scale_b": "scalar"}
-            workload.notes.add(row.place, "scaleAB is read as one scale for each matrix")
+            workload.notes.add(place, "scaleAB is read as one scale for each matrix")
     return fields | {"extras": tuple(sorted(extras))}
 
 
 def _bits(dtype: str) -> int:
-    """Returns the width as aiter's file names give it: 4, 8, or 16 for every other type."""
-    return DTYPES[dtype].bits if DTYPES[dtype].bits in (4, 8) else 16
+    """Returns the width as aiter's file names give it: 4, 6, 8, or 16 for every other type."""
+    return min(DTYPES[dtype].bits, 16)
 
 
-def _types(
-    row: TableRow, dtype: str | None, family: Family, defaults: InputDefaults, workload: Workload
+def _named_types(
+    family: Family, place: str, defaults: InputDefaults, workload: Workload
 ) -> tuple[str, str]:
-    """Returns the type of the weights (w) and that of the inputs (x)."""
-    if "qdtypew" in row.cells:
-        weights = row.cells["qdtypew"].element_type()
-        return weights, dtype or weights
-    if dtype:
-        return dtype, dtype
+    """Returns the type of the weights (w) and that of the inputs (x), where no column has them."""
 
     def of_width(bits: int | None) -> str:
         if family.dtype and bits in (None, _bits(family.dtype)):
@@ -100,12 +136,14 @@ def _types(
         if defaults.dtype and bits in (None, _bits(defaults.dtype)):
             workload.options_used.add("dtype")
             return defaults.dtype
-        if bits == 4:
-            return "f4"
+        if bits in _SUB_BYTE_TYPES:
+            return _SUB_BYTE_TYPES[bits]
+        if bits == 8 and "mxscale" in family.variants:
+            return "f8"
         usual = _USUAL_TYPE
         if bits == 8:
             usual = "f8" if family.variants else "i8"
-        workload.notes.add(row.place, f"no type is named, so {usual} is assumed; --dtype sets it")
+        workload.notes.add(place, f"no type is named, so {usual} is assumed; --dtype sets it")
         return usual
 
     input_bits, weight_bits = family.bits or (None, None)

@@ -8,11 +8,13 @@ from typing import NamedTuple
 from sweep.core.errors import InputError
 from sweep.core.workload import Workload
 from sweep.readers.defaults import InputDefaults
+from sweep.readers.expansion import Expansions
+from sweep.readers.logs.log import is_log, read_log
 from sweep.readers.native import read_native
 from sweep.readers.rocm.bench import mentions_bench_sizes
+from sweep.readers.rocm.find_exact import read_find_exact
 from sweep.readers.rocm.gtest import is_gtest, read_gtest
 from sweep.readers.rocm.hipblaslt_override import is_hipblaslt_override, read_hipblaslt_override
-from sweep.readers.rocm.log import is_log, read_log
 from sweep.readers.rocm.rocblas_override import is_rocblas_override, read_rocblas_override
 from sweep.readers.rocm.sequence import read_sequence
 from sweep.readers.rocm.spmm_sizes import is_spmm_sizes, read_spmm_sizes
@@ -23,6 +25,7 @@ from sweep.readers.tensile.size_groups import SizeGroup
 from sweep.readers.text.source import InputText, open_source
 from sweep.readers.text.table import is_table
 from sweep.readers.text.yaml_nodes import Node, parse_yaml
+from sweep.readers.transformer_engine import is_algorithm_cache, read_algorithm_cache
 from sweep.readers.tunableop import is_tunableop, read_tunableop
 
 _CONTENT = re.compile(r"^[ \t]*(?!---\s*$)[^# \t\n]", re.M)
@@ -39,6 +42,9 @@ class ReadState:
     workload: Workload = field(default_factory=Workload)
     groups: list[SizeGroup] = field(default_factory=list)
     size_lists: list[Node] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.expansions = Expansions(self.workload)
 
 
 class Format(NamedTuple):
@@ -60,9 +66,14 @@ def find_format(source: InputText) -> Format:
         raise InputError(source.name, f"{state}; give a file that lists GEMMs")
     raise InputError(
         source.name,
-        "is not in a known format. Expected UTF-8 text (not UTF-16 or compressed) that holds "
+        "is not in a known format. Expected UTF-8 text (not compressed) that holds "
         f"one of: {'; '.join(each.description for each in FORMATS if each.description)}",
     )
+
+
+def read_source(source: InputText, found: Format, state: ReadState) -> None:
+    found.read(source, state)
+    source.report_damage(state.workload)
 
 
 def _has_key(keys: str, flags: int = re.I) -> Callable[[str], object]:
@@ -80,6 +91,10 @@ def _config(source: InputText) -> Node:
     return root
 
 
+def _log(source: InputText, state: ReadState) -> None:
+    read_log(source, state.defaults, state.workload, state.expansions)
+
+
 def _geko_log(path: str) -> Workload:
     """Reads the log that a GEKO config names."""
     state = ReadState(InputDefaults())
@@ -87,7 +102,8 @@ def _geko_log(path: str) -> Workload:
         found = find_format(source)
         if found in _CONFIG_FORMATS:
             raise InputError(path, "is a config or its sizes; name a log of GEMMs")
-        found.read(source, state)
+        read_source(source, found, state)
+    state.expansions.finish()
     return state.workload
 
 
@@ -111,19 +127,24 @@ _CONFIG_FORMATS = (
 FORMATS: tuple[Format, ...] = (
     # Logs come first, since an application's output around their lines can look like anything.
     Format(
-        "rocblas-bench, hipblaslt-bench or hipsparselt-bench commands, or a library's profile rows",
+        "rocblas-bench, hipblaslt-bench or hipsparselt-bench commands; hipblaslt-bench's results; "
+        "a library's profile rows or trace; aiter's or TunableOp's log",
         is_log,
-        lambda source, to: read_log(source, to.defaults, to.workload),
+        _log,
     ),
     Format(
         "gtest YAML (`Tests:` or `include:`)",
         is_gtest,
-        lambda source, to: read_gtest(source.text(), source.name, to.defaults, to.workload),
+        lambda source, to: read_gtest(
+            source.text(), source.name, to.defaults, to.workload, to.expansions
+        ),
     ),
     Format(
         "anchored lists of `{M, N, K}`",
         is_spmm_sizes,
-        lambda source, to: read_spmm_sizes(source.text(), source.name, to.defaults, to.workload),
+        lambda source, to: read_spmm_sizes(
+            source.text(), source.name, to.defaults, to.workload, to.expansions
+        ),
     ),
     Format(
         "TunableOp's lines",
@@ -141,6 +162,11 @@ FORMATS: tuple[Format, ...] = (
         lambda source, to: read_rocblas_override(source.text(), source.name, to.workload),
     ),
     Format(
+        "TransformerEngine's algorithm cache",
+        is_algorithm_cache,
+        lambda source, to: read_algorithm_cache(source.text(), source.name, to.workload),
+    ),
+    Format(
         "a table with columns M, N and K",
         is_table,
         lambda source, to: read_size_table(source.text(), source.name, to.defaults, to.workload),
@@ -150,11 +176,16 @@ FORMATS: tuple[Format, ...] = (
         _has_key("GeneralSettings|Layers"),
         lambda source, to: read_sequence(_yaml(source), to.workload),
     ),
+    Format(
+        "a find_exact config (`Bench:`)",
+        _has_key("Bench|CreateLogic"),
+        lambda source, to: read_find_exact(_config(source), to.workload),
+    ),
     *_CONFIG_FORMATS,
     Format(
         "gemm-sweep's YAML (`problems:` or `sizes:`)",
         _has_key("problems|sizes|m|n|k"),
-        lambda source, to: read_native(_yaml(source), to.defaults, to.workload),
+        lambda source, to: read_native(_yaml(source), to.defaults, to.workload, to.expansions),
     ),
-    Format("", mentions_bench_sizes, lambda source, to: read_log(source, to.defaults, to.workload)),
+    Format("", mentions_bench_sizes, _log),
 )

@@ -2,8 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 from sweep.core.errors import InputError
 from sweep.core.fields import READ_FIELD
@@ -11,13 +13,43 @@ from sweep.core.units import MIB
 from sweep.core.values import Value
 from sweep.core.workload import Entry, Timing, Workload
 from sweep.readers.defaults import InputDefaults
+from sweep.readers.expansion import MOST_PROBLEMS, Expansions
 from sweep.readers.fields import MOST_CALLS, Fields, build_problem, with_defaults
 from sweep.readers.text.yaml_nodes import Node
 
-MOST_PROBLEMS = 1_000_000
 _AXES = ("sizes", *READ_FIELD)
 _GROUP_KEYS = (*_AXES, "calls", "timing", "from_rocblas", "signatures")
 _TIMING_KEYS = ("cold", "hot", "rotating_mib", "workspace_mib", "flush")
+
+
+class _Axis(NamedTuple):
+    """An _Axis holds the values of one key, whose ranges are not yet expanded."""
+
+    name: str
+    parts: list[Sequence[object]]
+    length: int
+    with_batch: int  # how many of them are sizes with a batch of their own
+
+    def choices(self) -> Iterator[Fields]:
+        for part in self.parts:
+            for value in part:
+                yield value if isinstance(value, dict) else {self.name: value}
+
+
+class _Group(NamedTuple):
+    """A _Group is one item of `problems`, together with the top-level keys."""
+
+    nodes: dict[str, Node]
+    axes: dict[str, _Axis]
+    timing: Timing
+
+    @property
+    def length(self) -> int:
+        lengths = {name: axis.length for name, axis in self.axes.items()}
+        if "sizes" in lengths:
+            own = self.axes["sizes"].with_batch
+            lengths["sizes"] = own + (lengths["sizes"] - own) * lengths.pop("batch", 1)
+        return math.prod(lengths.values())
 
 
 def _range(value: Value) -> Sequence[int]:
@@ -39,13 +71,27 @@ def _range(value: Value) -> Sequence[int]:
     return sizes
 
 
-def read_native(root: Node, defaults: InputDefaults, workload: Workload) -> None:
+def read_native(
+    root: Node, defaults: InputDefaults, workload: Workload, expansions: Expansions
+) -> None:
     shared = root.fields((*_GROUP_KEYS, "problems"))
     listed = shared.pop("problems", None)
-    for group in listed.items() if listed else [root]:
-        own = group.called("this problem").fields(_GROUP_KEYS) if listed else shared
+    read_axis, groups = cache(_read_axis), []  # many groups may share one long list
+    for item in listed.items() if listed else [root]:
+        own = item.called("this problem").fields(_GROUP_KEYS) if listed else shared
         timing = _read_timing(each["timing"] for each in (shared, own) if "timing" in each)
-        _read_group(group.place, shared | own, timing, defaults, workload)
+        nodes = shared | own
+        _require_sizes(item.place, nodes)
+        axes = {name: read_axis(node) for name, node in nodes.items() if name in _AXES}
+        groups.append(_Group(nodes, axes, timing))
+        expansions.count(groups[-1].length, item.place)
+    workload.column_major[root.file] = "gemm-sweep's YAML"
+
+    def add_problems() -> None:
+        for group in groups:
+            _add_group(group, defaults, workload)
+
+    expansions.submit(add_problems)
 
 
 def _read_timing(nodes: Iterable[Node]) -> Timing:
@@ -63,9 +109,7 @@ def _read_timing(nodes: Iterable[Node]) -> Timing:
     return Timing(**fields)
 
 
-def _read_group(
-    place: str, nodes: dict[str, Node], timing: Timing, defaults: InputDefaults, workload: Workload
-) -> None:
+def _require_sizes(place: str, nodes: dict[str, Node]) -> None:
     if "sizes" in nodes and (also := [name for name in "mnk" if name in nodes]):
         raise InputError(nodes[also[0]].place, f"{also[0]} is given beside sizes; keep only one")
     if "sizes" not in nodes and (missing := [name for name in "mnk" if name not in nodes]):
@@ -73,13 +117,11 @@ def _read_group(
             place,
             f"this problem lacks {', '.join(missing)}; give m, n and k, or `sizes: [512x512x64]`",
         )
-    axes = {name: _read_axis(node) for name, node in nodes.items() if name in _AXES}
-    if (total := len(workload.entries) + math.prod(map(len, axes.values()))) > MOST_PROBLEMS:
-        raise InputError(
-            place,
-            f"this makes {total:,} problems, and the limit is {MOST_PROBLEMS:,}; "
-            "use larger steps or shorter lists",
-        )
+
+
+def _add_group(group: _Group, defaults: InputDefaults, workload: Workload) -> None:
+    nodes, timing = group.nodes, group.timing
+    axes = {name: list(axis.choices()) for name, axis in group.axes.items()}
     clamps = {"activation": "clamp"} in axes.get("activation", [])
     for keys, is_met, needed in [
         (("clamp_low", "clamp_high"), clamps, "activation: clamp"),
@@ -110,14 +152,19 @@ def _read_group(
         workload.add_entry(entry, listed=1)
 
 
-def _read_axis(node: Node) -> list[Fields]:
+def _read_axis(node: Node) -> _Axis:
     wanted = "MxNxK or MxNxKxBATCH" if node.name == "sizes" else "a value or a list of values"
     values = [item.value(f"write {wanted}") for item in node.one_or_more()]
+    parts: list[Sequence[object]]
+    with_batch = 0
     if node.name == "sizes":
-        return [value.size() for value in values]
-    if node.name in ("m", "n", "k", "batch"):
-        return [{node.name: size} for value in values for size in _range(value)]
-    return [{node.name: READ_FIELD[node.name](value)} for value in values]
+        parts = [sizes := [value.size() for value in values]]
+        with_batch = sum("batch" in size for size in sizes)
+    elif node.name in ("m", "n", "k", "batch"):
+        parts = list(map(_range, values))
+    else:
+        parts = [list(map(READ_FIELD[node.name], values))]
+    return _Axis(node.name, parts, sum(map(len, parts)), with_batch)
 
 
 def add_sizes(sizes: Iterable[str], defaults: InputDefaults, workload: Workload) -> None:

@@ -10,6 +10,7 @@ from sweep.readers import aiter
 from sweep.readers.defaults import InputDefaults
 from sweep.readers.fields import MOST_CALLS, Fields, build_problem, with_defaults
 from sweep.readers.text.table import TableRow, column_key, table_rows, whole
+from sweep.readers.text.table_damage import is_usable
 
 _OTHER_TITLES = {
     "batch": "b batchcount batchsize batches",
@@ -31,7 +32,7 @@ _AS_BLAS = "M, N and K are read as BLAS's: column-major"
 
 
 def read_size_table(text: str, file: str, defaults: InputDefaults, workload: Workload) -> None:
-    family, header = aiter.family_of(file), None
+    family, header, listed_before = aiter.family_of(file), None, workload.listed
     for row in table_rows(text, file):
         if row.is_text:
             workload.skipped.add(row.place, "this row has no sizes")
@@ -39,23 +40,40 @@ def read_size_table(text: str, file: str, defaults: InputDefaults, workload: Wor
         if row.header is not header:
             header, columns = row.header, _columns(row)
             is_aiters = _is_row_major(row, columns, family, defaults, file, workload)
-            known = (*columns, *aiter.OWN_COLUMNS) if is_aiters else tuple(columns)
+            used = {*columns, *aiter.PROBLEM_COLUMNS} if is_aiters else set(columns)
+            known = {*used, *aiter.RESULT_COLUMNS} if is_aiters else used
             if ignored := [title for key, title in header.items() if key not in known]:
                 workload.notes.add(file, f"these columns are ignored: {', '.join(ignored)}")
-        if missing := [size.upper() for size in "mnk" if size not in row.cells]:
-            raise InputError(row.place, f"{', '.join(missing)} is empty; fill it in")
-        fields = {
-            name: _read_cell(name, row.cells[key])
-            for key, name in columns.items()
-            if key in row.cells
-        }
-        calls = fields.pop("calls", 1)
-        if 0 in (calls, fields["m"], fields["n"], fields["k"], fields.get("batch")):
-            workload.skipped.add(row.place, "a size is 0" if calls else "it has 0 calls")
+        if not is_usable(row, used, workload):
             continue
-        if is_aiters:
-            fields = aiter.aiter_fields(row, fields, family, defaults, workload)
-        _add(row.place, with_defaults(fields, defaults, workload), calls, workload)
+        try:
+            _read_row(row, columns, family if is_aiters else None, defaults, workload)
+        except InputError as error:
+            if row.is_ended or workload.listed == listed_before:
+                raise
+            workload.skipped.add(row.place, f"the file ends within this row: {error.message}")
+
+
+def _read_row(
+    row: TableRow,
+    columns: dict[str, str],
+    family: aiter.Family | None,
+    defaults: InputDefaults,
+    workload: Workload,
+) -> None:
+    """Adds a row's problem. `family` is None unless the table is aiter's."""
+    if missing := [size.upper() for size in "mnk" if size not in row.cells]:
+        raise InputError(row.place, f"{', '.join(missing)} is empty; fill it in")
+    fields = {
+        name: _read_cell(name, row.cells[key]) for key, name in columns.items() if key in row.cells
+    }
+    calls = fields.pop("calls", 1)
+    if 0 in (calls, fields["m"], fields["n"], fields["k"], fields.get("batch")):
+        workload.skipped.add(row.place, "a size is 0" if calls else "it has 0 calls")
+        return
+    if family:
+        fields = aiter.aiter_fields(row.cells, row.place, fields, family, defaults, workload)
+    _add(row.place, with_defaults(fields, defaults, workload), calls, workload)
 
 
 def _add(place: str, fields: Fields, calls: int, workload: Workload) -> None:
@@ -87,6 +105,7 @@ def _is_row_major(
     workload: Workload,
 ) -> bool:
     if not _BLAS_FIELDS.isdisjoint(columns.values()):
+        workload.column_major[file] = "a table that describes A and B, as by transposes or lds,"
         return False
     if aiter.has_aiter_columns(row):
         workload.notes.add(file, _AS_AITERS)

@@ -1,20 +1,25 @@
 """This module presents what a run would do, as text and as JSON, for `sweep plan`."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, fields
+from operator import attrgetter
 from typing import Any
 
 from rich.console import Console
 
+from sweep.core.dtypes import why_gpu_lacks
 from sweep.core.errors import Unsupported
 from sweep.core.problem import Problem
 from sweep.core.units import count, format_bytes
 from sweep.core.workload import Timing, Workload
-from sweep.report.console import say, table
+from sweep.report.console import say
 from sweep.report.spaces import print_spaces, spaces_as_dicts
+from sweep.report.table import Table
 from sweep.worker.operands.buffers import require_measurable
 
 _MOST_ROWS = 100
+_SIZES = ("m", "n", "k", *(f"{prefix}{name}" for prefix in ("ld", "stride_") for name in "abcde"))
+_without_sizes = attrgetter(*(each.name for each in fields(Problem) if each.name not in _SIZES))
 
 
 def _refusal(problem: Problem, arch: str | None) -> str | None:
@@ -22,7 +27,24 @@ def _refusal(problem: Problem, arch: str | None) -> str | None:
         require_measurable(problem.for_arch(arch or ""))
     except Unsupported as refusal:
         return str(refusal)
-    return None
+    if not arch:
+        return None
+    types = filter(None, (*problem.types, problem.bias_type, problem.e_type))
+    return next(filter(None, (why_gpu_lacks(dtype, arch) for dtype in types)), None)
+
+
+def _refusals(problems: Iterable[Problem], arch: str | None) -> dict[Problem, str]:
+    """Returns the problems that cannot run, each with its reason."""
+    by_kind: dict[object, str | None] = {}
+    found = {}
+    for problem in problems:
+        # A log has many sizes of few kinds, and only in a batch do the sizes matter here.
+        key = _without_sizes(problem) if problem.batch == 1 else problem
+        if key not in by_kind:
+            by_kind[key] = _refusal(problem, arch)
+        if reason := by_kind[key]:
+            found[problem] = reason
+    return found
 
 
 def _shown(problem: Problem, arch: str | None) -> Problem:
@@ -32,6 +54,7 @@ def _shown(problem: Problem, arch: str | None) -> Problem:
 def plan_as_dict(
     workload: Workload, arch: str | None, solutions: Mapping[Problem, int]
 ) -> dict[str, Any]:
+    refusals = _refusals(workload.entries, arch)
     return {
         "entries": workload.listed,
         "problems": [
@@ -42,7 +65,7 @@ def plan_as_dict(
                 "from_rocblas": entry.from_rocblas,
                 "timing": vars(entry.timing),
                 "solutions": solutions.get(problem),
-                "unsupported": _refusal(problem, arch),
+                "unsupported": refusals.get(problem),
             }
             for problem, entry in workload.entries.items()
         ],
@@ -116,7 +139,7 @@ def print_plan(
     if solutions:
         headers.append(">solutions")
     if rows:
-        console.print(table(headers, rows))
+        console.print(Table(headers, rows))
     if len(entries) > _MOST_ROWS:
         say(console, f"... and {len(entries) - _MOST_ROWS:,} more, which --json lists")
     say(console, f"{count(len(entries), 'distinct problem')} from {workload.listed:,} listed")
@@ -125,7 +148,7 @@ def print_plan(
         layers = count(len(sequence.layers), "layer")
         say(console, f"{sequence.name}: {layers} timed as one pass, by {how}")
     print_spaces(console, workload, arch)
-    refusals = [(problem, why) for problem in workload.entries if (why := _refusal(problem, arch))]
+    refusals = list(_refusals(workload.entries, arch).items())
     for problem, reason in refusals[:_MOST_ROWS]:
         say(console, f"cannot run {problem}: {reason}", "yellow")
     if len(refusals) > _MOST_ROWS:

@@ -102,6 +102,35 @@ def test_each_consumers_own_rules_apply(faults, form, old, new, expected):
     assert faults(FILES[form].replace(old, new)) == expected
 
 
+@pytest.mark.parametrize("form", FILES)
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "cause"),
+    [
+        ("\n", "\r", "line_ending", "carriage return (CR)"),
+        (",", ";", "separator", "semicolons"),
+        (",", "\t", "separator", "tabs"),
+    ],
+)
+def test_a_wrong_separator_is_the_one_fault(tmp_path, form, old, new, kind, cause):
+    (path := tmp_path / "file").write_bytes(FILES[form].replace(old, new).encode())
+    found = check.check_file(str(path))
+    [fault] = found.faults
+    assert (found.format, found.entries, fault.kind) == (form, 2, kind)
+    assert cause in fault.message
+
+
+@pytest.mark.parametrize("form", FILES)
+def test_a_stray_carriage_return_is_no_crash(faults, form):
+    assert faults(FILES[form].replace("4096", "40\r96", 1))
+
+
+@pytest.mark.parametrize("form", FILES)
+def test_utf_16_is_named(tmp_path, form):
+    (path := tmp_path / "file").write_text(FILES[form], encoding="utf-16")
+    with pytest.raises(InputError, match="is encoded as UTF-16"):
+        check.check_file(str(path))
+
+
 def test_a_file_without_entries_is_a_fault(faults):
     assert faults("Git Version: fa9cdd18\n") == [("empty", 1)]
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sweep.core.errors import InputError
 from sweep.core.problem import Problem
 
 COMMAND = "rocblas-bench -f gemm -m 256 -n 384 -k 512"
@@ -33,6 +34,10 @@ def calls(workload):
         f"{COMMAND} &",
         f"time ({COMMAND})",
         f"echo start; {COMMAND}",
+        f"`{COMMAND}`",
+        f"We ran ``./{COMMAND}``, with `-i 5` later.",
+        f"```sh\n$ {COMMAND}```",
+        f"time=`{COMMAND} | tail -1`",
         f"#{COMMAND} --beta 1\n{COMMAND}",
         f"cd build # {COMMAND} --beta 1\n{COMMAND}",
         f"{COMMAND} #./{COMMAND} --beta 1",
@@ -76,10 +81,11 @@ def test_stray_bytes_in_a_log_do_no_harm(read):
         ("rocblas-bench --yaml sizes.yaml", "it takes its problems from a --yaml file"),
         ("hipblaslt-bench -m 0 -n 2 -k 3", "a size of 0"),
         ("hipblaslt-bench -m $m -n 2 -k 3", "it uses shell variables"),
+        ("hipblaslt-bench -m `expr 1` -n 2 -k 3", "it uses shell variables"),
         ("hipblaslt-bench $ARGUMENTS", "it uses shell variables"),
         ("hipblaslt-bench -m '1 -n 2 -k 3", "it has an unclosed quote"),
         ("$UNSET -m 1 -n 2 -k 3", "it has a GEMM's options, but no bench program"),
-        ("48 --lda 48 --transA T --transB N", "it has a GEMM's options, but no bench program"),
+        ("my-tool --lda 48 --transA T --transB N", "it has a GEMM's options, but no bench program"),
     ],
 )
 def test_what_is_left_out_has_a_place_a_reason_and_a_count(read, line, reason):
@@ -98,7 +104,7 @@ def test_a_file_of_another_programs_commands_says_so(read):
 @pytest.mark.parametrize("rest", ["\n  --beta 1\n", " \\\n# --alpha 2 \\\n  --beta 1\n"])
 def test_options_that_lost_their_command_are_not_dropped(refusal, rest):
     assert refusal(f"\n{COMMAND}{rest}") == (
-        "in:2: the line below this command begins with --beta; "
+        "in:2: this command seems wrapped onto the line below; "
         "join the two, or end each line but the last with a backslash"
     )
 
@@ -120,7 +126,7 @@ def test_a_cut_last_line_is_explained(read):
     ]
 
 
-@pytest.mark.parametrize("intruder", ["\n", "Killed\n", "step 7\n --ldb 48\n", ""])
+@pytest.mark.parametrize("intruder", ["\n", "Killed\n", "step 7\n", ""])
 def test_a_line_broken_off_within_a_log_is_left_out(read, intruder):
     workload = read(f"{HIPBLASLT_LINE[:43]}{intruder}{HIPBLASLT_LINE}\n")
     assert calls(workload) == {LOGGED: 1}
@@ -156,7 +162,77 @@ def test_a_bad_line_in_a_short_script_is_an_error(refusal):
 
 
 def test_a_log_with_no_good_line_is_an_error(refusal):
-    assert refusal(f"{HIPBLASLT_LINE} --new 1\n" * 30).startswith("in:1: '--new' is not an option")
+    assert refusal(f"{HIPBLASLT_LINE} -r f65_r\n" * 30).startswith("in:1: -r is 'f65_r'")
+
+
+@pytest.mark.parametrize(
+    ("option", "remedy"),
+    [
+        ("--new 1", "correct or remove it"),
+        ("--transposeA T", "did you mean --transA?"),
+        ("--lda=200", "write --lda 200"),
+    ],
+)
+def test_an_unknown_option_costs_only_its_line(read, option, remedy):
+    workload = read(f"hipblaslt-bench -m 1 -n 2 -k 3 {option}\n{COMMAND}\n")
+    assert calls(workload) == {PROBLEM: 1}
+    assert workload.skipped.lines() == [
+        f"in:1: {option.split()[0]!r} is not an option of hipblaslt-bench; {remedy}"
+    ]
+
+
+TYPED = "hipblaslt-bench -r bf16_r -m 640 -n 48 --transA T --scaleAlpha_vector -i 50 -k 3840"
+
+
+@pytest.mark.parametrize("strip", [str, str.strip], ids=["exact", "stripped"])
+@pytest.mark.parametrize("line", [TYPED, HIPBLASLT_LINE, ROCBLAS_LINE])
+def test_a_command_wrapped_anywhere_is_never_another_problem(read, line, strip):
+    whole = set(read(f"{line}\n").entries)
+    once = [[line[:at], line[at:]] for at in range(1, len(line))]
+    often = [[line[at : at + w] for at in range(0, len(line), w)] for w in range(30, len(line))]
+    for pieces in once + often:
+        try:
+            found = set(read("\n".join(map(strip, pieces)) + "\n").entries)
+        except InputError as error:
+            assert error.place == "in:1", pieces
+        else:
+            assert found <= whole, pieces
+
+
+def test_a_wrapped_command_is_named_as_such(read, refusal):
+    wrapped = "hipblaslt-bench -m 64 -n 48 -k 38\n40 --batch_count 4\n"
+    assert refusal(wrapped).startswith("in:1: this command seems wrapped")
+    workload = read(f"{HIPBLASLT_LINE}\n{wrapped}")
+    assert calls(workload) == {LOGGED: 1}
+    assert workload.skipped.lines()[0].startswith("in:2: this command seems wrapped")
+
+
+@pytest.mark.parametrize("last", ["", " --initialization hpl", " -v 1", " --flags 0"])
+@pytest.mark.parametrize(
+    "below",
+    ["done", "fi", "sleep 1", "python -m pytest", "tail -n 5 log", "python x.py --device 0", "---"],
+)
+def test_the_next_line_of_a_script_is_not_taken_for_the_rest_of_a_command(read, last, below):
+    assert calls(read(f"{COMMAND}{last}\n{below}\n")) == {PROBLEM: 1}
+
+
+def test_a_number_below_a_logged_command_that_recurs_is_other_output(read):
+    assert list(calls(read(f"{ROCBLAS_LINE}\n17\n{ROCBLAS_LINE}\n")).values()) == [2]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-m {} -n 2 -k 3 --lda 99 --batch_count {}",
+        "-m {} -n 2 -k 3 --sizem {}",
+        "--sizem {} -n 2 -k 3 -m {}",
+        "--batch_count {} --batch {} --stride_a 9876543210",
+        "--grouped_gemm -m {} -n {}",
+    ],
+)
+def test_commands_that_differ_in_numbers_read_as_each_does_alone(problems, options):
+    lines = [f"hipblaslt-bench {options.format(*pair)}\n" for pair in [(5, 5), (6, 5), (7, 8)]]
+    assert set(problems("".join(lines))) == {each for line in lines for each in problems(line)}
 
 
 def test_many_kinds_of_damage_are_all_counted_in_few_lines(read):

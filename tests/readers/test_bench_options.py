@@ -102,6 +102,11 @@ def test_rocblas_options(read, options, fields, note):
         ("--gradient --bias_source a", {"extras": ("bias_source=a", "gradient")}, ""),
         ("--grouped_gemm -m 200", {"extras": ("grouped_gemm=200,300,400,200",)}, ""),
         ("--splitk 4", {}, "--splitk and --wgm are ignored"),
+        ("--scaleA --scaleB", {"scale_a": "scalar", "scale_b": "scalar"}, ""),
+        ("-v 1 --HMM 0 --algo 0 --c_noalias_d --grouped_gemm 0 --bias_vector false", {}, ""),
+        ("--scaleD_vector", {"extras": ("scaleD_vector",)}, ""),
+        ("--adaptive --adaptive_max_iters 9", {}, "--adaptive is ignored"),
+        ("--sm_count_target 64 --cotenant-cus 0", {}, "--sm_count_target is ignored"),
         ("--solution_index -2000000000", {}, "--solution_index is ignored"),
     ],
 )
@@ -120,6 +125,13 @@ def test_hipblaslt_options(read, options, fields, note):
 def test_scales_and_bounds_that_do_not_exist(read, options, complaint):
     with pytest.raises(InputError, match=f"in:1.*{complaint}"):
         read(f"{HIPBLASLT} {options}\n")
+
+
+def test_the_options_of_older_rocblas_releases(read):
+    line = f"{ROCBLAS} -f gemm_ex --ldd 999 --arithmetic_check none --atomics_not_allowed 1"
+    old = read(f"{line} --c_noalias_d --flush_malloc_size 5000\n")
+    assert old.entries == read(f"{line} --outofplace --flush_memory_size 5000\n").entries
+    assert [each.ldd for each in old.entries] == [999]
 
 
 def test_rocblas_defaults_for_sizes_and_leading_dimensions(read):
@@ -150,8 +162,6 @@ def test_timing(read, line, timing):
         (f"{ROCBLAS} -f", "-f has no value", "add one after it"),
         ("rocblas-bench \u2013f gemm", "'\u2013f' is not an option", "typographic dash"),
         (f"{HIPBLASLT} --lda --ldb 4", "--lda has no value", "add one after it"),
-        (f"{HIPBLASLT} --transposeA T", "'--transposeA' is not an option", "mean --transA?"),
-        (f"{HIPBLASLT} --lda=200", "'--lda=200' is not an option", "write --lda 200"),
         (f"{HIPBLASLT} loss 0.3", "'loss' is not an option", "other output broke into it"),
         (f"{HIPBLASLT} -m 1k", "-m is '1k'", "write digits only"),
         (f"{HIPBLASLT} -m -4", "-m is '-4'", "use 0 to 2147483647"),

@@ -17,7 +17,6 @@ SAVED_AS = {
     "byte-order mark": lambda text: "\ufeff" + text,
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
-    "no last line end": str.rstrip,
     "trailing spaces": lambda text: text.replace("\n", "  \n"),
     "no-break spaces": lambda text: text.replace(" ", "\xa0"),
     "indented": lambda text: "  " + text.replace("\n", "\n  "),
@@ -33,6 +32,15 @@ def test_a_file_as_saved_reads_like_the_clean_one(read, name, change):
     clean, saved = read(text), read(SAVED_AS[change](text))
     assert (saved.entries, saved.sequences) == (clean.entries, clean.sequences)
     assert saved.skipped.lines() == saved.notes.lines() == []
+
+
+@pytest.mark.parametrize("name", ["bench.sh", "table.csv", "profile.yaml", *YAML_EXAMPLES])
+def test_a_last_line_with_no_line_end_is_read_and_noted(read, name):
+    text = (ROOT / "configs" / name).read_text()
+    clean, saved = read(text), read(text.rstrip())
+    assert saved.entries == clean.entries
+    [note] = set(saved.notes.lines()) - set(clean.notes.lines())
+    assert note.startswith(f"in:{len(text.splitlines())}: the file may be cut off")
 
 
 @pytest.mark.parametrize("name", YAML_EXAMPLES)
@@ -53,7 +61,9 @@ def test_an_identifying_key_need_not_come_first_in_json(problems):
         ("--- !!null\nm: 1", "in: is empty", "give a file"),
         ("# problems:\n#  - m: 1\n", "in: holds only comments", "give a file"),
         ("token,topk\n1,2\n", "in: is not in a known format", "`problems:` or `sizes:`"),
-        ("sizes: 1x2x3\n".encode("utf-16"), "in: is not in a known format", "not UTF-16"),
+        ("sizes: 1x2x3\n".encode("utf-16"), "in: is encoded as UTF-16", "save it as UTF-8"),
+        ("M,N,K\n1,2,3\n".encode("utf-16-le"), "in: is encoded as UTF-16", "iconv"),
+        ("\ufeffM,N,K\n1,2,3\n".encode("utf-16-be"), "in: is encoded as UTF-16", "iconv"),
         (gzip.compress(b"sizes: 1x2x3\n" * 9, mtime=0), "in: is not in a known", "compressed"),
         ("m: 1\n\tn: 2\n", r"in:2: '\tn: 2' is not valid YAML", "spaces, not tabs"),
         ("m: [1, 2\nn: 2\nk: 3\n", "in:1: 'm: [1, 2' is not valid YAML", "brackets"),

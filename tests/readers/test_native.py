@@ -153,7 +153,7 @@ def test_errors(refusal, text, start, remedy):
 
 
 def test_the_limit_counts_earlier_problems_but_not_their_calls(monkeypatch, tmp_path):
-    monkeypatch.setattr(native, "MOST_PROBLEMS", 3)
+    monkeypatch.setattr("sweep.readers.expansion.MOST_PROBLEMS", 3)
     log, sizes = tmp_path / "log", tmp_path / "sizes"
     log.write_text("hipblaslt-bench -m 1 -n 2 -k 3\n" * 9)
     sizes.write_text("sizes: [1x1x1, 2x2x2]")

@@ -76,10 +76,25 @@ def test_options_supply_what_is_left_out(read, text):
     ],
 )
 def test_options_never_override_and_say_so(read, text):
-    workload = read(text, **ALL_DEFAULTS, order="row")
+    workload = read(text, **ALL_DEFAULTS, order="column")
     assert list(workload.entries) == [Problem.create(1, 2, 3)]
     places = [each["place"] for each in workload.notes.as_dicts()]
     assert places[-4:] == ["--dtype", "--trans", "--batch", "--order"]
+
+
+@pytest.mark.parametrize("text", ["M,N,K,transA\n1,2,3,T\n", "sizes: 1x2x3\n", None])
+def test_row_order_is_refused_where_it_cannot_be_obeyed(tmp_path, text):
+    (path := tmp_path / "in").write_text(text or "")
+    inputs = ([path], []) if text else ([], ["1x2x3"])
+    with pytest.raises(InputError, match=r"only for a bare table.*is always column-major"):
+        read_files(*inputs, InputDefaults(order="row"))
+
+
+def test_row_order_names_the_inputs_that_it_does_not_turn(tmp_path):
+    (path := tmp_path / "in").write_text("M,N,K\n1,2,3\n")
+    workload = read_files([path], ["4x5x6"], InputDefaults(order="row"))
+    assert [(each.m, each.n) for each in workload.entries] == [(2, 1), (4, 5)]
+    assert workload.notes.lines()[-1].startswith("--size: --order row is only for a bare table")
 
 
 def test_a_config_takes_the_batch_but_keeps_its_types(tmp_path):

@@ -75,7 +75,7 @@ def test_a_written_row_may_hold_lists(problems):
 
 
 def test_a_blurred_alpha_and_an_unknown_key_are_noted(read):
-    first, second = read(ROW.replace("alpha: 1", "alpha: 2, novelty: 1")).notes.lines()
+    first, second = read(ROW.replace("alpha: 1", "alpha: 2, novelty: 1") + "\n").notes.lines()
     assert "as 2" in first
     assert "'novelty' is not known" in second
 

@@ -42,7 +42,7 @@ def test_a_table_as_saved_reads_like_the_clean_one(problems, text):
         ('M,N,K\n1,2,"1,024"', "in:2: K is '1,024', whose separator may mark thousands"),
         ("M;N;K\n\n4.000;2;3", "in:3: M is '4.000', whose separator may mark thousands"),
         ("M,N,K\n1,2,4,096", "in:2: this row has 4 cells, and the header 3"),
-        ("M,N,K\n1,2,1.02E+03", "in:2: K is '1.02E+03', which is not a whole number"),
+        ("M,N,K\n1,2,1.025E+02", "in:2: K is '1.025E+02', which is not a whole number"),
         ("M,N,K\n#REF!,2,3", "in:2: M is '#REF!', which is not a whole number"),
         ("title\nM,N,K\n1,,3", "in:3: N is empty"),
         ('M,N,K\n1,2,"3\n4,5,6', "in:2: is not valid CSV"),
@@ -91,6 +91,76 @@ def test_a_bare_table_is_aiters_by_its_name_or_by_the_option(read, name, order, 
 )
 def test_aiters_types_come_from_the_name_before_the_option(problems, name, dtype, problem):
     assert problems(BARE, name, dtype=dtype) == [problem]
+
+
+@pytest.mark.parametrize(
+    ("name", "weights", "inputs", "extras"),
+    [
+        ("a6w4_asm_untuned_gemm.csv", "f4", "f6", "blockscale"),
+        ("a4w6_asm_tuned_gemm.csv", "f6", "f4", "blockscale"),
+        ("a6w6_blockscale_tuned_gemm.csv", "f6", "f6", "blockscale"),
+        ("a8w4_untuned_gemm.csv", "f4", "f8", "blockscale"),
+        ("a16wfp4_untuned_gemm.csv", "f4", "bf16", "blockscale"),
+        ("w4a16_untuned_gemm.csv", "f4", "bf16", "blockscale"),
+        ("mxfp8fp4_untuned_gemm.csv", "f4", "f8", "blockscale"),
+        ("mxfp8_untuned_gemm.csv", "f8", "f8", "blockscale mxscale"),
+        ("a8w8_mxscale_untuned_gemm.csv", "f8", "f8", "blockscale mxscale"),
+        ("a16w8_mxfp8_asm_tuned_gemm.csv", "f8", "bf16", "blockscale mxscale"),
+        ("a8w8_blockscale_group32_tuned_gemm.csv", "f8", "f8", "blockscale mxscale"),
+        ("a8w8_bpreshuffle_mxfp8_tuned_gemm.csv", "f8", "f8", "blockscale bpreshuffle mxscale"),
+        ("a8w8_blockscale_wpreshuffle_tuned_gemm.csv", "f8", "f8", "blockscale bpreshuffle"),
+        ("a8w8_tuned_gemm_model_mxfp4.csv", "i8", "i8", ""),
+    ],
+)
+def test_aiters_block_scaled_tables_keep_their_types(problems, name, weights, inputs, extras):
+    [problem] = problems(BARE, name)
+    assert (problem.types, problem.extras) == (
+        (weights, inputs, "bf16", "bf16"),
+        tuple(extras.split()),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "cell", "is_block_scaled"),
+    [
+        ("a8w8_mxscale_tuned_gemm.csv", "q_dtype_w", "torch.float8_e4m3fn", True),
+        ("a16w8_mxfp8_tuned_gemm.csv", "dtype", "torch.bfloat16", True),
+        ("a8w2_tuned_gemm.csv", "us", "1.5", True),
+        ("renamed.csv", "kernelName", "f6f4gemm_bf16_per1x32Fp6Fp4", True),
+        ("model_mxfp4_untuned_gemm.csv", "dtype", "torch.bfloat16", False),
+    ],
+)
+def test_block_scales_with_columns(problems, name, column, cell, is_block_scaled):
+    [problem] = problems(f"cu_num,M,N,K,{column}\n256,1,2,3,{cell}\n", name)
+    assert ("blockscale" in problem.extras) == is_block_scaled
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\n1,2,3,True,torch.float16,9\n"])
+@pytest.mark.parametrize("row", ["4,5", "4,5,6", "4,5,6,True"])
+def test_a_short_row_is_left_out(read, row, end):
+    workload = read(f"M,N,K,bias,outdtype,us\n1,2,3,True,torch.float16,9\n{row}{end}")
+    assert list(workload.entries) == [linear("bf16", "f16", bias_type="f16")]
+    [line] = workload.skipped.lines()
+    assert line.startswith("in:3: this row ends before its")
+
+
+def test_a_row_that_lacks_only_unread_cells_is_kept_if_its_line_is_ended(read):
+    ended, cut = (read(f"M,N,K,remark\n1,2,3,x\n4,5,6{end}") for end in ("\n", ""))
+    assert (len(ended.entries), len(cut.entries)) == (2, 1)
+    assert any(line.startswith("in:3: this row ends before") for line in ended.notes.lines())
+
+
+def test_a_last_cell_that_is_cut_off_costs_only_its_row(read):
+    workload = read("M,N,K,dtype\n1,2,3,f32\n4,5,6,bf1")
+    assert list(workload.entries) == [Problem.create(1, 2, 3)]
+    assert workload.skipped.lines()[0].startswith("in:3: the file ends within this row: dtype is")
+
+
+@pytest.mark.parametrize("row", ["7.68E+02;48;1.28E+03", "7,68E+02;48;1280", "768;48;128e1"])
+def test_a_spreadsheets_exponents_are_read_and_noted(read, row):
+    workload = read(f"M;N;K\n{row}\n")
+    assert list(workload.entries) == [Problem.create(768, 48, 1280)]
+    assert any("in:2: " in line and "may have rounded" in line for line in workload.notes.lines())
 
 
 def test_aiters_columns_outrank_name_and_options(problems):

@@ -242,7 +242,7 @@ def test_alpha_and_beta_are_codes(problems):
     ids=lambda text: text[-20:],
 )
 def test_nothing_is_dropped_silently(read, text, note):
-    [line] = read(text).notes.lines()
+    [line] = read(f"{text}\n").notes.lines()
     assert note in line
 
 

@@ -87,8 +87,29 @@ def test_the_text(script):
     ]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "arch", "reason"),
+    [
+        ("f8_ocp", "gfx942", "gfx942 has no f8_ocp, since its fp8 is FNUZ; use f8_fnuz"),
+        ("bf8_fnuz", "gfx950", "gfx950 has no bf8_fnuz, since its fp8 is OCP; use bf8_ocp"),
+        ("f8_fnuz", "sm_90", "sm_90 has no f8_fnuz"),
+        ("f8", "gfx90a", "gfx90a has no fp8"),
+        ("f8_ocp", "gfx1100", "gfx1100 has no fp8"),
+        ("f8", "sm_80", "sm_80 has no fp8"),
+        ("f8", "gfx942", None),
+        ("f8_ocp", "gfx1201", None),
+        ("bf16", "gfx90a", None),
+    ],
+)
+def test_a_type_that_the_gpu_lacks_cannot_run(dtype, arch, reason):
+    arguments = "--size", "64x64x64", "--dtype", dtype, "--arch", arch
+    [problem] = json.loads(plan(*arguments, "--json"))["problems"]
+    assert problem["unsupported"].startswith(reason) if reason else problem["unsupported"] is None
+    assert ("cannot run" in plan(*arguments)) == bool(reason)
+
+
 def test_long_lists_say_how_much_is_not_shown(tmp_path):
-    (tmp_path / "in").write_text("m: 1..103\nn: 1\nk: 1\ndtype: f4")
+    (tmp_path / "in").write_text("m: 1..103\nn: 1\nk: 1\ndtype: f4\n")
     lines = plan(tmp_path / "in").splitlines()
     assert lines[101] == "... and 3 more, which --json lists"
     assert lines[203:] == ["... and 3 more that cannot run"]

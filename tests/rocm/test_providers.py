@@ -137,8 +137,10 @@ EPILOGUES += [{"activation": "gelu", "e_type": "f16"}, {"alpha_vector": True}]
 @pytest.mark.parametrize(
     ("name", "variables"),
     [
+        ("hipblaslt", {"HIPBLASLT_LOG_MASK": "2"}),
         ("hipblaslt", {"HIPBLASLT_LOG_MASK": "32"}),
         ("hipblaslt", {"HIPBLASLT_LOG_MASK": "64"}),
+        ("rocblas", {"ROCBLAS_LAYER": "1"}),
         ("rocblas", {"ROCBLAS_LAYER": "2"}),
         ("rocblas", {"ROCBLAS_LAYER": "4"}),
     ],
@@ -152,6 +154,6 @@ def test_the_librarys_log_of_our_launches_reads_back_as_the_problems(tmp_path, n
         subprocess.run(
             command, env=os.environ | variables, stdout=stream, stderr=stream, check=True
         )
-    if name == "hipblaslt":
+    if name == "hipblaslt" and variables["HIPBLASLT_LOG_MASK"] != "2":
         cases.remove({"dtype": "f16", "compute_type": "f16"})  # which it logs as f32
     assert set(read_files([str(log)]).entries) == {Problem.create(*SIZE, **each) for each in cases}

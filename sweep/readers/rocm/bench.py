@@ -3,18 +3,20 @@
 Repeats count as calls, and lines that were cut off are left out.
 """
 
-import re
 import shlex
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from sweep.core.errors import InputError
 from sweep.core.workload import Entry, Workload
-from sweep.readers.native import MOST_PROBLEMS
+from sweep.readers.expansion import MOST_PROBLEMS
 from sweep.readers.rocm.bench_calls import BenchCall, LeftOut
-from sweep.readers.rocm.bench_options import is_option, read_call
-from sweep.readers.rocm.shell import Command, find_commands, plain_lines
+from sweep.readers.rocm.bench_options import CallReader, UnknownOption, read_call
+from sweep.readers.rocm.shell import Command, Tally, find_commands, plain_lines
+from sweep.readers.unreadable import skip_unreadable
 
 # A logger prints these late in its line, on every line of a function or on none.
 _LATE_OPTIONS = {"--ldc", "--batch_count", "--compute_type", "--activation_type"}
@@ -23,7 +25,10 @@ _ENDS_TOO_SOON = LeftOut(
 )
 # With fewer calls, and none of them logged, a bad line is a typo that its author will want to fix.
 _CALLS_OF_A_LOG = 20
-_MOST_REASONS_NAMED = 20
+_SEEMS_WRAPPED = (
+    "this command seems wrapped onto the line below; "
+    "join the two, or end each line but the last with a backslash"
+)
 
 
 class _Logged(NamedTuple):
@@ -35,7 +40,7 @@ class _Logged(NamedTuple):
 
 def mentions_bench_command(text: str) -> bool:
     return "-bench" in text and any(
-        command.library for _, command in find_commands(plain_lines([text]))
+        command.library for command, _ in find_commands(plain_lines([text]))
     )
 
 
@@ -46,14 +51,17 @@ def mentions_bench_sizes(text: str) -> bool:
 
 def read_bench_commands(lines: Iterable[str], file: str, workload: Workload) -> list[Entry]:
     """Adds the commands to the workload, and returns an entry for each distinct one."""
-    first_line, repeats = _tally(lines, file)
-    logged = _logged_lines(repeats)
+    tallies = _tally(lines, file)
+    logged = _logged_lines(tallies)
     errors: list[tuple[InputError, int]] = []
     entries: list[Entry] = []
-    for command, count in repeats.items():
-        place = f"{file}:{first_line[command]}"
+    reader = CallReader()
+    for command, tally in tallies.items():
+        place, count = f"{file}:{tally.first_line}", tally.count
         try:
-            found = _cut_off(command, count, logged) or _read_command(command, place)
+            if command.is_wrapped and not _is_logged_whole(command, tallies):
+                raise InputError(place, _SEEMS_WRAPPED)
+            found = _cut_off(command, count, logged) or _read_command(command, place, reader)
         except InputError as error:
             if not (logged and command.ends_file and _looks_logged(command.arguments.split())):
                 errors.append((error, count))
@@ -65,62 +73,57 @@ def read_bench_commands(lines: Iterable[str], file: str, workload: Workload) -> 
         found.add_to(workload, place, calls=count, listed=count)
         entries.append(Entry(found.problem, found.timing, count, from_rocblas=found.from_rocblas))
     calls = sum(entry.calls for entry in entries)
-    if errors and not (calls >= _CALLS_OF_A_LOG or (calls and logged)):
-        raise errors[0][0]
-    _skip_unreadable(errors, workload)
+    typos = [error for error, _ in errors if not isinstance(error, UnknownOption)]
+    if typos and not (calls >= _CALLS_OF_A_LOG or (calls and logged)):
+        raise typos[0]
+    skip_unreadable(errors, workload)
     return entries
 
 
-def _skip_unreadable(errors: Iterable[tuple[InputError, int]], workload: Workload) -> None:
-    """Skips unreadable lines. Each fails in its own way, so only the first reasons are named."""
-    named: set[str] = set()
-    for error, count in errors:
-        if len(named) < _MOST_REASONS_NAMED:
-            named.add(error.message)
-        reason = error.message if error.message in named else "more lines that cannot be read"
-        workload.skipped.add(error.place, reason, count)
+def _is_logged_whole(command: Command, tallies: Mapping[Command, Tally]) -> bool:
+    """Says whether a log has the command elsewhere, so that the line below is other output."""
+    return "--ldc" in command.arguments and command._replace(is_wrapped=False) in tallies
 
 
-def _tally(lines: Iterable[str], file: str) -> tuple[dict[Command, int], dict[Command, int]]:
-    """Returns the first line number of each command, and how often it occurs."""
-    tallies: dict[Command, list[int]] = {}
-    for number, command in find_commands(lines):
-        if tally := tallies.get(command):
-            tally[1] += 1
-        elif len(tallies) < MOST_PROBLEMS:
-            tallies[command] = [number, 1]
-        else:
-            raise InputError(
-                f"{file}:{number}",
-                f"there are over {MOST_PROBLEMS:,} different commands; split the file",
-            )
-    first_line = {command: number for command, (number, _) in tallies.items()}
-    return first_line, {command: count for command, (_, count) in tallies.items()}
+def _tally(lines: Iterable[str], file: str) -> dict[Command, Tally]:
+    tallies = dict(islice(find_commands(lines), MOST_PROBLEMS + 1))
+    if len(tallies) > MOST_PROBLEMS:
+        raise InputError(
+            f"{file}:{tallies.popitem()[1].first_line}",
+            f"there are over {MOST_PROBLEMS:,} different commands; split the file",
+        )
+    return tallies
 
 
-def _looks_logged(words: list[str]) -> bool:
+def _looks_logged(words: Sequence[str]) -> bool:
     """Says whether the command begins as a library's logger begins it."""
     return "--api_method".startswith(words[0]) or words[0] == "-f"
 
 
-def _option_order(words: list[str]) -> tuple[str, ...]:
+def _option_order(arguments: str) -> tuple[str, ...]:
+    # Without their digits, a log's commands are few, and each is split only once.
+    return _options_in(arguments.encode().translate(None, b"0123456789"))
+
+
+@lru_cache(1024)
+def _options_in(arguments: bytes) -> tuple[str, ...]:
+    words = arguments.decode().split()
     return tuple(word for word in words if word[0] == "-" and word[-1].isalpha())
 
 
-def _logged_lines(repeats: Mapping[Command, int]) -> dict[tuple[str, ...], _Logged]:
+def _logged_lines(tallies: Mapping[Command, Tally]) -> dict[tuple[str, ...], _Logged]:
     """Groups the complete logged commands by their first two words, such as `-f gemm_ex`."""
-    logged: dict[tuple[str, ...], _Logged] = defaultdict(lambda: _Logged(set(), defaultdict(int)))
-    for command, count in repeats.items():
-        words = command.arguments.split()
-        if (
-            not command.ends_file
-            and "--alpha" in words
-            and "--ldc" in words
-            and _looks_logged(words)
-        ):
-            lines = logged[words[0], words[1]]
-            lines.late.update(_LATE_OPTIONS.intersection(words))
-            lines.orders[_option_order(words)] += count
+    counts: Counter[tuple[tuple[str, ...], tuple[str, ...]]] = Counter()
+    for command, tally in tallies.items():
+        if not command.ends_file:
+            beginning = tuple(command.arguments.split(maxsplit=2)[:2])
+            counts[beginning, _option_order(command.arguments)] += tally.count
+    logged: dict[tuple[str, ...], _Logged] = {}
+    for (beginning, order), count in counts.items():
+        if "--alpha" in order and "--ldc" in order and _looks_logged(beginning):
+            lines = logged.setdefault(beginning, _Logged(set(), {}))
+            lines.late.update(_LATE_OPTIONS.intersection(order))
+            lines.orders[order] = count
     return logged
 
 
@@ -131,9 +134,9 @@ def _cut_off(
 
     A short command is valid, so only the complete lines around it show that it was cut.
     """
-    words = command.arguments.split()
+    words, order = command.arguments.split(maxsplit=2), _option_order(command.arguments)
     whole = logged.get(tuple(words[:2]))
-    missing = whole.late.difference(words) if whole else set()
+    missing = whole.late.difference(order) if whole else set()
     # The cut may also fall within those two words, and turn gemm_ex into gemm.
     if command.ends_file and (missing or (logged and len(words) <= 2)):
         return _ENDS_TOO_SOON
@@ -141,7 +144,6 @@ def _cut_off(
         missing &= {"--compute_type"}
     elif whole and missing:
         # rocBLAS's lines look like typed ones, but those seldom keep the logger's exact order.
-        order = _option_order(words)
         longer = (
             lines
             for each, lines in whole.orders.items()
@@ -154,7 +156,7 @@ def _cut_off(
     return LeftOut(f"this logged command breaks off; if it is whole, add {max(missing)}")
 
 
-def _read_command(command: Command, place: str) -> BenchCall | LeftOut:
+def _read_command(command: Command, place: str, reader: CallReader) -> BenchCall | LeftOut:
     library, arguments = command.library, command.arguments
     if not library:
         return LeftOut("it has a GEMM's options, but no bench program's name before them")
@@ -162,14 +164,10 @@ def _read_command(command: Command, place: str) -> BenchCall | LeftOut:
         return LeftOut(
             "it uses shell variables, and inputs are never executed; write the values out"
         )
-    if command.option_below and is_option(library, command.option_below):
-        raise InputError(
-            place,
-            f"the line below this command begins with {command.option_below}; "
-            "join the two, or end each line but the last with a backslash",
-        )
+    if '"' not in arguments and "'" not in arguments:
+        return reader.read(library, arguments, place)
     try:
-        words = shlex.split(arguments) if re.search("[\"']", arguments) else arguments.split()
+        words = shlex.split(arguments)
     except ValueError:
         return LeftOut("it has an unclosed quote; close it")
     return read_call(library, words, place)

@@ -18,7 +18,11 @@ _GEMM_FUNCTIONS = {
 }
 # These change the computation, and have no field of their own in a Problem.
 _EXTRAS = """gradient amaxD amaxScaleA amaxScaleB swizzleA swizzleB batch_mode bias_stride scaleE
-    compute_input_typeA compute_input_typeB composite_compute_type"""
+    scaleD_vector compute_input_typeA compute_input_typeB composite_compute_type"""
+_UNSET_TYPES = ("default", "non-supported", "non-supported type", "invalid")
+# These steer how hipblaslt-bench times or launches a solution, and leave the problem as it is.
+_NOT_FOLLOWED = """adaptive sm_count_target cotenant-cus streamk_tile_scheduling
+    hybrid_assignment_policy uniform_summation_order"""
 _SCALE_LETTERS = {"s": 1, "v": 2}  # as in 2024
 # This maps hipSPARSELt's activations to how many arguments each takes.
 _SPARSE_ACTIVATIONS = {
@@ -46,7 +50,7 @@ class Options(dict[str, Value]):
 
     def output_type(self, name: str, default: str) -> str:
         """Returns the type, or `default` where it is absent or a log says that it is not set."""
-        unset = name not in self or self[name].text in ("default", "non-supported", "invalid")
+        unset = name not in self or self[name].text in _UNSET_TYPES
         return default if unset else self[name].element_type()
 
     def scale_mode(self, operand: str) -> int:
@@ -204,6 +208,11 @@ def _add_hipblaslt_fields(fields: dict[str, Any], options: Options, notes: list[
             f"{options.dashes}splitk and {options.dashes}wgm are ignored: "
             "each solution runs with its own values"
         )
+    notes += [
+        f"{options.dashes}{name} is ignored: solutions are launched and timed as usual"
+        for name in _NOT_FOLLOWED.split()
+        if name in options and options[name].text != "0"
+    ]
     fields["extras"] = _extras(options)
 
 

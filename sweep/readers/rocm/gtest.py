@@ -9,8 +9,10 @@ from sweep.core.problem import stored_shapes
 from sweep.core.units import MIB
 from sweep.core.workload import Workload
 from sweep.readers.defaults import InputDefaults
+from sweep.readers.expansion import Expansions
 from sweep.readers.rocm.bench_calls import NUMBERS, CallKind, LeftOut
-from sweep.readers.rocm.gtest_cases import MOST_CASES, Case, Expander, section
+from sweep.readers.rocm.gtest_cases import Case, Expander, section
+from sweep.readers.rocm.gtest_counts import CaseCounter
 from sweep.readers.rocm.gtest_yaml import Document, YamlMapping, items, load, scalar
 from sweep.readers.rocm.includes import Spliced
 from sweep.readers.rocm.yaml_calls import (
@@ -22,6 +24,7 @@ from sweep.readers.rocm.yaml_calls import (
     with_default_batch,
 )
 
+MOST_CASES = 5_000_000  # the whole of rocBLAS's suite has 1.6 million
 HEAD_CHARACTERS = 2 * MIB  # a format shows early, and the rest may be a very long log
 _BLANKS = r"(?:[ \t]*(?:#.*)?\r?\n)*+"
 _INCLUDE = re.compile(r"^[ \t]*include[ \t]*:[ \t]*\S+\.ya?ml\b", re.M | re.I)
@@ -34,6 +37,7 @@ _TESTS = re.compile(
 _BLOCK_LIST = re.compile(rf"{_BLANKS}(?:---{_BLANKS})?[ \t]*-\s+\w+ *:")
 _FUNCTION = re.compile(r"""function["']? *:""", re.I)
 _NUMBER_KEYS = (*NUMBERS, "scan")
+_GEMM_NAME = re.compile(r"(?:gemm|matmul|spmm)(?![a-z]|.*bad_arg)", re.I)
 _GROUPED = "gemm-sweep does not support grouped GEMMs, and does not time their members apart"
 _Key = tuple[object, ...]
 
@@ -45,7 +49,9 @@ def is_gtest(text: str) -> bool:
     return bool(_FUNCTION.search(head) and (_BLOCK_LIST.match(head) or _TESTS.search(head)))
 
 
-def read_gtest(text: str, path: str, defaults: InputDefaults, workload: Workload) -> None:
+def read_gtest(
+    text: str, path: str, defaults: InputDefaults, workload: Workload, expansions: Expansions
+) -> None:
     suites = [_Suite(document) for document in load(Spliced(text, path))]
     if not any(suite.tests for suite in suites):
         raise InputError(
@@ -66,10 +72,15 @@ def read_gtest(text: str, path: str, defaults: InputDefaults, workload: Workload
                     f"with this test, the lists multiply to over {MOST_CASES:,} cases; "
                     "shorten them, or choose tests by name",
                 )
-    tally = _Tally(defaults, workload)
-    for suite, test in wanted:
-        tally.count(suite, test)
-    tally.add_problems()
+            expansions.count(suite.most_problems(test), test.place)
+
+    def add_problems() -> None:
+        tally = _Tally(defaults, workload)
+        for suite, test in wanted:
+            tally.count(suite, test)
+        tally.add_problems()
+
+    expansions.submit(add_problems)
 
 
 class _Suite:
@@ -89,6 +100,20 @@ class _Suite:
         labels = declared or written & self.known_keys
         # These have no effect here, but upstream keeps cases apart by them.
         self.label_keys = list(labels - {*KIND_KEYS, *_NUMBER_KEYS})
+        self._problems = CaseCounter(self.expander.order, {*KIND_KEYS, *_NUMBER_KEYS})
+
+    def most_problems(self, test: YamlMapping) -> int:
+        """Returns an upper bound on the test's problems. Most of rocBLAS's tests have no GEMM."""
+        case = self._defaults | test
+        functions = [
+            name
+            for each in items(case.get("function", []))
+            for name in (each if isinstance(each, YamlMapping) else [each])
+            if name
+        ]
+        if functions and not any(map(_GEMM_NAME.search, functions)):
+            return 0
+        return self._problems.most_cases(case)
 
     def names(self, test: YamlMapping) -> list[str]:
         name = test.get("name", self._defaults.get("name", []))

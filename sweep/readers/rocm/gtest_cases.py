@@ -7,9 +7,9 @@ from itertools import product
 from typing import Any, TypeAlias
 
 from sweep.core.errors import InputError
+from sweep.readers.rocm.gtest_counts import CaseCounter
 from sweep.readers.rocm.gtest_yaml import Document, Scalar, Tree, YamlMapping, items, scalar
 
-MOST_CASES = 5_000_000  # the whole of rocBLAS's suite has 1.6 million
 FUNCTION_KEYS = ("rocblas_function", "hipblaslt_function", "hipsparselt_function")
 _USUAL_ORDER = """arguments transa_transb alpha_beta alphai_betai incx_incy matrix_size precision
     function threads_streams"""
@@ -50,43 +50,10 @@ class Expander:
         self._list_keys = sorted(
             {key for table in document.tables for key in table if isinstance(table[key], list)}
         )
-        self._bounds: dict[int, int] = {}
-        self._pair_bounds: dict[int, int] = {}
+        self._counter = CaseCounter(self.order)
 
     def most_cases(self, test: YamlMapping) -> int:
-        """Returns an upper bound on the number of cases, without expanding them.
-
-        The bound is too large where a later mapping overrides a list.
-        """
-        return self._product_bound(self._defaults | test)
-
-    def _bound(self, tree: Tree) -> int:
-        if isinstance(tree, Scalar):
-            return 1
-        if id(tree) not in self._bounds:
-            if isinstance(tree, list):
-                bound = sum(map(self._bound, tree))
-            else:
-                bound = self._product_bound(tree)
-            self._bounds[id(tree)] = max(1, bound)
-        return self._bounds[id(tree)]
-
-    def _product_bound(self, case: Case) -> int:
-        bound = 1
-        for key, value in case.items():
-            choices = self._pairs_bound(value) if self.order.get(key) else self._bound(value)
-            bound = min(bound * choices, MOST_CASES + 1)
-        return bound
-
-    def _pairs_bound(self, tree: Tree) -> int:
-        """Bounds `{name: list}`, whose names are alternatives, so that their lists add up."""
-        if id(tree) not in self._pair_bounds:
-            bound = sum(
-                sum(map(self._bound, each.values())) if isinstance(each, YamlMapping) else 1
-                for each in items(tree)
-            )
-            self._pair_bounds[id(tree)] = max(1, bound)
-        return self._pair_bounds[id(tree)]
+        return self._counter.most_cases(self._defaults | test)
 
     def cases(self, test: YamlMapping) -> Iterator[Case]:
         """Yields the test's cases. Each is valid only until the next is asked for."""

@@ -145,7 +145,10 @@ class _TreeBuilder:
                 f"with {text}, the ranges hold over {MOST_RANGE_VALUES:,} values; "
                 "use a larger step",
             )
-        return [scalar(str(number), place) for number in range(first, last + 1, step)]
+        numbers = list(map(Scalar, range(first, last + 1, step)))
+        for number in numbers:
+            number.place = place
+        return list(numbers)
 
     def _count(self, values: int, place: str) -> None:
         self._values += values

@@ -9,6 +9,7 @@ from sweep.core.workload import Workload
 from sweep.readers.rocm.bench_calls import NUMBERS, BenchCall, LeftOut
 from sweep.readers.rocm.bench_kinds import Options, read_kind
 from sweep.readers.text.table import column_key, header_keys, is_table, table_rows, whole
+from sweep.readers.text.table_damage import is_usable
 
 # This is the only layout that the positional reader of 2024 takes. Later files have more columns.
 COLUMNS = (
@@ -20,8 +21,8 @@ COLUMNS = (
     *("solution_index", "gcnArchName", "CUs"),
 )
 # This maps a column's key to the hipblaslt-bench option that means the same.
-_OPTIONS = {column_key(name): name for name in COLUMNS[: COLUMNS.index("rotating_buffer")]}
-_OPTIONS |= {"swizzlea": "swizzleA", "swizzleb": "swizzleB"}
+PROBLEM_COLUMNS = {column_key(name): name for name in COLUMNS[: COLUMNS.index("rotating_buffer")]}
+PROBLEM_COLUMNS |= {"swizzlea": "swizzleA", "swizzleb": "swizzleB"}
 _SWITCHES = ("grouped_gemm", "bias_vector")
 _NEEDED = ("transA", "transB", "m", "n", "k", "a_type", "b_type", "c_type")
 _STAMPED = re.compile(r"\W{0,9}Git Version:", re.I)
@@ -35,7 +36,7 @@ def is_hipblaslt_override(text: str) -> bool:
 def read_entry(cells: Mapping[str, str], place: str) -> BenchCall | LeftOut:
     options = Options(any_stride=Value("1", "", place))  # the strides are those that were timed
     for title, text in cells.items():
-        if (name := _OPTIONS.get(column_key(title))) and text:
+        if (name := PROBLEM_COLUMNS.get(column_key(title))) and text:
             value = Value(text.strip(), title, place)
             value = value if name in ("alpha", "beta") else whole(value)
             if name not in _SWITCHES or value.integer(least=0):
@@ -55,6 +56,8 @@ def read_hipblaslt_override(text: str, file: str, workload: Workload) -> None:
             continue
         if "solutionindex" in row.header and "solutionindex" not in row.cells:
             workload.skipped.add(row.place, "this entry ends before its solution_index")
+            continue
+        if not is_usable(row, PROBLEM_COLUMNS, workload):
             continue
         call = read_entry({cell.name: cell.text for cell in row.cells.values()}, row.place)
         if isinstance(call, LeftOut):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sweep.core.errors import InputError
 from sweep.core.units import MIB
+from sweep.readers.text.source import refuse_utf_16
 
 MOST_TEXT_BYTES, MOST_INCLUDES, DEEPEST_INCLUDE = 32 * MIB, 2_000, 16
 _INCLUDE = re.compile(r"[ \t]*include[ \t]*:(.*)", re.I)
@@ -71,6 +72,7 @@ class Spliced:
             raise InputError(
                 place, f"{path} cannot be read ({error.strerror}); check its permissions"
             ) from error
+        refuse_utf_16(text, str(path))
         self._splice(text.replace("\xa0", " "), str(path), (*open_files, real))
 
     def _find(self, name: str, including: str, place: str) -> Path:

@@ -15,11 +15,11 @@ from sweep.core.fields import LARGEST_STRIDE
 from sweep.core.problem import Problem
 from sweep.core.workload import Entry, Workload
 from sweep.readers.defaults import NO_DEFAULTS, InputDefaults
-from sweep.readers.native import MOST_PROBLEMS
+from sweep.readers.expansion import MOST_PROBLEMS, Expansions
 from sweep.readers.rocm.bench_calls import BenchCall, CallKind, LeftOut
 from sweep.readers.rocm.gtest import is_gtest
 from sweep.readers.rocm.gtest_cases import Case, Expander
-from sweep.readers.rocm.gtest_yaml import load, scalar
+from sweep.readers.rocm.gtest_yaml import YamlMapping, load, scalar
 from sweep.readers.rocm.includes import Spliced
 from sweep.readers.rocm.yaml_calls import (
     KNOWN_KEYS,
@@ -87,7 +87,7 @@ def _left_out(why: LeftOut) -> _Template:
 class ProfileRows:
     """ProfileRows collects the profile rows of one log.
 
-    Give `take` each of the log's `plain_lines` in turn, then call `add_to` once.
+    Give `take` each of the log's `plain_lines` in turn, then call `count` and `add_to` once.
     """
 
     def __init__(self, path: str, defaults: InputDefaults = NO_DEFAULTS) -> None:
@@ -98,7 +98,6 @@ class ProfileRows:
         self._damaged: dict[str, list[int]] = {}
         self._unclosed: tuple[int, str] | None = None
         self._templates: dict[tuple[str, bool], _Template] = {}
-        self._expanded = 0
 
     def take(self, number: int, line: str) -> bool:
         """Records the line if it is a row or part of one, and returns whether it is."""
@@ -158,8 +157,19 @@ class ProfileRows:
                 f"there are over {MOST_PROBLEMS:,} different rows; split the file",
             )
 
-    def add_to(self, workload: Workload, commands: Iterable[Entry]) -> None:
-        """Adds the rows to the workload.
+    def count(self, expansions: Expansions) -> None:
+        """Counts the problems that lists and ranges make. Only a row that was typed has those."""
+        for row, (number, _, _) in self._others.items():
+            if _EXPANDS.search(row):
+                place = f"{self._path}:{number}"
+                try:
+                    expander, test = self._parse(row, place)
+                except InputError:
+                    continue  # `add_to` reports it
+                expansions.count(expander.most_cases(test), place)
+
+    def add_to(self, workload: Workload, commands: Iterable[Entry]) -> list[Problem]:
+        """Adds the rows to the workload, and returns their problems.
 
         `commands` are the same log's bench commands, whose calls are not counted again.
         """
@@ -168,12 +178,14 @@ class ProfileRows:
         for reason, (number, repeats, _) in self._damaged.items():
             workload.skipped.add(f"{self._path}:{number}", reason, repeats)
         counted: Counter[tuple[object, ...]] = Counter()
-        for entry in commands:
+        problems = []
+        for entry in commands if self._logged or self._others else ():
             counted[_signature(entry.problem, entry.from_rocblas)] += entry.calls
         for place, call, repeats, calls in self._calls(workload):
             if isinstance(call, LeftOut):
                 workload.skipped.add(place, call.reason, repeats)
                 continue
+            problems.append(call.problem)
             signature = _signature(call.problem, call.from_rocblas)
             if twice := min(calls, counted[signature]):
                 counted[signature] -= twice
@@ -185,6 +197,7 @@ class ProfileRows:
                 )
             if calls:
                 call.add_to(workload, place, calls, repeats)
+        return problems
 
     def _calls(self, workload: Workload) -> Iterator[tuple[str, BenchCall | LeftOut, int, int]]:
         """Yields each row's place, call, repeats and number of calls, in the file's order."""
@@ -220,7 +233,8 @@ class ProfileRows:
         elif template := self._templates.get((rest, is_logged)):
             yield template, numbers
         elif _EXPANDS.search(rest) and not is_logged:
-            for case in self._expand(row, place):
+            expander, test = self._parse(row, place)
+            for case in expander.cases(test):
                 yield _template(case, place, is_logged, self._defaults, workload), {}
         else:
             if pairs := _pairs(rest, place):
@@ -230,18 +244,12 @@ class ProfileRows:
             self._templates[rest, is_logged] = template
             yield template, numbers
 
-    def _expand(self, row: str, place: str) -> Iterator[Case]:
-        """Expands the lists and ranges that a row written for `*-bench --yaml` may hold."""
+    def _parse(self, row: str, place: str) -> tuple[Expander, YamlMapping]:
+        """Parses a row that was written for `*-bench --yaml`, and may hold lists and ranges."""
         source = Spliced(row + "}", self._path)
         source.places = [place]
         document = load(source)[0]
-        expander, test = Expander(document), document.tables[0]
-        self._expanded += expander.most_cases(test)
-        if self._expanded > MOST_PROBLEMS:
-            raise InputError(
-                place, f"this makes over {MOST_PROBLEMS:,} problems; shorten its lists"
-            )
-        return expander.cases(test)
+        return Expander(document), document.tables[0]
 
 
 def _tally(table: dict[str, list[int]], key: str, number: int, calls: int = 1) -> None:

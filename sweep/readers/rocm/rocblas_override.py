@@ -10,6 +10,7 @@ from sweep.core.values import Value
 from sweep.core.workload import Timing, Workload
 from sweep.readers.fields import Fields, build_problem
 from sweep.readers.text.table import column_key, header_keys, table_rows, whole
+from sweep.readers.text.table_damage import is_usable
 
 STRIDES = ("stride_a", "stride_b", "stride_c")
 _HEAD = ("transA", "transB", "M", "N", "batch_count", "K", "alpha", "beta", "lda", "ldb", "ldc")
@@ -40,7 +41,7 @@ def read_row(cells: Mapping[str, str], place: str) -> Problem:
     return build_problem(fields, lambda _: place)
 
 
-def _rows(text: str, file: str) -> Iterator[tuple[str, dict[str, str]]]:
+def _rows(text: str, file: str, workload: Workload) -> Iterator[tuple[str, dict[str, str]]]:
     """Yields each row's place and its cells by title.
 
     Cells are taken by position, as rocBLAS takes them, unless a spreadsheet has changed the file so
@@ -50,13 +51,15 @@ def _rows(text: str, file: str) -> Iterator[tuple[str, dict[str, str]]]:
     in_order = tuple(map(titles.get, keys)) in LAYOUTS.values()
     if keys and not (in_order and _ROW.search(text)):
         for row in table_rows(text, file):
-            if not row.is_text:
+            if not row.is_text and is_usable(row, titles, workload):
                 yield row.place, {titles.get(key, key): c.text for key, c in row.cells.items()}
         return
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate(lines := text.split("\n"), start=1):
         fields = line.strip().rstrip(",").split(",")
         is_header = column_key(fields[0]) == "transa"
-        if len(fields) in LAYOUTS and not line.startswith("#") and not is_header:
+        if number == len(lines) > 1 and fields[0] in TRANSPOSES and not _ROW.match(line.strip()):
+            workload.skipped.add(f"{file}:{number}", "the file ends within this row")
+        elif len(fields) in LAYOUTS and not line.startswith("#") and not is_header:
             yield f"{file}:{number}", dict(zip(LAYOUTS[len(fields)], fields, strict=True))
         elif len(fields) > 1 and fields[0] in TRANSPOSES:
             raise InputError(
@@ -67,7 +70,7 @@ def _rows(text: str, file: str) -> Iterator[tuple[str, dict[str, str]]]:
 
 def read_rocblas_override(text: str, file: str, workload: Workload) -> None:
     seen = set()
-    for place, cells in _rows(text, file):
+    for place, cells in _rows(text, file, workload):
         # One problem may have a row for gemm and another for gemm_ex.
         problem = read_row(cells, place)
         workload.add(problem, Timing(), calls=0 if problem in seen else 1, from_rocblas=True)

@@ -8,6 +8,7 @@ from sweep.core.problem import Problem
 from sweep.core.units import MIB
 from sweep.core.values import LARGEST_EXTENT
 from sweep.core.workload import Layer, LayerSequence, Timing, Workload
+from sweep.readers.rocm.epilogues import EPILOGUES
 from sweep.readers.text.yaml_nodes import Node
 
 _DEFAULT_COLD_PASSES = 1000
@@ -15,24 +16,6 @@ _SETTINGS = ("PrintKernelInfo", "Rotating", "ColdIter", "Iter", "MaxWorkspaceSiz
 _TYPE_KEYS = {f"DataType{name.upper()}": f"{name}_type" for name in "abcd"}
 _REQUIRED = ("Size", "Alpha", "Beta", "TransposeA", "TransposeB", *_TYPE_KEYS, "ComputeType")
 _LAYER_KEYS = ("LayerType", *_REQUIRED, "Name", "Epilogue", "BiasType", "AlgoIndex")
-
-# This maps an epilogue to its activation, whether it has a bias vector, and its extras.
-_EPILOGUES: dict[str, tuple[str, bool, tuple[str, ...]]] = {
-    "DEFAULT": ("none", False, ()),
-    "RELU": ("relu", False, ()),
-    "BIAS": ("none", True, ()),
-    "RELU_BIAS": ("relu", True, ()),
-    "GELU": ("gelu", False, ()),
-    "GELU_BIAS": ("gelu", True, ()),
-    "GELU_AUX": ("gelu", False, ()),
-    "GELU_AUX_BIAS": ("gelu", True, ()),
-    "DGELU": ("gelu", False, ("gradient", "use_e")),
-    "DGELU_BGRAD": ("gelu", True, ("gradient", "use_e")),
-    "BGRADA": ("none", True, ("bias_source=a", "gradient")),
-    "BGRADB": ("none", True, ("bias_source=b", "gradient")),
-    "SWISH_EXT": ("swish", False, ()),
-    "SWISH_BIAS_EXT": ("swish", True, ()),
-}
 _EPILOGUE_PREFIX = "HIPBLASLT_EPILOGUE_"
 
 
@@ -110,13 +93,12 @@ def _read_layer(node: Node) -> Layer:
 def _read_epilogue(layer: Node, nodes: dict[str, Node]) -> dict[str, Any]:
     if "Epilogue" not in nodes:
         return {}
-    chosen = nodes["Epilogue"].value().choice([_EPILOGUE_PREFIX + name for name in _EPILOGUES])
-    activation, has_bias, extras = _EPILOGUES[chosen.removeprefix(_EPILOGUE_PREFIX)]
-    if has_bias and "BiasType" not in nodes:
+    chosen = nodes["Epilogue"].value().choice([_EPILOGUE_PREFIX + name for name in EPILOGUES])
+    epilogue = EPILOGUES[chosen.removeprefix(_EPILOGUE_PREFIX)]
+    if epilogue.has_bias and "BiasType" not in nodes:
         raise InputError(
             nodes["Epilogue"].place,
             f"{layer.name} has {chosen} but no BiasType; add `BiasType: f16_r`",
         )
-    bias_type = nodes["BiasType"].value().element_type() if has_bias else None
-    e_type = nodes["DataTypeD"].value().element_type() if "_AUX" in chosen else None
-    return {"activation": activation, "bias_type": bias_type, "e_type": e_type, "extras": extras}
+    bias_type = nodes["BiasType"].value().element_type() if epilogue.has_bias else None
+    return epilogue.fields(bias_type, e_type=nodes["DataTypeD"].value().element_type())

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import NamedTuple
+
+from sweep.readers.rocm.wrapping import seems_wrapped
 
 _NAME = r"(rocblas|hipblaslt|hipsparselt)-bench(?:\.exe)?"
 _SHORTEST_LIBRARY, _LONGEST_LIBRARY = len("rocblas"), len("hipsparselt")
@@ -15,11 +18,14 @@ _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 # Such text before a program's name keeps it from running. A log's "step #3: " does not.
 _COMMENT = re.compile(r"^\s*#|\s#(?:\s|[\w./]*$)")
 _PRINTS_OR_BUILDS = re.compile(r"\s*(?:echo|printf|c?make|ninja)\s")
-_END_OF_COMMAND = re.compile(r"\s#|\s\d>|[|;&<>)]")
+# A backtick that ends a word closes Markdown's code, and one that begins a word substitutes.
+_END_OF_COMMAND = re.compile(r"""\s#|\s\d>|[|;&<>)]|(?<=[^\s="'])`""")
+_MAY_END_COMMAND = re.compile(r"[#|;&<>)`]")  # several times quicker to search for
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[a-zA-Z]")
 _M, _K = (re.compile(rf"-(?:(?<=\s-){size}|-size{size})\s+[\d$]") for size in "mk")
 _TRANSPOSE = re.compile(r"--trans(?:pose)?[AB]\s+[NTC]\b")
-_OPTION = re.compile(r"\s*(--?[a-zA-Z]\w*)(?:\s|$)")
+# The rest of a command has at most part of an option, and its value, before its next option.
+_MAY_CONTINUE = re.compile(r"\s*+(?:[\w.+-]++\s*+){0,2}?(?:--?[a-zA-Z]|-*$|[|;&<>)`#\\])")
 # A solver passes its vector functions a new alpha on every call, so these are kept by name alone.
 _OTHER_FUNCTION = re.compile(r" -f (?!\w*(?:gemm|spmm|matmul))\w+(?= )")
 
@@ -31,16 +37,27 @@ class Command(NamedTuple):
     arguments: str
     ends_line: bool
     ends_file: bool = False  # nothing follows it, not even a line end
-    option_below: str | None = None  # the option that the next line begins with
+    is_wrapped: bool = False  # the next line seems to hold the rest of it
 
 
-def find_commands(lines: Iterable[str]) -> Iterator[tuple[int, Command]]:
-    """Yields each command with the number of its first line."""
-    parts: list[str] = []
+@dataclass(slots=True)
+class Tally:
+    """A Tally says where a command first occurs, and how often it does."""
+
+    first_line: int
+    count: int = 0
+
+
+def find_commands(lines: Iterable[str]) -> Iterator[tuple[Command, Tally]]:
+    """Yields each distinct command as it is first met. Its tally goes on counting after that."""
+    tallies: dict[Command, Tally] = {}
     # A log repeats its commands very often, but not what stands before them, such as a time.
-    known: dict[str, tuple[Command, ...]] = {}
+    by_text: dict[str, Tally] = {}
+    parts: list[str] = []
+    next_name = None  # where "-bench" is in the line below, which saves a search
     for number, (line, below) in enumerate(pairwise(chain(lines, [None])), start=1):
         assert line is not None
+        name, next_name = next_name, below.find("-bench") if below else -1
         if parts or "\\" in line:
             comment = line.lstrip().startswith("#")
             if parts and comment:
@@ -49,23 +66,37 @@ def find_commands(lines: Iterable[str]) -> Iterator[tuple[int, Command]]:
             parts.append(line.rstrip()[:-1] if continues else line)
             if continues and below is not None:
                 continue
-            number, line, parts = number - len(parts) + 1, " ".join(parts), []
-        start = line.find("-bench") - _SHORTEST_LIBRARY
+            number, line, parts, name = number - len(parts) + 1, " ".join(parts), [], None
+        start, text = (line.find("-bench") if name is None else name) - _SHORTEST_LIBRARY, ""
+        may_go_on = below is None or (next_name < 0 and _MAY_CONTINUE.match(below))
         if start < 0:
             commands = _nameless(line)
-        elif _may_not_run(before := line[:start]) and not _last_runs(before):
+        elif start and _may_not_run(before := line[:start]) and not _last_runs(before):
             commands = _split_commands(line)
-        elif not (commands := known.get(line[start:], ())):
+        elif (tally := by_text.get(text := line[start:])) and not may_go_on:
+            tally.count += 1
+            continue
+        else:
             commands = _commands_from(line, start)
-            if len(known) < _MOST_REMEMBERED and commands and commands[-1].ends_line:
-                known[line[start:]] = commands
         for command in commands:
-            if command.ends_line:
-                if below is None:
-                    command = command._replace(ends_file=True)
-                elif below[:1] in " \t-" and (option := _OPTION.match(below)):
-                    command = command._replace(option_below=option[1])
-            yield number, command
+            if may_go_on and command.ends_line:
+                command = _above(command, below)
+            tally = tallies.setdefault(command, Tally(number))
+            tally.count += 1
+            is_plain = text and command.ends_line and len(commands) == 1 and not may_go_on
+            if is_plain and len(by_text) < _MOST_REMEMBERED:
+                by_text[text] = tally
+            if tally.count == 1:
+                yield command, tally
+
+
+def _above(command: Command, below: str | None) -> Command:
+    """Returns a command that ends its line, marked with what the line below says about it."""
+    if below is None:
+        return command._replace(ends_file=True)
+    assert command.library
+    rest = _END_OF_COMMAND.split(f" {below}", maxsplit=1)[0][1:].removesuffix("\\")
+    return command._replace(is_wrapped=seems_wrapped(command.library, command.arguments, rest))
 
 
 def plain_lines(blocks: Iterable[str]) -> Iterator[str]:
@@ -103,7 +134,10 @@ def _commands_from(line: str, start: int) -> tuple[Command, ...]:
         return _split_commands(line)
     if (other := _OTHER_FUNCTION.match(line, program.end())) and _is_alone(line, other.end()):
         return (Command(program[1], other[0], ends_line=False),)
-    return _split_commands(line[program.start() :])
+    arguments = line[program.end() :]
+    if "-bench" in arguments or _MAY_END_COMMAND.search(arguments):
+        return _split_commands(line[program.start() :])
+    return (Command(program[1], arguments.removesuffix("./"), ends_line=True),)
 
 
 def _may_not_run(text: str) -> bool:

@@ -9,7 +9,7 @@ from sweep.core.errors import InputError, suggest
 from sweep.core.problem import stored_shapes
 from sweep.core.workload import Workload
 from sweep.readers.defaults import InputDefaults
-from sweep.readers.native import MOST_PROBLEMS
+from sweep.readers.expansion import Expansions
 from sweep.readers.rocm.bench_calls import BenchCall, CallKind, LeftOut
 from sweep.readers.rocm.gtest import HEAD_CHARACTERS
 from sweep.readers.rocm.gtest_cases import Case, Expander
@@ -39,13 +39,16 @@ def is_spmm_sizes(text: str) -> bool:
     return bool(_ANCHORED_ROW.search(head)) and not _OTHER_FORMAT.search(head)
 
 
-def read_spmm_sizes(text: str, path: str, defaults: InputDefaults, workload: Workload) -> None:
+def read_spmm_sizes(
+    text: str, path: str, defaults: InputDefaults, workload: Workload, expansions: Expansions
+) -> None:
     # rocBLAS and hipBLASLt keep their lists under Definitions, and hipSPARSELt does not.
     has_definitions = re.search(r"^Definitions *:", text, re.M | re.I)
     is_dense = has_definitions and not re.search("spmm|sparse", text, re.I)
     reader = _Reader("matmul" if is_dense else "spmm_strided_batched", path, defaults, workload)
     for document in load(Spliced(text, path)):
-        reader.read(document)
+        reader.count(document, expansions)
+    expansions.submit(reader.add_problems)
 
 
 class _Reader:
@@ -55,41 +58,39 @@ class _Reader:
         self._function, self._path = function, path
         self._defaults, self._workload = defaults, workload
         self._kinds: dict[tuple[object, ...], CallKind | LeftOut] = {}
-        self._most_cases = 0
+        self._wanted: list[tuple[Expander, YamlMapping]] = []
 
-    def read(self, document: Document) -> None:
-        expander, rows = Expander(document), []
+    def count(self, document: Document, expansions: Expansions) -> None:
+        expander = Expander(document)
         # A row belongs to the anchor above it, so lists that lost their indentation read the same.
         for row in document.tables:
             if row.keys().isdisjoint("mnk"):
                 if row.anchor and row is not document.root:
                     self._workload.skipped.add(row.place, f"a row of {row.anchor} has no M, N or K")
                 continue
-            self._check(row, expander)
+            self._check(row)
             if row.anchor:
                 self._workload.names[row.anchor] = None
             if self._defaults.wants(row.anchor):
-                rows.append(row)
+                expansions.count(expander.most_cases(row), row.place)
+                self._wanted.append((expander, row))
             else:
                 self._workload.skipped.add(
                     row.place, "this row's list is not among those asked for"
                 )
-        for row in rows:
+
+    def add_problems(self) -> None:
+        for expander, row in self._wanted:
             for case in expander.cases(row):
                 self._read_case(case, row)
 
-    def _check(self, row: YamlMapping, expander: Expander) -> None:
+    def _check(self, row: YamlMapping) -> None:
         if missing := [name.upper() for name in "mnk" if name not in row]:
             raise InputError(
                 row.place, f"this row lacks {', '.join(missing)}; add it, or check the indentation"
             )
         for key in row.keys() - KNOWN_KEYS:
             self._workload.notes.add(row.place, f"{key!r} is ignored; {suggest(key, KNOWN_KEYS)}")
-        self._most_cases += expander.most_cases(row)
-        if self._most_cases > MOST_PROBLEMS:
-            raise InputError(
-                row.place, f"this makes over {MOST_PROBLEMS:,} problems; shorten its lists"
-            )
 
     def _read_case(self, case: Case, row: YamlMapping) -> None:
         numbers = read_numbers(case)

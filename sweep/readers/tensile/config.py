@@ -11,7 +11,7 @@ from sweep.readers.tensile.forks import ForkReader
 from sweep.readers.tensile.global_parameters import Globals
 from sweep.readers.tensile.problem_type import ProblemType
 from sweep.readers.tensile.size_groups import SizeGroup
-from sweep.readers.tensile.sizes import Sizes, read_sizes
+from sweep.readers.tensile.sizes import SizeLists, Sizes
 from sweep.readers.text.yaml_nodes import Node
 
 _FORKS = ("BenchmarkCommonParameters", "ForkParameters")
@@ -73,7 +73,7 @@ class _Config:
     def __init__(self, top: Mapping[str, Node], workload: Workload) -> None:
         self._workload, self._notes = workload, workload.notes
         self._globals = Globals(top.get("GlobalParameters"), workload)
-        self._forks = ForkReader(workload)
+        self._forks, self._size_lists = ForkReader(workload), SizeLists(workload)
         known = _TOP_KEYS + _GROUP_KEYS
         for key, node in top.items():
             if key not in known:
@@ -142,7 +142,7 @@ class _Config:
         listed = final.get("ProblemSizes")
         sizes = None
         if listed and listed.any_items():
-            sizes = read_sizes(listed, problem_type.batched, self._workload)
+            sizes = self._size_lists.read(listed, problem_type.batched)
         return SizeGroup(
             place,
             kinds,

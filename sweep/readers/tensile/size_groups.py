@@ -6,17 +6,16 @@ A group takes its own sizes, or else those given beside the config.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import NamedTuple
 
-from sweep.core.errors import InputError
 from sweep.core.kernel_spaces import KernelSpace
 from sweep.core.problem import Problem, stored_shapes
 from sweep.core.values import Value
 from sweep.core.workload import Hardware, ListedSpace, Timing, Workload
 from sweep.readers.defaults import InputDefaults
+from sweep.readers.expansion import Expansions
 from sweep.readers.fields import Fields, build_problem, with_defaults
-from sweep.readers.native import MOST_PROBLEMS, add_sizes
-from sweep.readers.tensile.sizes import Sizes, read_sizes
+from sweep.readers.native import add_sizes
+from sweep.readers.tensile.sizes import SizeLists, Sizes
 from sweep.readers.text.yaml_nodes import Node
 
 _SAMPLE_EXTENT = 4096
@@ -36,34 +35,36 @@ class SizeGroup:
     hardware: Hardware | None = None
 
 
-class LooseSizes(NamedTuple):
+class LooseSizes:
     """LooseSizes holds the sizes given outside any config, in their own files or by `--size`."""
 
-    files: Sequence[Node]
-    options: Sequence[str]
-    defaults: InputDefaults
+    def __init__(
+        self,
+        files: Sequence[Node],
+        options: Sequence[str],
+        defaults: InputDefaults,
+        workload: Workload,
+    ) -> None:
+        self.files, self.options, self.defaults = files, options, defaults
+        self._lists = SizeLists(workload)
 
-    def read(self, batched: bool | None, workload: Workload) -> Iterator[Sizes]:
+    def read(self, batched: bool | None) -> Iterator[Sizes]:
         for root in self.files:
-            yield from self.read_file(root, batched, workload)
+            yield from self.read_file(root, batched)
         for text in self.options:
             size = Value(text, "the size", "--size").size()
-            yield Sizes("--size", 1, [self._with_batch(size, batched, workload)])
+            yield Sizes("--size", 1, [size], takes_batch=batched is not False)
 
-    def read_file(self, root: Node, batched: bool | None, workload: Workload) -> Iterator[Sizes]:
-        for sizes in read_sizes(root, batched, workload):
-            each = (self._with_batch(size, batched, workload) for size in sizes.each)
-            yield sizes._replace(each=each)
-
-    def _with_batch(
-        self, size: dict[str, int], batched: bool | None, workload: Workload
-    ) -> dict[str, int]:
-        if batched is False:
-            return size
-        return with_defaults(size, InputDefaults(batch=self.defaults.batch), workload)
+    def read_file(self, root: Node, batched: bool | None) -> Iterator[Sizes]:
+        takes_batch = bool(self.defaults.batch) and batched is not False
+        for sizes in self._lists.read(root, batched):
+            yield sizes._replace(takes_batch=True) if takes_batch else sizes
 
 
-def add_groups(groups: Sequence[SizeGroup], loose: LooseSizes, workload: Workload) -> None:
+def add_groups(
+    groups: Sequence[SizeGroup], loose: LooseSizes, workload: Workload, expansions: Expansions
+) -> None:
+    """Adds the groups' problems, after those of every expansion that waits."""
     takes_loose = any(group.sizes is None for group in groups)
     if (loose.files or loose.options) and groups and not takes_loose:
         workload.notes.add(
@@ -74,21 +75,16 @@ def add_groups(groups: Sequence[SizeGroup], loose: LooseSizes, workload: Workloa
     if not takes_loose:
         groups = [*groups, *(_lone_group(root, loose, workload) for root in loose.files)]
 
-    # Everything is counted first, so that a refusal does not wait for a million problems.
-    total, counted = len(workload.entries), []
-    for group in groups:
-        found: list[Sizes] = []
-        counted.append(found)
-        for sizes in _sizes_for(group, loose, workload):
-            found.append(sizes)
-            if (total := total + sizes.number * len(group.kinds)) > MOST_PROBLEMS:
-                raise InputError(
-                    sizes.place,
-                    f"this makes {total:,} problems, and the limit is {MOST_PROBLEMS:,}; "
-                    "use larger steps or shorter lists",
-                )
+    counted: list[list[Sizes]] = [[] for _ in groups]
     for group, found in zip(groups, counted, strict=True):
-        problems = dict.fromkeys(chain.from_iterable(_add(group, each, workload) for each in found))
+        for sizes in _sizes_for(group, loose, workload):
+            expansions.count(sizes.number * len(group.kinds), sizes.place)
+            found.append(sizes)
+    expansions.finish()
+    batch = InputDefaults(batch=loose.defaults.batch)
+    for group, found in zip(groups, counted, strict=True):
+        added = (_add(group, each, batch, workload) for each in found)
+        problems = dict.fromkeys(chain.from_iterable(added))
         if group.space:
             extents: Fields = dict.fromkeys("mnk", _SAMPLE_EXTENT)
             sample = Problem.fill(**extents | group.kinds[0])
@@ -109,7 +105,7 @@ def _lone_group(root: Node, loose: LooseSizes, workload: Workload) -> SizeGroup:
         f"{problem.trans_a}{problem.trans_b}; --dtype and --trans change that",
     )
     kind = {name: getattr(problem, name) for name in names}
-    sizes = loose.read_file(root, None, workload)
+    sizes = loose.read_file(root, None)
     return SizeGroup(root.place, [kind], lambda _: Timing(), space=None, sizes=sizes)
 
 
@@ -117,7 +113,7 @@ def _sizes_for(group: SizeGroup, loose: LooseSizes, workload: Workload) -> Itera
     if group.sizes is not None:
         return group.sizes
     if loose.files or loose.options:
-        return loose.read(group.batched, workload)
+        return loose.read(group.batched)
     if group.usual_sizes:
         workload.notes.add(group.place, "no sizes are given, so Tensile's default ones are used")
         return [group.usual_sizes]
@@ -125,9 +121,12 @@ def _sizes_for(group: SizeGroup, loose: LooseSizes, workload: Workload) -> Itera
     return []
 
 
-def _add(group: SizeGroup, sizes: Sizes, workload: Workload) -> Iterator[Problem]:
+def _add(
+    group: SizeGroup, sizes: Sizes, batch: InputDefaults, workload: Workload
+) -> Iterator[Problem]:
     spaces = (group.space,) if group.space else ()
-    for size in sizes.each:
+    for stated in sizes.each:
+        size = with_defaults(stated, batch, workload) if sizes.takes_batch else stated
         if 0 in (size["m"], size["n"], size["k"], size.get("batch")):
             workload.skipped.add(sizes.place, "a size is 0")
             continue

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
+from dataclasses import dataclass
+from itertools import product, tee
 from typing import NamedTuple
 
 from sweep.core.errors import InputError
@@ -26,9 +27,37 @@ class Sizes(NamedTuple):
     each: Iterable[dict[str, int]]
     calls: int = 1
     extras: tuple[str, ...] = ()
+    takes_batch: bool = False  # `--batch` supplies a batch that is left out
 
 
-def read_sizes(node: Node, batched: bool | None, workload: Workload) -> Iterator[Sizes]:
+@dataclass(frozen=True)
+class _Range:
+    """A _Range makes its sizes anew for each size group that shares it."""
+
+    steps: dict[str, Sequence[int]]
+    copies: dict[str, str]  # each of these dimensions equals another
+
+    def __iter__(self) -> Iterator[dict[str, int]]:
+        for values in product(*reversed(self.steps.values())):  # the first dimension runs fastest
+            size = dict(zip(reversed(self.steps), values, strict=True))
+            yield size | {name: size[source] for name, source in self.copies.items()}
+
+
+class SizeLists:
+    """SizeLists reads each list of sizes once, though thousands of size groups may share it."""
+
+    def __init__(self, workload: Workload) -> None:
+        self._workload = workload
+        self._lists: dict[tuple[Node, bool | None], Iterator[Sizes]] = {}
+
+    def read(self, node: Node, batched: bool | None) -> Iterator[Sizes]:
+        """Yields each item's sizes. It reads no further than asked, so that counting can stop."""
+        unread = self._lists.get((node, batched)) or _read_sizes(node, batched, self._workload)
+        self._lists[node, batched], sizes = tee(unread)
+        return sizes
+
+
+def _read_sizes(node: Node, batched: bool | None, workload: Workload) -> Iterator[Sizes]:
     """Yields each item's sizes. If `batched` is None, an item's length shows if it has a batch."""
     for item in node.any_items():
         nodes = item.called("a size").fields(("Exact", "Range", "MinStride", "Conv"))
@@ -112,13 +141,7 @@ def _read_range(node: Node, batched: bool | None, workload: Workload) -> Sizes:
             )
         copied = (names + _LEADING)[source]
         copies[name] = copies.get(copied, copied)
-
-    def each() -> Iterator[dict[str, int]]:
-        for values in product(*reversed(steps.values())):  # the first dimension runs fastest
-            size = dict(zip(reversed(steps), values, strict=True))
-            yield size | {name: size[source] for name, source in copies.items()}
-
-    return Sizes(node.place, math.prod(map(len, steps.values())), each())
+    return Sizes(node.place, math.prod(map(len, steps.values())), _Range(steps, copies))
 
 
 def _read_steps(node: Node, workload: Workload) -> Sequence[int]:

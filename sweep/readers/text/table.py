@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import NamedTuple
 
 from sweep.core.errors import InputError
@@ -16,6 +17,7 @@ _PROSE_OR_COMMAND = re.compile(r"[,;=]|\s[-\d]")
 _COMMENT = re.compile(r"#(?![A-Z/0#]+[!?]?$)")  # but not a spreadsheet's #REF! or #N/A
 # This allows two zeros at most, since 4.000 is four thousand in much of the world.
 _WHOLE_WITH_POINT = re.compile(r"([0-9]+)[.,]00?")
+EXPONENT = re.compile(r"[0-9]{1,20}(?:[.,][0-9]{1,20})?[eE]\+?[0-9]{1,2}")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[.,'\u2019\s][0-9]{3})+")
 
 
@@ -26,6 +28,9 @@ class TableRow(NamedTuple):
     place: str
     header: dict[str, str]  # each column's title as written, by its key
     cells: dict[str, Value]  # by key, without the empty ones
+    absent: list[str]  # the keys of the columns that a short row does not reach
+    last_key: str  # of the last column that it does reach
+    is_ended: bool  # a line end follows it
 
     @property
     def is_text(self) -> bool:
@@ -42,7 +47,10 @@ def column_key(title: str) -> str:
 
 
 def whole(cell: Value) -> Value:
-    """Returns a cell without the decimals that a spreadsheet gives to whole numbers."""
+    """Returns a cell without the decimals or exponent that a spreadsheet gives to whole numbers."""
+    if EXPONENT.fullmatch(cell.text):
+        number = Decimal(cell.text.replace(",", "."))
+        return cell._replace(text=str(int(number))) if number == int(number) else cell
     if _GROUPED.fullmatch(cell.text):
         digits = re.sub(r"\D", "", cell.text)
         raise cell.error(
@@ -87,6 +95,7 @@ def table_rows(text: str, file: str) -> Iterator[TableRow]:
         raise InputError(file, "has no header that names M, N and K; add one")
     above, delimiter, _ = found
     body = io.StringIO(text.split("\n", above)[-1])
+    unended_line = text.count("\n") + 1
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     titles: list[str] = []
     line = above + 1
@@ -102,7 +111,9 @@ def table_rows(text: str, file: str) -> Iterator[TableRow]:
                     for key, title, cell in zip(keys, titles, cells, strict=False)
                     if key and cell
                 }
-                row = TableRow(line, place, header, filled)
+                absent = list(filter(None, keys[len(cells) :]))
+                last_key, is_ended = keys[: len(cells)][-1], above + reader.line_num < unended_line
+                row = TableRow(line, place, header, filled, absent, last_key, is_ended)
                 if any(cells[len(titles) :]) and not row.is_text:
                     raise InputError(
                         place,

@@ -1,0 +1,1 @@
+"""This package reads logs, in which a program's lines about its GEMMs lie among other output."""
