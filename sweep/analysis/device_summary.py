@@ -25,7 +25,7 @@ _SHOWN = [
     *("dense_provider", "dense_solution", "dense_time_us", "speedup_over_dense"),
     *("speedup_over_dense_low", "speedup_over_dense_high"),
     *("validated", "solutions", "solutions_tried", "search", "left_out", "reason"),
-    *("load", "tied_with", "verified", "withdrawn"),
+    *("load", "tied_with", "verified", "withdrawn", "refusals"),
     *("clock_mhz", "power_w", "default_clock_mhz", "default_power_w"),
 ]
 _CAVEATS = {
@@ -116,6 +116,11 @@ class DeviceSummary:
                 {"problem_id": row["problem_id"], "reason": row["reason"], "outcome": _outcome(row)}
                 for row in self.rows
                 if row["reason"] or not row["solution"]
+            ],
+            "refusals": [
+                {"problem_id": row["problem_id"], "reason": plain_reason(refusal)}
+                for row in self.rows
+                for refusal in (row["refusals"] or "").splitlines()
             ],
             "memory_tb_per_s": self.peaks and self.peaks.memory_tb_per_s,
             "sequences": self.sequences,

@@ -53,7 +53,8 @@ def _jobs():
     spread_out = _timed("blas", far, 14) + _timed("lt", far[3:9], 14)
     yield WIDE, spread_out + refused, result("blas:far0", 14, 10), "gpu1"
     yield THIRD, _timed("lt", far[:5], 12) + refused[:1], result("lt:far0", 12, 10), "gpu0"
-    yield TWIN, _timed("lt", far[:5], 11), result("lt:far0", 11, 10), "gpu1"
+    without_one = replace(result("lt:far0", 11, 10), refusals=("mine: it has no f16",))
+    yield TWIN, _timed("lt", far[:5], 11), without_one, "gpu1"
     yield LOST, [Trial("blas:bad", "screen", "crashed", CRASH)], ProblemResult(reason=CRASH), "gpu0"
 
 

@@ -73,7 +73,11 @@ def test_every_failure_can_be_reached(page):
     assert tally(page) == "41-60 of 308 rows"
     page.locator("#failures th button", has_text="Reason").click(click_count=2)
     assert column(page, "failures", 7)[7:10] == ["it needs more workspace", *wrong[:-3:-1]]
-    assert column(page, "remarks", 3) == [PLAIN_CRASH]
+
+
+def test_lost_problems_and_providers_that_offered_nothing_are_listed(page):
+    assert column(page, "remarks", 3) == [PLAIN_CRASH, "mine: it has no f16"]
+    assert "1 problem, a provider offered nothing" in page.text_content("#failures-summary")
 
 
 def test_failures_are_filtered_by_problem_provider_reason_and_words(page):
@@ -165,6 +169,9 @@ def test_the_timeline_works_by_keyboard_and_keeps_the_focus(page):
     assert 3 < start < end <= 6
     page.keyboard.press("Enter")
     assert page.input_value("#failed-problem") == LOST.id and tally(page) == "1-1 of 1 row"
+    page.go_back()
+    after("-", "-", "-")
+    assert page.evaluate("byId('timeline-chart').layout.xaxis.range[0]") <= 0
 
 
 def test_a_click_on_a_bar_chooses_it(page):
@@ -204,9 +211,11 @@ def test_the_theme_follows_the_system_or_the_switch_and_is_readable(page):
     page.emulate_media(color_scheme="dark")
     assert_theme("dark")
     page.select_option("#theme", "light")
+    page.click("#gains td button.link")
     page.reload()
     page.wait_for_selector("body[data-ready]")
     assert page.input_value("#theme") == "light"
+    expect(page.locator("#problem")).to_be_in_viewport()
     assert_theme("light")
 
 

@@ -10,13 +10,22 @@ function failedTrialsByProblem({ problem_id: ids }) {
   return new Map(ids.values.map((id, code) => [id, counts[code]]));
 }
 
-function showRemarks({ remarks, failures }, labels) {
+function describeFailures({ remarks, refusals, failures }) {
   const trials = failures.status.codes.length;
   const lost = remarks.filter((row) => row.outcome === "no winner").length;
-  say("failures-summary", trials || lost
-    ? `${counted(trials, "trial")} failed${lost ? `, and ${counted(lost, "problem")} ended without a winner` : ""}. A solution that fails cannot win.`
-    : "Nothing failed.");
-  drawTable("remarks", remarks, [
+  const refused = new Set(refusals.map((row) => row.problem_id)).size;
+  const sentences = [
+    trials && `${counted(trials, "trial")} failed. A solution that fails cannot win.`,
+    lost && `${counted(lost, "problem")} ended without a winner.`,
+    refused && `For ${counted(refused, "problem")}, a provider offered nothing.`,
+  ];
+  return sentences.filter(Boolean).join(" ") || "Nothing failed.";
+}
+
+function showRemarks(model, labels) {
+  const refusals = model.refusals.map((row) => ({ ...row, outcome: "a provider offered nothing" }));
+  say("failures-summary", describeFailures(model));
+  drawTable("remarks", [...model.remarks, ...refusals], [
     textColumn("Problem", (row) => labels[row.problem_id], "problem"),
     textColumn("Outcome", "outcome"),
     textColumn("Reason", "reason", "prose"),

@@ -33,8 +33,8 @@ function followView(draw) {
     focusedAt.get(history.state ?? 0)?.focus({ preventScroll: true });
   });
   draw(currentView());
-  // After a reload or Back, the browser restores the scroll position itself.
-  if (performance.getEntriesByType("navigation")[0]?.type === "navigate") goToSection(currentView().section);
+  // The browser cannot restore the scroll position, since the page was still short when it tried.
+  goToSection(currentView().section);
 }
 
 const NO_FAILURE_FILTERS = { failed_problem: "", failed_provider: "", status: "", cause: "" };
