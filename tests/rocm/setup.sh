@@ -13,16 +13,8 @@ packages=(libhipblaslt1 libhipblaslt-dev librocblas4 libroctx64-4 libc6 libstdc+
 unpack() {
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
-    mkdir -p "$scratch/lists/partial" "$folder"
-    # shellcheck disable=SC2016
-    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -vm1 security)
-    keys=/usr/share/keyrings/debian-archive-keyring.gpg
-    echo "deb [signed-by=$keys] $mirror unstable main" >"$scratch/sources.list"
-    apt=(apt-get -qq -o "Dir::Etc::SourceList=$scratch/sources.list" -o Dir::Etc::SourceParts=-
-        -o "Dir::State::Lists=$scratch/lists" -o Dir::State::Status=/dev/null
-        -o "Dir::Cache=$scratch" -o "APT::Sandbox::User=$(id -un)" -o Acquire::Languages=none)
-    "${apt[@]}" update
-    (cd "$scratch" && "${apt[@]}" download "${packages[@]}")
+    mkdir -p "$folder"
+    "$sources/download.sh" "$scratch" "${packages[@]}"
     for package in "$scratch"/*.deb; do
         dpkg-deb --fsys-tarfile "$package" |
             tar -xC "$folder" --exclude='*gfx1*' --exclude='*gfx8*' --exclude='*gfx90[068]*'
