@@ -9,7 +9,8 @@ SLOW := tests/test_*.py tests/cluster tests/compiler tests/kernels tests/provide
 	tests/schedule/test_{budget,compile_queue,scheduler}.py tests/search/test_strategies.py \
 	tests/app/test_{python,replay,verify}.py \
 	tests/export/test_{commands,round_trip,shared_keys,standin_deployment}.py \
-	tests/readers/test_corpus.py tests/report/test_browser.py tests/store/test_{released,s3}.py \
+	tests/readers/test_{corpus,damage}.py tests/report/test_{browser,controls}.py \
+	tests/store/test_{damage,released,s3}.py \
 	tests/worker/test_final.py
 
 .PHONY: demo test test-quick test-rocm lint constraints

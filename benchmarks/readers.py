@@ -29,10 +29,20 @@ ROW = (
     "b_type: bf16_r, c_type: bf16_r, d_type: bf16_r, scale_type: f32_r, bias_type: f32_r, "
     "compute_type: c_f32_r, activation_type: none, call_count: {calls} }}"
 )
+TRACE = (
+    "[{time_s:.0f}][HIPBLASLT][{rank}][Trace][rocblaslt_matmul] A=0x7f{calls} "
+    "Adesc=[type=R_16BF rows={k} cols={m} ld={k}] B=0x7e00 "
+    "Bdesc=[type=R_16BF rows={k} cols={n} ld={k}] C=0x7d00 "
+    "Cdesc=[type=R_16BF rows={m} cols={n} ld={m}] D=0x7d00 "
+    "Ddesc=[type=R_16BF rows={m} cols={n} ld={m}] computeDesc=[computeType=COMPUTE_32F "
+    "scaleType=R_32F transA=OP_T transB=OP_N epilogue=EPILOGUE_DEFAULT biasPointer=0x0] "
+    "workSpace=0x7c00 workSpaceSizeInBytes=134217728 alpha=1 beta=0 stream=0"
+)
 LOGS = {
     "commands": COMMAND,
     "commands after a time": "[rank {rank}] {time_s:.6f} " + COMMAND,
     "profile rows": ROW,  # as when many processes' logs are joined
+    "hipBLASLt's trace": TRACE,
 }
 NOISE = [
     "INFO step {number}: 412.7 tokens/s, running 31 requests, KV-cache usage 12.4%",

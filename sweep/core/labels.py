@@ -9,7 +9,9 @@ from sweep.core.problem import Problem
 def _details(problem: Problem) -> list[str]:
     """Returns what `str` leaves out, where it is not the usual value."""
     usual = Problem.fill(1, 1, 1, problem.a_type)
-    words = [f"compute={problem.compute_type}"] if problem.compute_type != usual.compute_type else []
+    words = (
+        [f"compute={problem.compute_type}"] if problem.compute_type != usual.compute_type else []
+    )
     if problem.alpha != 1:
         words.append(f"alpha={problem.alpha:g}")
     for name in "c_type", "bias_type":

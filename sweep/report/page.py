@@ -8,7 +8,7 @@ from sweep.core.tables import Row
 from sweep.core.units import count
 from sweep.race.statistics import CONFIDENCE
 from sweep.report.page_data import compressed, packed, packed_column
-from sweep.report.page_labels import problem_labels
+from sweep.report.run_labels import problem_labels
 from sweep.store.stored import StoredRun
 
 _TRIAL_COLUMNS = [

@@ -7,13 +7,13 @@ from typing import Any
 from rich.console import Console
 
 from sweep.analysis.gain import describe_faulty_default, faulty_defaults, has_failed, workload_gain
-from sweep.core.labels import labels as problem_labels
 from sweep.core.trials import split_key
 from sweep.core.units import count
 from sweep.core.workload import LayerSequence, Workload
 from sweep.race.statistics import CONFIDENCE
 from sweep.report.console import say_wrapped
 from sweep.report.failure_lines import describe_failures, describe_refusals, failed_solutions
+from sweep.report.run_labels import problem_labels
 from sweep.report.table import Table
 from sweep.store.stored import StoredRun
 
@@ -70,7 +70,7 @@ def _tried(row: Mapping[str, Any]) -> str:
 
 
 def print_summary(console: Console, workload: Workload, run: StoredRun) -> None:
-    labels = problem_labels(workload.entries)
+    labels = problem_labels(run)
     rows, libraries, failed = (
         run.winners.to_pylist(),
         run.libraries.to_pylist(),

@@ -229,7 +229,8 @@ def read_manifest(files: Files, remedy: str) -> tuple[ManifestContent, list[Entr
         stored_settings(checked)
         entries = list(map(stored_entry, checked["problems"].values()))
         for id, entry in zip(checked["problems"], entries, strict=True):
-            if entry.problem.id != id:
+            # Extras are stored as words, which loses a space inside one.
+            if entry.problem.id != id and not entry.problem.extras:
                 raise ValueError(f"the fields of problem {id} are not those of its id")
     except (ValueError, RecursionError) as error:
         raise InputError(

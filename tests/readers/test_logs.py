@@ -1,5 +1,7 @@
 """Traces, result rows, aiter's and TunableOp's logs, and Docker's records around them."""
 
+import json
+
 import pytest
 
 from sweep.core.problem import Problem
@@ -170,6 +172,11 @@ def test_the_result_rows_of_one_problem_count_once(read):
     assert workload.skipped.lines() == []
 
 
+def test_result_rows_as_a_spreadsheet_saves_them(problems):
+    rows = [line.strip().split(",")[::-1] for line in (RESULT_HEADER.title(), RESULT_ROW)]
+    assert problems("".join('"' + '";"'.join(row) + '"\r\n' for row in rows)) == [product()]
+
+
 def test_the_result_rows_of_an_older_release_have_one_type(read):
     workload = read(
         "transA,transB,M,N,K,alpha,lda,stride_a,beta,ldb,stride_b,ldc,stride_c,ldd,stride_d,d_type,"
@@ -236,6 +243,10 @@ def test_dockers_records_keep_their_line_numbers(read):
         "in:3: this record of Docker's is not whole JSON",
         "in:4: dot is not a GEMM",
     ]
+
+
+def test_dockers_records_as_jq_prints_them(problems):
+    assert problems(json.dumps(json.loads(docker(COMMAND)), indent=2) + "\n") == [product()]
 
 
 def test_a_line_that_docker_split_is_joined(read):

@@ -149,11 +149,14 @@ EPILOGUES += [{"activation": "gelu", "e_type": "f16"}, {"alpha_vector": True}]
 def test_the_librarys_log_of_our_launches_reads_back_as_the_problems(tmp_path, name, variables):
     extras = LAYOUTS + (EPILOGUES if name == "hipblaslt" else [])
     cases = TYPES + [{"dtype": "f16"} | each for each in extras]
+    is_hipblaslt_trace = variables.get("HIPBLASLT_LOG_MASK") == "2"
+    if is_hipblaslt_trace:
+        cases.remove({"dtype": "f16", "alpha_vector": True})  # it reads that on the host
     command = [FOLDER / "python", "-c", LAUNCH_EACH, name, json.dumps(cases)]
     with (log := tmp_path / "log").open("w") as stream:
         subprocess.run(
             command, env=os.environ | variables, stdout=stream, stderr=stream, check=True
         )
-    if name == "hipblaslt" and variables["HIPBLASLT_LOG_MASK"] != "2":
+    if name == "hipblaslt" and not is_hipblaslt_trace:
         cases.remove({"dtype": "f16", "compute_type": "f16"})  # which it logs as f32
     assert set(read_files([str(log)]).entries) == {Problem.create(*SIZE, **each) for each in cases}

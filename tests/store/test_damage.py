@@ -6,9 +6,13 @@ import shutil
 
 import pytest
 
-from sweep import SweepError, open_run
+from sweep import Problem, SweepError, open_run
+from sweep.core.options import Settings
+from sweep.core.workload import Timing, Workload
 from sweep.store.files import Files
+from sweep.store.folder import open_folder
 from sweep.store.journal import read_journal
+from sweep.store.manifest import describe_sweep
 from tests.store.freeze import FROZEN, replay_into
 from tests.support.replayed import sweep_here
 
@@ -112,3 +116,11 @@ def test_a_damaged_manifest_is_one_line(sound, tmp_path, command):
     )
     (line,) = sweep_here(*command.split(), folder, status=2).stderr.splitlines()
     assert "manifest.json" in line and "workers" in line
+
+
+def test_a_space_in_a_problems_extras_is_no_damage(tmp_path):
+    workload = Workload()
+    workload.add(Problem.fill(8, 8, 8, "f32", extras=("two words",)), Timing())
+    with open_folder(str(tmp_path), describe_sweep([], workload, Settings(), "cpu")):
+        pass
+    assert open_run(tmp_path).winners.num_rows == 0

@@ -93,9 +93,9 @@ class _Columns:
             raise InputError(place, "the header lacks solution; add a column of solutions' names")
 
     def notes(self) -> list[str]:
-        notes = ["the table gives no types or transposes, so its problems are labelled f32 NN"]
+        notes = ["the table gives no types or transposes, so the result tables say f32 NN"]
         if not self.sizes:
-            notes = ["the table has no m, n and k, so it is one problem, labelled 1x1x1"]
+            notes = ["the table has no m, n and k, so it is one problem, stored as 1x1x1"]
         if self.others:
             fate = "are ignored" if "solution" in self.names else "are taken as parameters"
             notes.append(f"the columns {', '.join(self.others)} {fate}")

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from sweep.core.problem import Problem
 from sweep.readers.logs.lines import CUT_OFF, LineReader, LoggedCall
 from sweep.readers.rocm.bench_calls import LeftOut
-from sweep.readers.rocm.hipblaslt_override import PROBLEM_COLUMNS, read_entry
+from sweep.readers.rocm.hipblaslt_override import PROBLEM_COLUMNS, is_stamped, read_entry
 from sweep.readers.text.table import EXPONENT, column_key
 from sweep.readers.text.table_damage import ROUNDED
 
 _DELIMITERS = ",;\t|"
 _LONGEST_LINE, _NEAR_TOP = 16_384, 4096
+_OWN_TITLE = re.compile(r"hipblaslt.?gflops|grouped.?gemm")
 _SOLUTION_NUMBER = re.compile(r"\[\d+\]:")
 _ROW_START = re.compile(r"(?<![\w-])[NTC](?P<delimiter>[,;\t|])[NTC](?P=delimiter)\d")
 _IDENTIFYING_KEYS = {"transa", "m", "n", "k", "d_type"}
@@ -21,19 +22,20 @@ _NO_INPUT_TYPES = "this release prints only D's type, so A, B and C are assumed 
 
 
 def _may_be_header(text: str) -> bool:
-    lower = text.lower()
-    return "transa" in lower and ("hipblaslt-gflops" in lower or "grouped_gemm" in lower)
+    return bool(_OWN_TITLE.search(text.lower()))
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    """Returns a line's cells. The first loses what a log or the program put before it."""
     try:
         cells = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:
         return []
-    return [re.split(r"[\s:]", cell.strip())[-1] for cell in cells[:1]] + [
-        cell.strip() for cell in cells[1:]
-    ]
+    return [cell.strip() for cell in cells]
+
+
+def _without_prefix(cell: str) -> str:
+    """Returns a cell without what the program or a log put before it, such as `[0]:`."""
+    return cell if column_key(cell) in PROBLEM_COLUMNS else re.split(r"[\s:]", cell)[-1]
 
 
 class BenchResults(LineReader):
@@ -46,6 +48,8 @@ class BenchResults(LineReader):
     _is_below_header = False
 
     def may_be_in(self, block: str) -> bool:
+        if is_stamped(block):
+            return False
         # A spreadsheet's copy may have another letter case, or have lost the measurements.
         return self.marker in block or _may_be_header(block[:_NEAR_TOP])
 
@@ -61,6 +65,7 @@ class BenchResults(LineReader):
             return
         cells = _cells(line, self._delimiter)
         if len(cells) == len(self._titles) and any(cells):
+            cells[0] = _without_prefix(cells[0])
             yield "\n".join(f"{self._titles[index]}\r{cells[index]}" for index in self._used)
         elif any(cells) and (was_below_header or _ROW_START.search(line)):
             yield ""
@@ -69,12 +74,14 @@ class BenchResults(LineReader):
         if not _may_be_header(line):
             return False
         delimiter = max(_DELIMITERS, key=line.count)
-        titles = _cells(line, delimiter)
+        titles = list(map(_without_prefix, _cells(line, delimiter)))
         keys = list(map(column_key, titles))
-        # An override file has these columns too, but does not number its rows.
-        is_override = "solutionindex" in keys and not _SOLUTION_NUMBER.search(line)
-        if is_override or not _IDENTIFYING_KEYS.issubset(keys):
+        if not _IDENTIFYING_KEYS.issubset(keys):
             return False
+        # An override file has these columns too, but does not number its rows.
+        if "solutionindex" in keys and not _SOLUTION_NUMBER.search(line):
+            self._titles = ()
+            return True
         self._titles, self._delimiter, self._is_below_header = tuple(titles), delimiter, True
         self._used = tuple(index for index, key in enumerate(keys) if key in PROBLEM_COLUMNS)
         return True

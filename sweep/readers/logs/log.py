@@ -1,6 +1,8 @@
 """This module reads a script or a log in one pass. It may hold any mix of the kinds of line."""
 
+import gc
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from sweep.core.workload import Workload
 from sweep.readers.defaults import NO_DEFAULTS, InputDefaults
@@ -39,6 +41,19 @@ def _has_line(reader: LineReader, text: str) -> bool:
     return reader.may_be_in(text) and any(reader.take(1, line) for line in plain_lines([text]))
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Pauses the garbage collector, which would search a long log's objects for cycles in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_log(
     source: InputText, defaults: InputDefaults, workload: Workload, expansions: Expansions
 ) -> None:

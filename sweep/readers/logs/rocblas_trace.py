@@ -12,9 +12,8 @@ from sweep.readers.logs.lines import CUT_OFF, LineReader, LoggedCall
 from sweep.readers.rocm.bench_calls import NUMBERS, LeftOut
 from sweep.readers.rocm.bench_kinds import Options, read_kind
 
-_FUNCTION = r"rocblas_([hsdcz]?)(gemm(?:_batched|_strided_batched)?(?:_ex3?)?)(?:_64)?"
-_RECORD = re.compile(rf"{_FUNCTION},[NTC],(?:(?!rocblas_)\S)*?(?:allowed|(?=rocblas_|\s|$))")
-_NAME = re.compile(_FUNCTION)
+_NAME = re.compile(r"([hsdcz]?)(gemm(?:_batched|_strided_batched)?(?:_ex3?)?)(?:_64)?")
+_RECORD = re.compile(rf"{_NAME.pattern},[NTC],\S*")
 _POINTER = re.compile(r",0x[0-9a-f]+")
 _ARGUMENT = re.compile(r"\([^()]*\)|[^,]+")  # a complex number is (real,imaginary)
 _ATOMICS = ("atomics_allowed", "atomics_not_allowed")
@@ -47,8 +46,9 @@ class RocblasTrace(LineReader):
     marker = "rocblas_"
 
     def records(self, line: str) -> Iterator[str]:
-        for found in _RECORD.finditer(line):
-            yield _POINTER.sub(",0", found[0])
+        for piece in line.split(self.marker)[1:]:
+            if found := _RECORD.match(piece):
+                yield _POINTER.sub(",0", found[0])
 
     def read(self, record: str, place: str, repeats: int) -> LoggedCall | LeftOut:
         name, *arguments, atomics = _ARGUMENT.findall(record)
@@ -56,7 +56,7 @@ class RocblasTrace(LineReader):
         assert named
         precision, function = named.groups()
         parameters = _parameters(function)
-        is_whole = atomics in _ATOMICS and len(arguments) == len(parameters)
+        is_whole = atomics.startswith(_ATOMICS) and len(arguments) == len(parameters)
         if not is_whole or bool(precision) == ("_ex" in function):
             return CUT_OFF
         options = Options()

@@ -8,7 +8,15 @@ from typing import Any, TypeAlias
 
 from sweep.core.errors import InputError
 from sweep.readers.rocm.gtest_counts import CaseCounter
-from sweep.readers.rocm.gtest_yaml import Document, Scalar, Tree, YamlMapping, items, scalar
+from sweep.readers.rocm.gtest_yaml import (
+    Document,
+    Scalar,
+    Tree,
+    YamlMapping,
+    choices,
+    items,
+    scalar,
+)
 
 FUNCTION_KEYS = ("rocblas_function", "hipblaslt_function", "hipsparselt_function")
 _USUAL_ORDER = """arguments transa_transb alpha_beta alphai_betai incx_incy matrix_size precision
@@ -63,7 +71,7 @@ class Expander:
         """Yields the cases that `case` expands to, and may change `case`."""
         grouped = case.get("grouped_gemm", "0")
         if isinstance(grouped, list):
-            for each in grouped:
+            for each in choices(grouped):
                 yield from self._expand(case | {"grouped_gemm": each})
             return
         for key, target in self.order.items():
@@ -79,7 +87,7 @@ class Expander:
             _gather_group(case)
         axes = [key for key in self._list_keys if isinstance(case.get(key), list)]
         named = next((key for key in FUNCTION_KEYS if key in case), None)
-        for values in product(*[case[key] for key in axes]):
+        for values in product(*[choices(case[key]) for key in axes]):
             case.update(zip(axes, values, strict=True))
             if named and (entry := self._functions.get(str(case[named]).lower())):
                 yield self._look_up(case, entry)
@@ -122,7 +130,7 @@ def _gather_group(case: Case) -> None:
     members: list[tuple[Any, ...]] = []
     for row in rows:
         sizes = [
-            items((row if isinstance(row, dict) else case).get(key, scalar("128", place)))
+            choices((row if isinstance(row, dict) else case).get(key, scalar("128", place)))
             for key in "mnk"
         ]
         if len(members) + math.prod(map(len, sizes)) > _MOST_GROUP_MEMBERS:

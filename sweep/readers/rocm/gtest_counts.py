@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Mapping
 
-from sweep.readers.rocm.gtest_yaml import Scalar, Tree, YamlMapping, items
+from sweep.readers.rocm.gtest_yaml import Scalar, Span, Tree, YamlMapping, items
 
 _LARGEST_COUNT = 10**18  # nested aliases could make a number with millions of digits
 
@@ -29,7 +29,7 @@ class CaseCounter:
 
     def _bound(self, tree: Tree) -> int:
         if isinstance(tree, Scalar):
-            return 1
+            return len(tree.numbers) if isinstance(tree, Span) else 1
         if id(tree) not in self._bounds:
             bound = sum(map(self._bound, tree)) if isinstance(tree, list) else self.most_cases(tree)
             self._bounds[id(tree)] = max(1, bound)

@@ -6,6 +6,7 @@ quick, keeps `N` a string, and needs no recursion.
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeAlias
 
 import yaml
@@ -28,6 +29,16 @@ class Scalar(str):
 
     __slots__ = ("place",)
     place: str
+
+
+class Span(Scalar):
+    """A Span stands in a list for the values of a range, so that they can be counted unmade."""
+
+    numbers: range
+
+    @cached_property
+    def values(self) -> list[Scalar]:
+        return [scalar(str(number), self.place) for number in self.numbers]
 
 
 class YamlMapping(dict[str, "Item | list[Item]"]):
@@ -69,6 +80,15 @@ def scalar(text: str, place: str) -> Scalar:
 
 def items(tree: Tree) -> list[Item]:
     return tree if isinstance(tree, list) else [tree]
+
+
+def choices(tree: Tree) -> list[Item]:
+    """Works like `items`, but each range is replaced by its values."""
+    return [
+        value
+        for each in items(tree)
+        for value in (each.values if isinstance(each, Span) else [each])
+    ]
 
 
 def load(source: Spliced) -> list[Document]:
@@ -133,9 +153,9 @@ class _TreeBuilder:
         return table
 
     def _scalar(self, text: str, place: str) -> Tree:
-        if not (span := _RANGE.fullmatch(text)):
+        if not (found := _RANGE.fullmatch(text)):
             return scalar(text, place)
-        first, last, step = int(span[1]), int(span[2]), int(span[3] or 1)
+        first, last, step = int(found[1]), int(found[2]), int(found[3] or 1)
         if not step:
             raise InputError(place, f"the range {text} has a step of 0; use one of 1 or more")
         self._range_values += max(0, (last - first) // step + 1)
@@ -145,10 +165,9 @@ class _TreeBuilder:
                 f"with {text}, the ranges hold over {MOST_RANGE_VALUES:,} values; "
                 "use a larger step",
             )
-        numbers = list(map(Scalar, range(first, last + 1, step)))
-        for number in numbers:
-            number.place = place
-        return list(numbers)
+        span = Span(text)
+        span.place, span.numbers = place, range(first, last + 1, step)
+        return [span] if span.numbers else []
 
     def _count(self, values: int, place: str) -> None:
         self._values += values

@@ -29,8 +29,12 @@ _STAMPED = re.compile(r"\W{0,9}Git Version:", re.I)
 _IDENTIFYING_KEYS = {"transa", "ctype", "solutionindex"}
 
 
+def is_stamped(text: str) -> bool:
+    return bool(_STAMPED.match(text))
+
+
 def is_hipblaslt_override(text: str) -> bool:
-    return bool(_STAMPED.match(text)) or _IDENTIFYING_KEYS.issubset(header_keys(text))
+    return is_stamped(text) or _IDENTIFYING_KEYS.issubset(header_keys(text))
 
 
 def read_entry(cells: Mapping[str, str], place: str) -> BenchCall | LeftOut:

@@ -15,11 +15,11 @@ class DockerRecords:
 
     def unwrap(self, block: str, first_line: int) -> str:
         """Returns a block of whole lines with its records unwrapped. Other lines are kept."""
-        if '"' not in block or _KEY not in block:
+        if '"' not in block or _KEY not in block:  # the first test is the quicker
             return block
         lines = block.split("\n")
         for index, line in enumerate(lines):
-            if _KEY in line and line.lstrip().startswith('{"'):
+            if _KEY in line and line.lstrip().startswith(('{"', _KEY)):
                 try:
                     lines[index] = self._text_of(line)
                 except (ValueError, RecursionError):
@@ -31,7 +31,9 @@ class DockerRecords:
         return "\n".join(lines).encode(errors="replace").decode()
 
     def _text_of(self, line: str) -> str:
-        record = json.loads(line)
+        written = line.strip().removesuffix(",")
+        # `jq` gives each key a line of its own.
+        record = json.loads(written if written.startswith("{") else f"{{{written}}}")
         if not isinstance(text := record.get("log"), str):
             return line
         stream = str(record.get("stream"))

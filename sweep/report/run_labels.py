@@ -1,4 +1,4 @@
-"""This module names a run's problems for report.html."""
+"""This module names a run's problems for its summary and for report.html."""
 
 from sweep.core.labels import labels
 from sweep.core.problem import Problem
