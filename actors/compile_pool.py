@@ -4,14 +4,15 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
 
-from sweep.compiler.code import CompileRequest
+from sweep.compiler.code import CompiledCode, CompileRequest
 from sweep.compiler.compiler import usable_cores
 from sweep.compiler.totals import CompileTotals
-from sweep.providers.loading import NO_USER_CODE, UserCode
+from sweep.core.errors import SweepError
+from sweep.messages import Setup
 from sweep.schedule.compile_queue import CompileQueue
 
 from .compile_actor import CompileActor
@@ -23,11 +24,14 @@ _MOST_LOSSES = 2
 _REQUESTS_PER_CORE = 1.25  # a few wait at the node, so that no core waits for the driver
 _RemoteCompileActor = ray.remote(CompileActor)
 
-_ToolchainId = tuple[str, str]  # a target, and the identity of its compiler
+
+class _ToolchainId(NamedTuple):
+    target: str
+    compiler: str  # its identity
 
 
 def _toolchain_id(request: CompileRequest) -> _ToolchainId:
-    return request.target, request.compiler
+    return _ToolchainId(request.target, request.compiler)
 
 
 @dataclass(eq=False)
@@ -40,13 +44,15 @@ class _Node:
     used_s: float = 0.0
     # Whether the node can compile with each toolchain. It is None while the node is being asked.
     can: dict[_ToolchainId, bool | None] = field(default_factory=dict)
-    calls: dict[Any, CompileRequest | _ToolchainId] = field(default_factory=dict)
+    calls: dict[Any, list[CompileRequest] | _ToolchainId] = field(default_factory=dict)
 
     def may_serve(self, toolchain_id: _ToolchainId) -> bool:
         return self.losses < _MOST_LOSSES and self.can.get(toolchain_id) is not False
 
     def accepts(self, request: CompileRequest) -> bool:
-        return bool(self.can.get(_toolchain_id(request)))
+        # A batch that waited here might have gone to a core that is free sooner.
+        has_room = len(self.calls) < (1 if request.batch else _REQUESTS_PER_CORE) * self.cores
+        return has_room and bool(self.can.get(_toolchain_id(request)))
 
 
 class CompilePool:
@@ -61,12 +67,13 @@ class CompilePool:
         environment: Mapping[str, str],
         notify: Callable[[str], None],
         embedded: bool,  # an embedded Ray knows only of the workers' cores
-        user_code: UserCode = NO_USER_CODE,
+        setup: Setup,
     ) -> None:
         self._queue, self._environment, self._notify = compile_queue, environment, notify
-        self._embedded, self._user_code = embedded, user_code
+        self._embedded, self._setup = embedded, setup
         self._nodes: dict[str, _Node] = {}
         self._looked_s = -math.inf
+        self._trouble = "no node has CPUs for Ray"  # the latest reason why one cannot compile
         self.totals = CompileTotals()
 
     @property
@@ -96,13 +103,23 @@ class CompilePool:
 
     def _take(self, node: _Node, call: Any, reply: Any) -> None:
         asked, node.used_s = node.calls.pop(call), time.monotonic()
-        if isinstance(asked, CompileRequest):
-            self._queue.settle(asked, reply)
+        if isinstance(reply, CompiledCode) and isinstance(asked, list):
+            self._queue.settle(asked[0], reply)
             self.totals.add(reply)
-        else:
-            node.can[asked] = not reply
-            if reply:
-                self._notify(f"{node.host} does not compile kernels for {asked[0]}: {reply}")
+        elif isinstance(reply, list) and isinstance(asked, list):
+            self._queue.settle_batch(asked, reply)
+        elif isinstance(asked, list):
+            for request in asked:
+                self._queue.put_back(request)
+            self._object(node, _toolchain_id(asked[0]), reply)
+        elif reply:
+            self._object(node, asked, reply)
+        elif node.can[asked] is None:
+            node.can[asked] = True
+
+    def _object(self, node: _Node, toolchain_id: _ToolchainId, why: str) -> None:
+        node.can[toolchain_id], self._trouble = False, f"on {node.host}: {why}"
+        self._notify(f"{node.host} does not compile kernels for {toolchain_id.target}: {why}")
 
     def dispatch(self) -> None:
         if toolchain_ids := set(map(_toolchain_id, self._queue.next_requests())):
@@ -119,9 +136,15 @@ class CompilePool:
                 self._start(node)
                 node.can[toolchain_id] = None
                 node.calls[node.actor.objection.remote(*toolchain_id)] = toolchain_id
+        checkout = self._setup.checkout
+        if not nodes and checkout and toolchain_id.compiler == checkout.identity:
+            raise SweepError(
+                f"no node can build Tensile's kernels ({self._trouble}). A node with CPUs needs "
+                "the checkout at the same path, and ROCm's compiler"
+            )
         if not nodes:
             self._notify(
-                f"no node with CPUs for Ray can compile for {toolchain_id[0]}, so each GPU's "
+                f"no node with CPUs for Ray can compile for {toolchain_id.target}, so each GPU's "
                 "worker compiles its own kernels, one at a time"
             )
             while request := self._queue.take(lambda each: _toolchain_id(each) == toolchain_id):
@@ -132,11 +155,13 @@ class CompilePool:
         self.totals.cores = max(self.totals.cores, sum(node.cores for node in able))
         while able:
             node = min(able, key=lambda node: (len(node.calls) + 1) / node.cores)
-            has_room = len(node.calls) < _REQUESTS_PER_CORE * node.cores
-            if has_room and (request := self._queue.take(node.accepts)):
-                node.calls[node.actor.compile.remote(request)] = request
-            else:
+            if not (request := self._queue.take(node.accepts)):
                 able.remove(node)
+            elif request.batch and (checkout := self._setup.checkout):
+                batch = self._queue.take_batch(request, checkout.generator.most_forks_per_batch)
+                node.calls[node.actor.build.remote(batch)] = batch
+            else:
+                node.calls[node.actor.compile.remote(request)] = [request]
 
     def _look_at_cluster(self) -> None:
         if time.monotonic() - self._looked_s < _LOOK_S:
@@ -157,17 +182,18 @@ class CompilePool:
             where = {"ray.io/node-id": node.id}
             options = {"num_cpus": 0, "max_concurrency": node.cores, "label_selector": where}
             actor_class = _RemoteCompileActor.options(**options)
-            node.actor = actor_class.remote(self._environment, self._user_code)
+            node.actor = actor_class.remote(self._environment, self._setup)
 
     def _lose(self, node: _Node, cause: str) -> None:
         node.losses += 1
+        self._trouble = f"on {node.host}: {cause}"
         self._notify(f"the compilers on {node.host} were lost, and their work is redone: {cause}")
         self._release(node)
 
     def _release(self, node: _Node) -> None:
         for asked in node.calls.values():
-            if isinstance(asked, CompileRequest):
-                self._queue.put_back(asked)
+            for request in asked if isinstance(asked, list) else ():
+                self._queue.put_back(request)
         if node.actor:
             ray.kill(node.actor)
         node.actor, node.calls = None, {}

@@ -106,7 +106,9 @@ class Driver:
             return
         self._manifest.add_worker(actor.name, state, actor.kind)
         gpu_id = actor.name if info.device is None else (info.node_id, info.device)
-        self._scheduler.join(actor.name, model, gpu_id, state.device.compute_units)
+        self._scheduler.join(
+            actor.name, model, gpu_id, state.device.compute_units, state.device.arch
+        )
         logger.debug("%s joins with %s", actor.name, state)
         self._progress.line(f"{actor.name} joins: {model}")
         self._park_bad_gpus()
@@ -132,6 +134,8 @@ class Driver:
         else:
             details = reply.details if isinstance(reply, Fault) else ""
             logger.debug("%s fails: %s\n%s", worker, reply, details)
+        if isinstance(reply, Fault) and reply.loading and not reply.from_outside:
+            raise SweepError(f"{reply.loading}. On {worker}, {reply.reason}")
         self._apply(self._scheduler.receive(answer.assignment, answer.reply))
         self._park_bad_gpus()
 

@@ -20,6 +20,7 @@ from sweep.schedule.device_filter import DeviceFilter
 from sweep.schedule.scheduler import Scheduler
 from sweep.store.folder import COMPILING, Folder
 from sweep.store.journal import JournalWriter
+from sweep.tensile.build_store import BuildStore
 
 from .connection import cluster_ray, embedded_ray
 from .fit_executor import FitExecutor
@@ -57,13 +58,14 @@ def run_sweep(
     progress: Progress,
     interrupts: Interrupts,
     resume_states: Mapping[str, ResumeState] | None = None,  # in place of the folder's own
+    builds: BuildStore | None = None,  # of the checkout in `setup`
 ) -> None:
     settled = folder.contents.settled()
     entries = workload.entries.values()
     has_spaces = any(entry.spaces for entry in entries)
     setup = replace(setup, has_spaces=has_spaces, optional=called_for(entries))
     setup.user_code.extend_import_path()  # a grid's constraint runs in the driver
-    compile_queue = CompileQueue()
+    compile_queue = CompileQueue(builds)
     states = resume_states or folder.resume_states()
     scheduler = Scheduler(workload, setup.settings, states, compile_queue=compile_queue)
     # Ray aborts the process if it is interrupted while it starts or shuts down.
@@ -102,12 +104,12 @@ def run_sweep(
                 pool, scheduler, progress, device_filter, wait_s, cluster.workers or 1
             )
         compilers = CompilePool(
-            compile_queue, environment, progress.notice, not cluster.address, setup.user_code
+            compile_queue, environment, progress.notice, not cluster.address, setup
         )
         cleanup.callback(compilers.close)
         named = [kind_of(name) for name in setup.settings.providers]
         generates = any(kind.generates_kernels for kind in named) if named else has_spaces
-        if generates and setup.runtime != "cpu":
+        if (generates or setup.checkout) and setup.runtime != "cpu":
             compilers.start_early()
         scaler.review()  # asks for the workers, which start while the rest is set up
         fits = cleanup.enter_context(closing(FitExecutor()))
@@ -115,6 +117,8 @@ def run_sweep(
         journal = cleanup.enter_context(closing(JournalWriter(folder.contents, folder.guard)))
         driver = Driver(scaler, workload, folder.manifest, journal, fits, compilers)
         driver.run(lambda: interrupts.received, watch.check)
+    if builds and (forks := builds.describe()):
+        progress.remark(f"{forks}; {compilers.totals.wall_s:,.1f} s of building")
     if compilers.totals.sources:
         progress.remark(str(compilers.totals))
         folder.files.write(COMPILING, json.dumps(asdict(compilers.totals), indent=1).encode())

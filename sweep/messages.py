@@ -19,6 +19,8 @@ from sweep.race.elimination import CostEstimate, StageBatch, TimeAllowance
 from sweep.race.groups import Grouping
 from sweep.runtimes.base import Device
 from sweep.search.space import Space
+from sweep.tensile.build import Build
+from sweep.tensile.checkout import Checkout
 
 MOST_OPEN = 3  # problems that a worker keeps set up at once
 
@@ -32,6 +34,7 @@ class ProblemTask:
     one_at_a_time: bool = False  # launch solutions singly, so that a fault has one suspect
     # Code that was compiled for this problem, and that the worker does not have yet.
     codes: Mapping[CompileRequest, CompiledCode] = field(default_factory=dict, kw_only=True)
+    builds: tuple[Build, ...] = field(default=(), kw_only=True)  # likewise, of Tensile's forks
 
     @property
     def summary(self) -> str:
@@ -107,6 +110,7 @@ class TimeSequence:
     sequence: LayerSequence
     results: Mapping[str, ProblemResult]  # by problem id
     spaces: Mapping[str, tuple[KernelSpace, ...]] = field(default_factory=dict)  # likewise
+    builds: tuple[Build, ...] = ()
 
     @property
     def summary(self) -> str:
@@ -136,6 +140,7 @@ class Setup:
     sharers: int = 1  # workers that share the device's memory
     has_spaces: bool = False  # some problem's file asks for generated kernels
     optional: frozenset[str] = frozenset()  # the optional providers that the workload calls for
+    checkout: Checkout | None = None
 
 
 @dataclass(frozen=True)
@@ -160,6 +165,7 @@ class TaskResult:
     loading_s: float = 0.0  # the part of it that loaded code, which no later problem pays again
     notices: tuple[str, ...] = ()
     denied: frozenset[str] = frozenset()  # the --deny patterns that matched a solution
+    ends_process: bool = False  # the worker goes on in a new one
 
 
 @dataclass(frozen=True)
@@ -228,6 +234,7 @@ class Fault:
     from_outside: bool = False  # something else killed the process, which is no solution's fault
     details: str = field(default="", repr=False, compare=False)  # a traceback, for the debug log
     suspect_index: int | None = None
+    loading: str = ""  # the message for the user, if it was loading a library that Tensile built
 
     def as_trial(self, stage: str) -> Trial:
         assert self.suspect

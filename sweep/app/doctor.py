@@ -3,6 +3,7 @@
 Each check runs in a process of its own, so that a library which crashes is reported like any other.
 """
 
+import json
 import os
 import platform
 from contextlib import ExitStack, closing
@@ -13,7 +14,7 @@ from rich.console import Console
 
 from sweep.core.errors import SweepError, Unsupported
 from sweep.core.hipblaslt_releases import release_of
-from sweep.core.options import Settings
+from sweep.core.options import RunOptions, Settings
 from sweep.core.problem import Problem
 from sweep.core.units import count, format_bytes
 from sweep.core.version import VERSION
@@ -24,6 +25,10 @@ from sweep.providers import HIPBLASLT, built_in_providers, is_optional, kind_of
 from sweep.providers.loading import UserCode, check_provider_names
 from sweep.report.console import say
 from sweep.runtimes.discovery import GPU_RUNTIMES, VISIBILITY_VARIABLES, count_gpus, has_hardware
+from sweep.tensile.build import Fork
+from sweep.tensile.builder import Builder
+from sweep.tensile.discovery import open_checkout
+from sweep.tensile.problem_type import problem_type_for
 from sweep.worker.pinning import visibility, visible_devices
 from sweep.worker.supervisor import LOST_AT_START, Supervisor
 
@@ -34,6 +39,7 @@ _VARIABLES = (
 )
 # The f32 problem is for a provider that has no f16.
 _CHECKS = [Problem.create(128, 96, 64, dtype) for dtype in ("f16", "f32")]
+_TENSILE_ARCHS = "gfx942", "gfx90a"
 _SPARSE_CHECKS = [Problem.create(128, 96, 64, "f16", sparse="a")]
 
 
@@ -71,6 +77,30 @@ def examine(console: Console, providers: tuple[str, ...]) -> bool:
         healthy &= _check_providers(console, runtime, devices, (*built_in_providers(runtime), *own))
         own = ()  # they are checked on the device that a run would choose
     return healthy
+
+
+def examine_checkout(console: Console, options: RunOptions) -> bool:
+    """Has the checkout build one kernel, and returns whether that works."""
+    console.print()
+    try:
+        checkout = open_checkout(options.tensile)
+        generator = checkout.generator
+        say(console, f"{checkout.identity}, for {generator.library_title}", "bold")
+        say(console, f"  {checkout.package}, run by {checkout.python}")
+        say(console, f"  it knows {', '.join(checkout.archs)}")
+        arch = next((each for each in _TENSILE_ARCHS if each in checkout.archs), _TENSILE_ARCHS[0])
+        template = json.dumps({"ProblemType": problem_type_for(_CHECKS[-1], checkout)})
+        fork = Fork("sample", template, generator.sample_fork)
+        (build,) = Builder(checkout, options.build_timeout_s).build(arch, [fork])
+    except SweepError as error:
+        say(console, f"tensile: FAILED: {error}", "red")
+        return False
+    if failure := build.failures.get(fork.name):
+        say(console, f"  FAILED to build a kernel for {arch}: {failure.reason}", "red")
+        say(console, "  Check that ROCM_PATH has bin/amdclang++, and that hipcc is in PATH.")
+        return False
+    say(console, f"  ok, it builds a kernel for {arch}", "green")
+    return True
 
 
 def _check_providers(

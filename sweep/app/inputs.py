@@ -41,7 +41,12 @@ def draft_workload(
         raise SweepError("there is nothing to tune; give an input file, or --size MxNxK")
     conditions = read_conditions(options.only)
     defaults = InputDefaults(
-        options.dtype, options.trans, options.batch, name_patterns(conditions), options.order
+        options.dtype,
+        options.trans,
+        options.batch,
+        name_patterns(conditions),
+        options.order,
+        for_tensile=bool(options.tensile),
     )
     workload = read_files(paths, options.sizes, defaults)
     for problem in problems:

@@ -1,7 +1,9 @@
 """This module runs `sweep run` and `sweep.run`, from the inputs to a finished run folder."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any
@@ -9,18 +11,21 @@ from typing import Any
 from sweep.app.inputs import announce_notes, load_workload
 from sweep.app.lifecycle import run_in_folder
 from sweep.app.placement import choose_gpus, place, session
+from sweep.app.tensile import WITHOUT_CHECKOUT, open_builds, review_spaces, with_identities
 from sweep.core.errors import InputError
 from sweep.core.interrupts import Interrupts
 from sweep.core.options import OPTIONS, RunOptions
 from sweep.core.problem import Problem
 from sweep.messages import Setup
 from sweep.providers.loading import UserCode, check_provider_names, pack_provider
+from sweep.providers.tensile import needs_amd_gpu
 from sweep.readers.run import shown, warm_start_from
 from sweep.report.console import make_console
 from sweep.report.progress import Progress
 from sweep.store.folder import Folder
 from sweep.store.manifest import describe_sweep
 from sweep.store.run import Run, public_run
+from sweep.tensile.discovery import open_checkout
 
 PathLike = str | os.PathLike[str]
 Input = PathLike | Problem | tuple[int, ...]  # a tuple is m, n, k and perhaps the batch
@@ -92,11 +97,14 @@ def tune(
 ) -> Run:
     """Reads the inputs, and measures them through Ray into the run folder."""
     workload = load_workload(paths, options, problems)
+    if checkout := open_checkout(options.tensile) if options.tensile else None:
+        review_spaces(workload, checkout)
     for old_run in options.from_run:
         warm_start_from(old_run, workload)
     workload.override_timing(options)
     from_files = workload.file_settings
     settings = options.settings(search=from_files.search, validate=from_files.validate)
+    settings = with_identities(settings, checkout)
     device_filter = choose_gpus(workload, options)
     if not device_filter.required:
         workload.forget_hardware()
@@ -105,6 +113,10 @@ def tune(
     announce_notes(workload, progress)
     cluster = place(options, device_filter, progress.notice)
     check_provider_names(settings.providers, None if cluster.runtime == "auto" else cluster.runtime)
+    if (checkout or settings.library) and cluster.runtime not in ("hip", "auto"):
+        raise needs_amd_gpu(settings)
+    if workload.spaces and not (checkout or settings.library or settings.providers):
+        progress.notice(WITHOUT_CHECKOUT)
     described = describe_sweep(
         list(map(shown, paths)),
         workload,
@@ -114,11 +126,15 @@ def tune(
     )
     if any(":" in name for name in settings.providers):
         described["provider_folder"] = str(Path.cwd())  # for `sweep verify`, from anywhere
+    if checkout:
+        described["checkout"] = json.loads(json.dumps(asdict(checkout)))
 
     def measure(folder: Folder, interrupts: Interrupts) -> None:
         user_code = UserCode.of_this_process(provider_classes)
         setup = Setup(cluster.runtime, folder.manifest.settings, user_code, cluster.sharers)
+        setup = replace(setup, checkout=checkout)
+        builds = open_builds(folder.files, checkout, workload) if checkout else None
         with progress:
-            session.run_sweep(workload, setup, cluster, folder, progress, interrupts)
+            session.run_sweep(workload, setup, cluster, folder, progress, interrupts, builds=builds)
 
     return public_run(run_in_folder(workload, described, options, progress, measure))

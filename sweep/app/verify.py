@@ -22,9 +22,10 @@ from sweep.schedule.device_filter import DeviceFilter
 from sweep.schedule.scheduler import ANY_OTHER_MODEL
 from sweep.store.folder import Folder, open_folder
 from sweep.store.journal import Outcomes
-from sweep.store.manifest import describe_sweep, stored_settings
+from sweep.store.manifest import describe_sweep, stored_checkout, stored_settings
 from sweep.store.manifest_types import StoredDevice
 from sweep.store.stored import StoredRun
+from sweep.tensile.build_store import BuildStore
 
 
 def verify(location: str, options: RunOptions) -> list[Verification]:
@@ -44,12 +45,19 @@ def verify(location: str, options: RunOptions) -> list[Verification]:
         raise InputError(run.location, "was measured on a GPU; verify it where that GPU is")
     begun = stored_settings(run.manifest)
     settings = Settings(
-        begun.providers, deny=begun.deny, seed=begun.seed, launch_timeout_s=begun.launch_timeout_s
+        begun.providers,
+        deny=begun.deny,
+        seed=begun.seed,
+        launch_timeout_s=begun.launch_timeout_s,
+        library=begun.library,
+        library_digest=begun.library_digest,
     )
     user_code = UserCode.of_this_process()
     if (folder := run.manifest.get("provider_folder")) and Path(folder).is_dir():
         user_code = user_code._replace(folder=folder)
     setup = Setup(cluster.runtime, settings, user_code, cluster.sharers)
+    setup = replace(setup, checkout=stored_checkout(run.manifest))
+    builds = BuildStore(run.files) if setup.checkout else None
     states = _resume_states(workload, run.outcomes, options.load)
     with (
         TemporaryDirectory(prefix="sweep-verify-") as path,
@@ -58,7 +66,7 @@ def verify(location: str, options: RunOptions) -> list[Verification]:
         debug_log(scratch.files, progress, options.verbose),
         progress,
     ):
-        session.run_sweep(workload, setup, cluster, scratch, progress, interrupts, states)
+        session.run_sweep(workload, setup, cluster, scratch, progress, interrupts, states, builds)
     if interrupts.received:
         raise KeyboardInterrupt
     return _verifications(run, workload, scratch, progress)

@@ -62,7 +62,9 @@ def compile_kernels(
 def export(
     run: RunFolder,
     form: Annotated[str, option("--format", "FORMAT", f"One of {', '.join(FORMATS)}.")],
-    output: Annotated[str, option("-o --output", "PATH", "A folder for kernel, else a file.")],
+    output: Annotated[
+        str, option("-o --output", "PATH", "A folder for kernel and tensile-logic, else a file.")
+    ],
     min_gain: Annotated[
         str | None,
         option("--min-gain", "SHARE", f"The least gain to deploy; {MIN_GAIN:.0%} by default."),
@@ -80,6 +82,19 @@ def export(
             "--workspace-mib", "MIB", "What the application gives hipBLASLt, if not its default."
         ),
     ] = None,
+    logic: Annotated[
+        str | None,
+        option("--logic", "DIR", "The library's logic, which tensile-logic merges into."),
+    ] = None,
+    match_table: Annotated[
+        str | None,
+        option(
+            "--match-table", "FILE", "A hipBLASLt build's MatchTable.yaml, for its own winners."
+        ),
+    ] = None,
+    tensile: Annotated[
+        str | None, option("--tensile", "CHECKOUT", "For the commands, if not the run's.")
+    ] = None,
 ) -> None:
     """Write a run's results for other software. Needs no GPU, and does not start Ray."""
     if form not in FORMATS:
@@ -87,7 +102,16 @@ def export(
     share = None if min_gain is None else Value(min_gain, "the value", "--min-gain").share(barred=1)
     mib = None if workspace_mib is None else OPTIONS["workspace_bytes"].read(workspace_mib) // MIB
     lines, written = export_run(
-        run, form, _local(output), like, min_gain=share, model=model, workspace_mib=mib
+        run,
+        form,
+        _local(output),
+        like,
+        min_gain=share,
+        model=model,
+        workspace_mib=mib,
+        logic=logic,
+        match_table=match_table,
+        tensile=tensile,
     )
     say(make_console(), "\n".join(lines))
     if not written:
@@ -100,7 +124,8 @@ def check(
         str,
         typer.Argument(
             metavar="FILE",
-            help="A hipBLASLt or rocBLAS override file, TunableOp's results or aiter's table.",
+            help="A hipBLASLt or rocBLAS override file, TunableOp's results, aiter's table or "
+            "Tensile's library logic.",
         ),
     ],
     log: Annotated[

@@ -18,7 +18,7 @@ Inputs = Annotated[
     typer.Argument(
         metavar="INPUT",
         help="Bench scripts, library logs, TunableOp or aiter files, tables of M, N and K, and "
-        "Tensile, GEKO, gtest, sequence or gemm-sweep YAML, or an earlier run. "
+        "Tensile, GEKO, library logic, gtest, sequence or gemm-sweep YAML, or an earlier run. "
         "- is standard input.",
     ),
 ]

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from sweep.app.doctor import examine
+from sweep.app.doctor import examine, examine_checkout
 from sweep.app.inputs import NO_SIZES, count_solutions, draft_workload
 from sweep.app.replay.replay import replay as replay_recording
 from sweep.app.run import tune
+from sweep.app.tensile import review_spaces
 from sweep.cli.options import (
     BAD_INPUT,
     INCOMPLETE,
@@ -22,6 +23,7 @@ from sweep.core.options import OPTIONS, RunOptions
 from sweep.report.console import make_console
 from sweep.report.plan import plan_as_dict, print_plan
 from sweep.schedule.device_filter import read_arch
+from sweep.tensile.discovery import open_checkout
 
 commands = typer.Typer()
 
@@ -35,7 +37,7 @@ def run(options: RunOptions, inputs: Inputs = None) -> None:
 
 
 @commands.command()
-@with_run_options(*READING_OPTIONS, "providers")
+@with_run_options(*READING_OPTIONS, "providers", "tensile")
 def plan(
     options: RunOptions,
     inputs: Inputs = None,
@@ -48,6 +50,8 @@ def plan(
     workload = draft_workload(inputs or [], options)
     for place in workload.unsized:
         workload.notes.add(place, NO_SIZES)
+    if options.tensile:
+        review_spaces(workload, open_checkout(options.tensile))
     arch = arch and read_arch(arch)
     if arch and any(each.arch != arch for each in workload.file_settings.hardware):
         workload.forget_hardware()
@@ -72,8 +76,9 @@ def replay(
 
 
 @commands.command()
-@with_run_options("providers")
+@with_run_options("providers", "tensile", "build_timeout_s")
 def doctor(options: RunOptions) -> None:
     """Report devices and libraries, check a GEMM on each, and say how to mend what is missing."""
-    if not examine(make_console(), options.providers):
+    is_healthy = examine(console := make_console(), options.providers)
+    if not ((not options.tensile or examine_checkout(console, options)) and is_healthy):
         raise typer.Exit(BAD_INPUT)

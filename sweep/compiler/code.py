@@ -29,6 +29,8 @@ class CompileRequest:
     compiler: str  # the identity of the only compiler that may compile this
     variant: str  # identifies the source
     write: Callable[[], str | bytes] = field(compare=False)  # returns the source
+    # Only a fork for Tensile has this. Those with the same text can be built into one library.
+    batch: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sweep.core.ids import chosen_fields, digest
 
-# Booleans are 0 and 1, and a list such as a WorkGroup is a tuple.
+# A list such as a WorkGroup is a tuple. Booleans are 0 and 1, unless Tensile is to get them.
 Setting = int | float | str | tuple[int, ...]
 # Parameters that are set together, as pairs of a name and a value.
 Alternative = tuple[tuple[str, Setting], ...]
@@ -31,6 +31,9 @@ class Forks(_Space):
     """
 
     axes: tuple[tuple[Alternative, ...], ...]
+    # Only where Tensile builds the forks: JSON with the config's ProblemType and any
+    # InternalSupportParams, or else a logic file's whole Solution and its problem type's Name.
+    template: str = ""
 
     @property
     def combinations(self) -> int:

@@ -105,6 +105,19 @@ class Settings:
         "auto", "--load auto|steady|burst", "steady decides under sustained load, and burst in "
         "short turns. auto takes steady for the problems that throttle the device.",
         _one_of(Load), MEASURES)
+    tensile: str = _option(
+        "", "--tensile CHECKOUT", "Build a config's kernels with this Tensile or TensileLite.",
+        panel=TRIES, may_change=True)
+    library: str = _option(
+        "", "--library DIR", "Race the kernels that TensileCreateLibrary built into this folder.",
+        panel=TRIES, may_change=True)
+    build_timeout_s: float = _option(
+        120.0, "--build-timeout DURATION",
+        "How long Tensile may be silent before it counts as hung.",
+        _duration_s, TRIES, keyword="build_timeout", may_change=True)
+    # The two folders may move, but a resume needs the same content.
+    tensile_digest: str = ""
+    library_digest: str = ""
     # No option sets these. Folders of version 0.1 resume with both off.
     stops_early: bool = True  # `auto` ends a search when more trials would not pay
     verifies: bool = True  # winners are timed again, and a budget begins with a quick pass

@@ -54,6 +54,7 @@ class WarmStart(NamedTuple):
     provider: str = ""
     arch: str = ""
     build: str | None = None  # of its library; an index holds only within one build
+    from_logic: bool = False  # so a library may spell its name with more parameters, or fewer
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,7 @@ class ListedSpace:
     sample_problem: Problem  # its kind of problem, at a size that every tile divides
     problems: tuple[Problem, ...]  # none if no sizes were given
     hardware: Hardware | None = None
+    generator: str = ""  # the title of the only Tensile that can build it, if that is known
 
 
 @dataclass
@@ -196,6 +198,7 @@ class Workload:
     spaces: list[ListedSpace] = field(default_factory=list)
     unsized: list[str] = field(default_factory=list)  # the places of configs that lack sizes
     file_settings: FileSettings = field(default_factory=FileSettings)
+    generator: str = ""  # the title of the Tensile that is to build its spaces, if any
 
     @property
     def fork_combinations(self) -> int | None:

@@ -15,6 +15,9 @@ class ExportOptions(NamedTuple):
     like: Loaded | None = None
     model: str | None = None
     workspace_mib: int | None = None
+    logic: str | None = None
+    match_table: str | None = None
+    tensile: str | None = None
 
 
 class ExportResult(NamedTuple):

@@ -5,15 +5,18 @@ from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sweep.core.errors import InputError
 from sweep.core.units import count
 from sweep.export.coverage import Coverage
-from sweep.export.formats import OVERRIDE_FORMATS, load_file
+from sweep.export.formats import LOGIC, OVERRIDE_FORMATS, load_file
 from sweep.export.installed import Installed, ask_installed
+from sweep.export.logic.check import logic_faults
 from sweep.export.overrides import MOST_NAMED, TITLES, FileFault, Loaded, OverrideFormat, stamp_of
 from sweep.export.workload_file import workload_yaml
 from sweep.export.writing import write_files
 from sweep.readers.rocm.shell import plain_lines
 from sweep.readers.text.source import open_source
+from sweep.tensile.logic import is_logic_file, load_logic
 
 
 class CheckResult(NamedTuple):
@@ -40,7 +43,7 @@ class CheckResult(NamedTuple):
         yield from self.coverage.lines() if self.coverage else ()
         yield from self.notes
         entries = f"{self.entries:,} {'entry' if self.entries == 1 else 'entries'}"
-        title = OVERRIDE_FORMATS[self.format].title
+        title = "Tensile" if self.format == LOGIC else OVERRIDE_FORMATS[self.format].title
         yield f"{self.file}: {entries} for {title}, {count(len(self.faults), 'fault')}"
 
 
@@ -131,7 +134,18 @@ def write_uncovered(coverage: Coverage | None, path: Path) -> list[str]:
     return [*lines, f"Wrote {count(len(tunable), 'uncovered problem')} to {path}{left}"]
 
 
+def _check_logic(path: str, log: str | None) -> CheckResult:
+    if log:
+        raise InputError("--log", "no log says which logic file served a call; remove it")
+    logic = load_logic(Path(path))
+    notes = ["Not checked: whether each solution is valid, which only building it shows"]
+    rows = len(logic.rows) + len(logic.malformed_rows)
+    return CheckResult(path, LOGIC, rows, _merged(logic_faults(logic)), notes)
+
+
 def check_file(path: str, log: str | None = None, min_coverage: float | None = None) -> CheckResult:
+    if Path(path).is_file() and is_logic_file(Path(path)):  # a pipe can be read only once
+        return _check_logic(path, log)
     form, loaded = load_file(path)
     file_format = OVERRIDE_FORMATS[form]()
     faults = [*loaded.faults, *_collisions(file_format, loaded)]

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sweep.core.tables import Row
-from sweep.core.trials import FAULTS, ProblemResult, Trial, split_key
+from sweep.core.trials import FAULTS, ProblemResult, Trial, solution_key, split_key
 from sweep.core.units import MIB, format_bytes
 from sweep.core.workload import Entry
-from sweep.export.overrides import TITLES, CannotHold, Choice, Origin, OverrideFormat
+from sweep.export.overrides import TITLES, CannotHold, Choice, Origin, RowRules
 from sweep.providers import HIPBLASLT, ROCBLAS
 from sweep.race.statistics import Speedup, speedup
 
 _NO_GAIN = "no solution beat the default beyond noise"
+_UNVERIFIED = "its gain was not verified; run the sweep's command again, with time to spare"
 _UNCHANGED = Speedup(1, 1, 1, 1)
 
 
@@ -68,7 +69,7 @@ def _speedup(row: Row, base: Row, winner: Row) -> float:
 class Chooser:
     """A Chooser applies the rules for a row. `alone` raises CannotHold if none qualifies."""
 
-    file_format: OverrideFormat
+    file_format: RowRules
     origin: Origin
     min_gain: float
 
@@ -87,12 +88,14 @@ class Chooser:
                     raise CannotHold(_NO_GAIN)
                 if not row["validated"]:
                     raise CannotHold("its solution was not validated; tune without --validate off")
+                if self.file_format.needs_verified_gain and not (failure or winner["verified"]):
+                    raise CannotHold(_UNVERIFIED)
                 if not failure:
                     self._require_gain(gain)
                 choice = self._choice(
                     key,
                     captured.entry,
-                    row["provider"],
+                    solution_key(row["provider"], row["solution"]),
                     row["solution_index"],
                     row["time_us"],
                     row["workspace_bytes"],
@@ -152,7 +155,7 @@ class Chooser:
                     self._choice(
                         key,
                         captured.entry,
-                        library,
+                        solution,
                         trial.solution_index,
                         trial.time_us,
                         trial.workspace_bytes,
@@ -203,14 +206,14 @@ class Chooser:
         self,
         key: Hashable,
         entry: Entry,
-        library: str,
+        solution: str,
         index: int | None,
         time_us: float,
         need: int | None,
     ) -> Choice:
-        assert index is not None
-        allowed = entry.timing.workspace_bytes
-        choice = Choice(entry, key, library, index, time_us, allowed if need is None else need)
+        library, name = split_key(solution)
+        need_bytes = entry.timing.workspace_bytes if need is None else need
+        choice = Choice(entry, key, library, name, index or 0, time_us, need_bytes)
         self.file_format.require_loadable(choice, self.origin)
         limit = self.file_format.workspace_bytes
         if library == HIPBLASLT and limit is not None and choice.workspace_bytes > limit:

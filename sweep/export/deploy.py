@@ -16,16 +16,24 @@ from sweep.core.trials import FAULT_VERBS
 from sweep.core.units import MIB, count
 from sweep.export.base import ExportFormat, ExportOptions, ExportResult
 from sweep.export.choosing import Chooser
-from sweep.export.overrides import MOST_NAMED, TITLES, Loaded, Origin, OverrideFormat, stamp_of
+from sweep.export.overrides import (
+    MOST_NAMED,
+    TITLES,
+    Loaded,
+    Origin,
+    OverrideFormat,
+    RowRules,
+    stamp_of,
+)
 from sweep.export.selection import Selection, SharedKey, select
 from sweep.export.writing import write_files
-from sweep.providers import ROCBLAS
+from sweep.providers import BUILT, HIPBLASLT, ROCBLAS, TENSILE
 from sweep.store.stored import StoredRun
 
 MIN_GAIN = 0.01
 
 
-def _model(run: StoredRun, wanted: str | None) -> str:
+def choose_model(run: StoredRun, wanted: str | None) -> str:
     devices = run.manifest["devices"]
     models = [model for model, device in devices.items() if device["runtime"] == "hip"]
     if not models:
@@ -46,7 +54,7 @@ def _model(run: StoredRun, wanted: str | None) -> str:
     return str(matching[0])
 
 
-def _origin(run: StoredRun, model: str, file_format: OverrideFormat) -> Origin:
+def origin_of(run: StoredRun, model: str, file_format: RowRules) -> Origin:
     device = run.manifest["devices"][model]
     if device["builds"].keys().isdisjoint(file_format.libraries):
         raise InputError(
@@ -107,7 +115,10 @@ def _named(problems: Sequence[Problem]) -> Iterator[str]:
 def _explain_shared(shared: SharedKey, selection: Selection) -> Iterator[str]:
     outcome = "no solution is right for all and a gain for their calls together, so none is written"
     if shared.row:
-        outcome = f"{shared.row.choice.solution_index} is right for all, and best for their calls"
+        choice = shared.row.choice
+        outcome = (
+            f"{choice.solution_index or choice.name} is right for all, and best for their calls"
+        )
     yield f"These share a key; {outcome}:"
     total_us = sum(selection.weight_us(each.id) for each in shared.group) or 1
     gains = {e.captured.id: e.speedup.value for e in shared.row.effects} if shared.row else {}
@@ -121,7 +132,7 @@ def _explain_shared(shared: SharedKey, selection: Selection) -> Iterator[str]:
     yield from (f"  {refusal}" for refusal in shared.refusals)
 
 
-def _explain_selection(selection: Selection, file_format: OverrideFormat) -> Iterator[str]:
+def explain_selection(selection: Selection, file_format: RowRules) -> Iterator[str]:
     effects = {e.captured.id: e for row in selection.rows for e in row.effects}.values()
     fixes: dict[str, list[Problem]] = defaultdict(list)
     for effect in effects:
@@ -140,16 +151,29 @@ def _explain_selection(selection: Selection, file_format: OverrideFormat) -> Ite
             "so the best that it can load was judged:"
         )
         yield from _named(problems)
+        if provider in (TENSILE, BUILT):
+            yield (
+                "Their indexes hold only in the library that was built for them, and would name "
+                "other kernels in the stock one; deploy them with --format tensile-logic."
+            )
     for shared in selection.shared:
         yield from _explain_shared(shared, selection)
     baselines = Counter(effect.library for effect in effects if effect.speedup.value > 1)
     for library, gains in baselines.items():
         yield f"{count(gains, 'gain')} over {TITLES[library]}'s default."
-    if baselines and len(file_format.libraries) > 1:
+    if baselines and {HIPBLASLT, ROCBLAS} <= set(file_format.libraries):
         yield (
             f"{file_format.title}'s Default may be either library's. The baseline is rocBLAS's "
             "for a call that rocBLAS logged, and otherwise the fastest default that was timed."
         )
+
+
+def describe_gain(selection: Selection) -> str:
+    before_us, after_us = selection.totals_us()
+    return (
+        f"With these rows, the whole workload ({count(sum(selection.calls.values()), 'call')}) "
+        f"takes {after_us:,.2f} us instead of {before_us:,.2f} us: {before_us / after_us:.3f}x"
+    )
 
 
 class WinnersExport(ExportFormat):
@@ -162,7 +186,7 @@ class WinnersExport(ExportFormat):
 
     def export(self, run: StoredRun, path: Path, options: ExportOptions) -> ExportResult:
         file_format = self.override_format()
-        origin = _origin(run, _model(run, options.model), file_format)
+        origin = origin_of(run, choose_model(run, options.model), file_format)
         like = _target_file(options.like, file_format, origin)
         workspace_bytes = None if options.workspace_mib is None else options.workspace_mib * MIB
         file_format.prepare(origin, like, workspace_bytes)
@@ -171,7 +195,7 @@ class WinnersExport(ExportFormat):
 
         min_gain = MIN_GAIN if options.min_gain is None else options.min_gain
         selection = select(run, Chooser(file_format, origin, min_gain))
-        lines = list(_explain_selection(selection, file_format))
+        lines = list(explain_selection(selection, file_format))
         if not (choices := [row.choice for row in selection.rows]):
             lines.append(f"Nothing is left to deploy, so {path} was not written.")
             return ExportResult(lines, is_written=False)
@@ -179,12 +203,9 @@ class WinnersExport(ExportFormat):
         lines += write_files({name: text.encode() for name, text in output.files.items()})
         first, *rest = output.files
         files = f"{first} ... {rest[-1].name}" if rest else first
-        solutions = count(len(choices), "solution")
-        before_us, after_us = selection.totals_us()
         lines += [
-            f"Wrote {solutions} for {origin.model} to {files}",
-            f"With these rows, the whole workload ({count(sum(selection.calls.values()), 'call')}) "
-            f"takes {after_us:,.2f} us instead of {before_us:,.2f} us: {before_us / after_us:.3f}x",
+            f"Wrote {count(len(choices), 'solution')} for {origin.model} to {files}",
+            describe_gain(selection),
             *output.notes,
             "",
         ]

@@ -12,6 +12,7 @@ from sweep.export.base import ExportFormat, ExportOptions, ExportResult
 from sweep.export.deploy import WinnersExport
 from sweep.export.hipblaslt import HipblasltFormat
 from sweep.export.kernel import KernelExport
+from sweep.export.logic.export import LogicExport
 from sweep.export.overrides import FileFault, Loaded
 from sweep.export.rocblas import RocblasFormat
 from sweep.export.tensile_csv import TensileCsvExport
@@ -19,6 +20,7 @@ from sweep.export.tunableop import TunableOpFormat
 from sweep.readers.text.source import MOST_TEXT_BYTES, refuse_utf_16
 from sweep.store.stored import StoredRun
 
+LOGIC = "tensile-logic"
 FORMATS: dict[str, ExportFormat] = {
     "hipblaslt": WinnersExport(HipblasltFormat),
     "rocblas": WinnersExport(RocblasFormat),
@@ -26,6 +28,7 @@ FORMATS: dict[str, ExportFormat] = {
     "aiter": WinnersExport(AiterFormat),
     "kernel": KernelExport(),
     "tensile-csv": TensileCsvExport(),
+    LOGIC: LogicExport(),
 }
 OVERRIDE_FORMATS = {
     name: each.override_format for name, each in FORMATS.items() if each.override_format
@@ -65,8 +68,8 @@ def load_file(path: str) -> tuple[str, Loaded]:
             return name, replace(loaded, path=path, faults=faults + loaded.faults)
     raise InputError(
         path,
-        "is not a hipBLASLt or rocBLAS override file, TunableOp's results or aiter's table in "
-        "UTF-8; `sweep export` writes those",
+        "is not a hipBLASLt or rocBLAS override file, TunableOp's results, aiter's table or "
+        "Tensile's library logic in UTF-8; `sweep export` writes those",
     )
 
 

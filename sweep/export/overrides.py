@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from sweep.core.problem import Problem
 from sweep.core.workload import Entry
-from sweep.providers import HIPBLASLT, ROCBLAS
+from sweep.providers import BUILT, HIPBLASLT, ROCBLAS, TENSILE
 from sweep.providers.base import Solution
 
-TITLES = {HIPBLASLT: "hipBLASLt", ROCBLAS: "rocBLAS"}
+TITLES = {HIPBLASLT: "hipBLASLt", ROCBLAS: "rocBLAS", TENSILE: "Tensile", BUILT: "--library"}
 MOST_NAMED = 20  # problems or lines in one message
 
 
@@ -39,7 +39,8 @@ class Choice(NamedTuple):
     entry: Entry  # with its problem in the device's own fp8
     key: Hashable
     library: str
-    solution_index: int  # as the library's API has it
+    name: str
+    solution_index: int  # as the library's API has it, or 0 for a fork
     time_us: float
     workspace_bytes: int  # that it needs or, where a run did not store that, was allowed
 
@@ -106,16 +107,34 @@ class LogReading(NamedTuple):
     calls: list[LoggedCalls]
 
 
-class OverrideFormat(ABC):
-    """An OverrideFormat writes a file of winners, and reads one the way its consumer does."""
+class RowRules(ABC):
+    """RowRules say which problems share a row of a deployed file, and which solutions it takes."""
 
     title: str
     libraries: tuple[str, ...]  # whose solutions it can load
-    on_collision: str  # what it does with entries that share a key
-    log_recipe: str  # the variables under which it logs the entries that it uses
     # The most that a hipBLASLt solution may need, and what happens to one that needs more.
     workspace_bytes: int | None = None
     beyond_workspace = "would be passed over"
+    needs_verified_gain = False
+
+    @abstractmethod
+    def key(self, problem: Problem) -> Hashable:
+        """Returns the key by which the consumer looks this problem up, or raises CannotHold."""
+
+    def keys(self, entry: Entry) -> Sequence[Hashable]:
+        """Returns every key under which the application makes these calls."""
+        return [self.key(entry.problem)]
+
+    def require_loadable(self, choice: Choice, origin: Origin) -> None:
+        if choice.solution_index < 1:
+            raise CannotHold(f"{self.title} takes no index below 1")
+
+
+class OverrideFormat(RowRules):
+    """An OverrideFormat writes a file of winners, and reads one the way its consumer does."""
+
+    on_collision: str  # what it does with entries that share a key
+    log_recipe: str  # the variables under which it logs the entries that it uses
 
     @abstractmethod
     def recognises(self, text: str) -> bool: ...
@@ -143,18 +162,6 @@ class OverrideFormat(ABC):
         """Takes what writing needs: a file from the target, and the application's workspace."""
         if workspace_bytes is not None:
             self.workspace_bytes = workspace_bytes
-
-    @abstractmethod
-    def key(self, problem: Problem) -> Hashable:
-        """Returns the key by which the consumer looks this problem up, or raises CannotHold."""
-
-    def keys(self, entry: Entry) -> Sequence[Hashable]:
-        """Returns every key under which the application makes these calls."""
-        return [self.key(entry.problem)]
-
-    def require_loadable(self, choice: Choice, origin: Origin) -> None:
-        if choice.solution_index < 1:
-            raise CannotHold(f"{self.title} takes no index below 1")
 
     @abstractmethod
     def render(

@@ -25,12 +25,12 @@ from sweep.export.overrides import (
 )
 from sweep.providers import ROCBLAS
 from sweep.providers.base import Solution
+from sweep.providers.kinds import has_signed_indexes
 from sweep.readers.rocm.bench_calls import BenchCall
 from sweep.readers.rocm.bench_options import read_call
 from sweep.readers.rocm.rocblas_override import LAYOUTS, STRIDES, is_rocblas_override, read_row
 
 _RESERVED = 10  # API indexes -1 to -10 are not Tensile's
-_FIRST_SIGNED_MAJOR = 5
 # Each type has one name in the file, and another in Tensile's log.
 _TYPES = {
     "f16": ("f16_r", "Half"),
@@ -108,8 +108,7 @@ def _file_index(index: int, build: str, lists_negatives: bool) -> int:
         return -index - _RESERVED
     if index <= 0:
         raise CannotHold("its solution is rocBLAS's own kernel, and the file names only Tensile's")
-    major = build.partition(".")[0]
-    if lists_negatives or not major.isdecimal() or int(major) >= _FIRST_SIGNED_MAJOR:
+    if has_signed_indexes(build, lists_negatives):
         raise CannotHold(
             "rocBLAS hands it to hipBLASLt, which this file does not steer; see --format hipblaslt"
         )

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from sweep.core.workload import Entry
 from sweep.providers.base import Provider
 from sweep.providers.kinds import (
+    BuiltKernels,
     DenseLibrary,
+    ForkKernels,
     KernelGenerator,
     OverridableLibrary,
     RocblasLibrary,
@@ -17,6 +19,8 @@ from sweep.providers.kinds import (
 )
 
 HIPBLASLT, KERNEL, ROCBLAS = "hipblaslt", "kernel", "rocblas"
+TENSILE, BUILT = "tensile", "built"  # which --tensile and --library start
+_TENSILE_KINDS = {TENSILE: ForkKernels, BUILT: BuiltKernels}
 
 
 class BuiltIn(NamedTuple):
@@ -44,7 +48,7 @@ BUILT_IN = {
 
 def kind_of(name: str) -> type[Provider]:
     """Returns the class that declares a provider's capabilities, as far as its name tells them."""
-    return BUILT_IN[name].kind if name in BUILT_IN else Provider
+    return BUILT_IN[name].kind if name in BUILT_IN else _TENSILE_KINDS.get(name, Provider)
 
 
 def is_optional(name: str) -> bool:

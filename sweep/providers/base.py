@@ -9,9 +9,10 @@ from typing import Any, ClassVar, NamedTuple
 from sweep.compiler.code import CompileRequest
 from sweep.core.kernel_spaces import KernelSpace
 from sweep.core.problem import Problem
-from sweep.providers.compile_hook import CompileHook
+from sweep.providers.compile_hook import CompileHook, GridHook
 from sweep.providers.names import Params, as_param, parse_name
 from sweep.runtimes.base import Operands, Runtime
+from sweep.tensile.build import Build
 
 Launch = Callable[[Operands], None]
 
@@ -110,6 +111,8 @@ class Provider(ABC):
     is_installed: ClassVar[bool] = True
     namesakes_launch_alike = False  # solutions of one `lasting_name` are the very same launch
     joins_unasked = False  # it was started by default, since the run names no provider
+    stock = ""  # the provider whose library it adds kernels to, and whose default is its baseline
+    needs_new_process = False  # it has loaded so much that cannot be unloaded
 
     def solutions_in_spaces(
         self, problem: Problem, spaces: tuple[KernelSpace, ...], workspace_bytes: int
@@ -141,6 +144,17 @@ class Provider(ABC):
             return None
         portable = Solution(solution.name, solution.index, params=solution.params)
         return self.compile_hook.request(problem, portable, solution.name)
+
+    def grid_hook(self, grid: Sequence[Solution]) -> GridHook | None:
+        """Returns what makes the compile requests of a grid that is too large to list."""
+        return self.compile_hook
+
+    def take_builds(self, builds: Sequence[Build]) -> None:  # noqa: B027 (optional hook)
+        """Receives the libraries that Tensile has built for a task's solutions."""
+
+    def workspace_of(self, problem: Problem, solution: Solution) -> int:
+        """Returns the workspace that a solution needs, once it has been prepared."""
+        return solution.workspace_bytes
 
     def withheld(self, problem: Problem) -> str:
         """Returns a notice about solutions that it has for this problem and does not offer."""

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import cloudpickle
 
@@ -12,6 +12,12 @@ from sweep.compiler.toolchains import PYTHON_CALL
 from sweep.core.errors import Unsupported, describe
 from sweep.core.ids import digest
 from sweep.core.problem import Problem
+
+
+class GridHook(Protocol):
+    """A GridHook lets the driver request the code of any solution in a grid."""
+
+    def request(self, problem: Problem, solution: object, name: str) -> CompileRequest: ...
 
 
 class CompileHook(NamedTuple):

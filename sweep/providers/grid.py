@@ -18,6 +18,7 @@ from sweep.providers.names import Param, Params, as_param, spelled
 
 Constraint = Callable[[dict[str, Any]], bool]
 
+LARGEST_LISTED_GRID = 20_000
 _MOST_TESTED = 200_000  # combinations that a constraint is asked about in advance
 
 

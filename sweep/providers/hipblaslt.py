@@ -35,11 +35,15 @@ _ATTRIBUTE_ENUMS = {
 }
 
 
+def check(status: int) -> None:
+    if status in _REFUSALS:
+        raise Unsupported(f"hipBLASLt answers '{_REFUSALS[status]}'")
+    if status:
+        raise DeviceError(f"hipBLASLt failed with {hipblas.hipblasStatus_t(status).name}")
+
+
 def _checked(result: tuple[Any, ...]) -> Any:
-    if result[0] in _REFUSALS:
-        raise Unsupported(f"hipBLASLt answers '{_REFUSALS[result[0]]}'")
-    if result[0]:
-        raise DeviceError(f"hipBLASLt failed with {result[0].name}")
+    check(result[0])
     return result[-1]
 
 
@@ -90,10 +94,10 @@ class HipblasLt(LtProvider, OverridableLibrary):
         "clamp_high": 103,
     }
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, copy: ctypes.CDLL | None = None) -> None:
         super().__init__(runtime)
         unset_ignored_variables()
-        library = load_library("hipblaslt", "hipblasLtCreate")
+        library = copy or load_library("hipblaslt", "hipblasLtCreate")
         self._handle = self._create("")
         self._extensions = Extensions(library, self._handle)
         self._catalogs: dict[tuple[int, ...], dict[int, Solution]] = {}
@@ -132,15 +136,22 @@ class HipblasLt(LtProvider, OverridableLibrary):
     def _matmul_function(self) -> Callable[..., None]:
         return lambda *arguments: _checked(hipblaslt.hipblasLtMatmul(*arguments))
 
+    def _ask_heuristic(
+        self, matmul: Matmul, preference: int, wanted: int, results: bytearray
+    ) -> tuple[int, int]:
+        """Returns the status, and how many results there are."""
+        status, found = hipblaslt.hipblasLtMatmulAlgoGetHeuristic(
+            self._handle, matmul.descriptor, *matmul.layouts, preference, wanted, results
+        )
+        return status, found
+
     def _heuristic(self, problem: Problem, workspace_bytes: int, wanted: int) -> dict[bytes, int]:
         """Returns the algorithms, each with the workspace that it needs under this limit."""
         matmul, results = self._matmul(problem), bytearray(wanted * RESULT_BYTES)
         preference = self._preference(matmul, workspace_bytes)
-        status, found = hipblaslt.hipblasLtMatmulAlgoGetHeuristic(
-            self._handle, matmul.descriptor, *matmul.layouts, preference, wanted, results
-        )
+        status, found = self._ask_heuristic(matmul, preference, wanted, results)
         if status:  # no fault of the device: even "not implemented" comes as an internal error
-            raise Unsupported(f"its heuristic answers {status.name}")
+            raise Unsupported(f"its heuristic answers {hipblas.hipblasStatus_t(status).name}")
         return split_results(bytes(results[: found * RESULT_BYTES]))
 
     def _named(self, algos: Sequence[bytes]) -> dict[int, Solution]:

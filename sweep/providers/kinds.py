@@ -1,6 +1,9 @@
 """This module declares what each kind of built-in provider can do, without vendors' bindings."""
 
 from sweep.providers.base import Provider
+from sweep.providers.names import Params, parse_name
+
+_FIRST_SIGNED_ROCBLAS = 5
 
 
 class DenseLibrary(Provider):
@@ -40,7 +43,34 @@ class RocblasLibrary(Provider):
         return "" if "#" in name else name  # all but its default are called by their index
 
 
+def has_signed_indexes(build: str, lists_negatives: bool) -> bool:
+    """Says whether this rocBLAS numbers Tensile's solutions below 0, and hipBLASLt's above."""
+    major = build.partition(".")[0]
+    return lists_negatives or not major.isdecimal() or int(major) >= _FIRST_SIGNED_ROCBLAS
+
+
 class KernelGenerator(Provider):
     """A KernelGenerator generates its solutions from the kernel spaces of the input files."""
 
     generates_kernels = True
+
+
+class BuiltKernels(Provider):
+    """BuiltKernels are Tensile's kernels, which a copy of the stock library loads and launches."""
+
+    is_library = is_deployable = True
+
+    @staticmethod
+    def lasting_name(name: str) -> str:
+        return name.partition("#")[0]
+
+
+class ForkKernels(BuiltKernels):
+    """ForkKernels are built during the run. A name joins a group's settings with `+`."""
+
+    is_library, generates_kernels = False, True
+
+    @staticmethod
+    def params_from_name(name: str) -> Params:
+        found = parse_name(name.replace("+", ","))
+        return {key: value for key, value in found.items() if key != "set"}

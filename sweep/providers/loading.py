@@ -102,6 +102,17 @@ def load_providers(
     return list(providers.values())
 
 
+def with_stock_libraries(
+    providers: Sequence[Provider], added: Sequence[Provider], runtime: Runtime
+) -> list[Provider]:
+    """Returns all the providers, with the stock library of each added one, which must work."""
+    installed = {each.name: each for each in providers if each.is_installed}
+    for name in dict.fromkeys(each.stock for each in added if each.stock not in installed):
+        installed[name] = _start(name, runtime, NO_USER_CODE)
+        installed[name].joins_unasked = True
+    return [*({each.name: each for each in providers} | installed).values(), *added]
+
+
 def _start_unasked(name: str, runtime: Runtime) -> Provider:
     try:
         provider = _start(name, runtime, NO_USER_CODE)

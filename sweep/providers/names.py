@@ -56,3 +56,10 @@ def parse_name(name: str) -> Params:
         if match:
             found.setdefault(current, []).extend(_numbers(match[2]))
     return {key: _from_numbers(numbers) for key, numbers in found.items()}
+
+
+def shared_parameters(name: str, other: str) -> int:
+    """Counts the parameters that two names both give, or returns 0 if they disagree on any."""
+    ours, theirs = parse_name(name), parse_name(other)
+    shared = ours.keys() & theirs.keys()
+    return len(shared) if all(ours[key] == theirs[key] for key in shared) else 0

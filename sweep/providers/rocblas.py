@@ -11,7 +11,7 @@ from sweep.core.errors import DeviceError, Unsupported
 from sweep.core.problem import Problem
 from sweep.core.values import LARGEST_EXTENT
 from sweep.providers.base import Launch, Solution
-from sweep.providers.kinds import RocblasLibrary
+from sweep.providers.kinds import RocblasLibrary, has_signed_indexes
 from sweep.providers.rocblas_library import (
     ALGO_SOLUTION_INDEX,
     ALGO_STANDARD,
@@ -117,9 +117,9 @@ class Rocblas(RocblasLibrary):
 
     name = "rocblas"
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, copy: ctypes.CDLL | None = None) -> None:
         super().__init__(runtime)
-        self._library, self._handle = open_rocblas(), ctypes.c_void_p()
+        self._library, self._handle = open_rocblas(copy), ctypes.c_void_p()
         check(self._library.rocblas_create_handle(ctypes.byref(self._handle)))
         check(self._library.rocblas_set_stream(self._handle, runtime.stream))
         self._workspace: Span | None = None
@@ -166,6 +166,15 @@ class Rocblas(RocblasLibrary):
                 raise Unsupported(f"no solution fits on {self.runtime.device.arch}")
             self._listed[key] = [_DEFAULT, *(Solution(_name(each), each) for each in indexes)]
         return self._listed[key]
+
+    def by_file_index(self, problem: Problem, workspace_bytes: int) -> dict[int, Solution]:
+        """Returns Tensile's solutions, by the index that its library's files give them."""
+        listed = {each.index or 0: each for each in self.solutions(problem, workspace_bytes)}
+        is_signed = has_signed_indexes(self.build(), lists_negatives=min(listed) < 0)
+        numbered = {
+            (_HIGHEST_TENSILE_INDEX - i if is_signed else i - 1): s for i, s in listed.items()
+        }
+        return {index: each for index, each in numbered.items() if index >= 0}
 
     def default(self, problem: Problem, workspace_bytes: int) -> Solution:
         return self.solutions(problem, workspace_bytes)[0]

@@ -49,9 +49,9 @@ def _signatures() -> dict[str, list[Any]]:
     return found
 
 
-def open_rocblas() -> ctypes.CDLL:
+def open_rocblas(copy: ctypes.CDLL | None = None) -> ctypes.CDLL:
     unset_ignored_variables()
-    library = load_library("rocblas", "rocblas_gemm_ex_get_solutions")
+    library = copy or load_library("rocblas", "rocblas_gemm_ex_get_solutions")
     for name, types in _signatures().items():
         getattr(library, name).argtypes = types
     return library

@@ -21,12 +21,14 @@ from sweep.readers.rocm.spmm_sizes import is_spmm_sizes, read_spmm_sizes
 from sweep.readers.size_table import read_size_table
 from sweep.readers.tensile.config import read_tensile
 from sweep.readers.tensile.geko import read_geko
+from sweep.readers.tensile.logic import read_logic
 from sweep.readers.tensile.size_groups import SizeGroup
 from sweep.readers.text.source import InputText, open_source
 from sweep.readers.text.table import is_table
 from sweep.readers.text.yaml_nodes import Node, parse_yaml
 from sweep.readers.transformer_engine import is_algorithm_cache, read_algorithm_cache
 from sweep.readers.tunableop import is_tunableop, read_tunableop
+from sweep.tensile.logic import is_logic
 
 _CONTENT = re.compile(r"^[ \t]*(?!---\s*$)[^# \t\n]", re.M)
 
@@ -56,8 +58,8 @@ class Format(NamedTuple):
 
 
 def find_format(source: InputText) -> Format:
-    # Only a log may be long, so endless input is refused without trying the rest.
-    for each in FORMATS if source.is_whole else FORMATS[:1]:
+    # Only logic and logs may be long, so endless input is refused without trying the rest.
+    for each in FORMATS if source.is_whole else FORMATS[:2]:
         if each.recognises(source.head):
             return each
     text = source.text()
@@ -95,23 +97,31 @@ def _log(source: InputText, state: ReadState) -> None:
     read_log(source, state.defaults, state.workload, state.expansions)
 
 
+def _logic(source: InputText, state: ReadState) -> None:
+    text = "".join(source.blocks())
+    state.groups += read_logic(text, source.name, state.workload, state.defaults.for_tensile)
+
+
 def _geko_log(path: str) -> Workload:
     """Reads the log that a GEKO config names."""
     state = ReadState(InputDefaults())
     with open_source(path) as source:
         found = find_format(source)
-        if found in _CONFIG_FORMATS:
+        if found in (_LOGIC, *_CONFIG_FORMATS):
             raise InputError(path, "is a config or its sizes; name a log of GEMMs")
         read_source(source, found, state)
     state.expansions.finish()
     return state.workload
 
 
+_LOGIC = Format("Tensile's library logic", is_logic, _logic)
 _CONFIG_FORMATS = (
     Format(
         "a Tensile config (`ProblemType:` or `BenchmarkProblems:`)",
         _has_key("GlobalParameters|BenchmarkProblems|ProblemType|ForkParameters"),
-        lambda source, to: to.groups.extend(read_tensile(_config(source), to.workload)),
+        lambda source, to: to.groups.extend(
+            read_tensile(_config(source), to.workload, to.defaults.for_tensile)
+        ),
     ),
     Format(
         "a GEKO config (`ARCH:`)",
@@ -125,7 +135,8 @@ _CONFIG_FORMATS = (
     ),
 )
 FORMATS: tuple[Format, ...] = (
-    # Logs come first, since an application's output around their lines can look like anything.
+    _LOGIC,
+    # Logs come early, since an application's output around their lines can look like anything.
     Format(
         "rocblas-bench, hipblaslt-bench or hipsparselt-bench commands; hipblaslt-bench's results; "
         "a library's profile rows or trace; aiter's or TunableOp's log",

@@ -102,6 +102,7 @@ def _add_sequences(run: StoredRun, workload: Workload) -> None:
 def _note_options(run: StoredRun, workload: Workload) -> None:
     settings = run.manifest["settings"]
     used = [f"{flag} {each}" for name, flag in _OPTIONS.items() for each in settings.get(name, ())]
+    used += [f"--{name} {settings[name]}" for name in ("tensile", "library") if settings.get(name)]
     if used:
         workload.notes.add(run.location, f"it was run with {' '.join(used)}; options are not kept")
 

@@ -67,6 +67,7 @@ def _space_reports(workload: Workload, asked: str | None) -> Iterator[_SpaceRepo
         arch, arch_from = _arch_for(listed, asked)
         real = listed.problems[:_PROBLEMS_PER_RECIPE] if isinstance(listed.space, Recipe) else ()
         problems = (real or [listed.sample_problem]) if counted < _MOST_COUNTED else []
+        problems = [] if workload.generator else problems  # only it can say which forks are valid
         counts = [_take_count(workload, listed, problem, arch) for problem in problems]
         counted += sum(min(each.summary.examined, MOST_EXAMINED) for each in counts if each.summary)
         yield _SpaceReport(listed, arch, arch_from, counts)
@@ -125,6 +126,14 @@ def _print_count(console: Console, found: _Count) -> None:
 
 
 def print_spaces(console: Console, workload: Workload, arch: str | None) -> None:
+    if workload.generator:
+        forks = workload.fork_combinations
+        what = count(forks, "combination") if forks else "GEKO's recipe"
+        say(
+            console,
+            f"{workload.generator} builds the kernels of {what}, and decides which are valid",
+        )
+        return
     uncounted = 0
     for report in _space_reports(workload, arch):
         listed = report.listed

@@ -1,9 +1,14 @@
 """This module tracks the sources that searches are waiting for, and their compiled code."""
 
+import math
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 
 from sweep.compiler.code import CompiledCode, CompileRequest
+from sweep.tensile.build import Build
+from sweep.tensile.build_store import BuildStore
+
+_LEAST_BATCH = 8  # starting Tensile costs more than so many forks
 
 
 @dataclass
@@ -20,9 +25,10 @@ class CompileQueue:
     It hands each request out once, however many solutions, problems and GPUs share it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, builds: BuildStore | None = None) -> None:
+        self.builds = builds  # of Tensile's forks, which are kept on disk
         self.cores = 1  # how many are compiling
-        # None means that each worker has to compile that source itself.
+        # None is for a fork, or for a source that each worker has to compile itself.
         self._codes: dict[CompileRequest, CompiledCode | None] = {}
         self._under_way: set[CompileRequest] = set()
         self._jobs: dict[Hashable, _JobState] = {}  # by job, the longest unserved first
@@ -36,6 +42,8 @@ class CompileQueue:
         return len(set[CompileRequest]().union(*(each.waiting for each in self._jobs.values())))
 
     def lacks(self, request: CompileRequest) -> bool:
+        if request.batch and self.builds:
+            return not self.builds.has(request.target, request.variant)
         return request not in self._codes
 
     def hold(
@@ -81,6 +89,15 @@ class CompileQueue:
                 return request
         return None
 
+    def take_batch(self, first: CompileRequest, most: int) -> list[CompileRequest]:
+        """Returns a request that was taken, with others for one library: a core's share of them."""
+        requests = dict.fromkeys(each for state in self._jobs.values() for each in state.waiting)
+        alike = [r for r in requests if (r.batch, r.target) == (first.batch, first.target)]
+        size = min(max(math.ceil(len(alike) / self.cores), _LEAST_BATCH), most)
+        others = [each for each in alike if each not in self._under_way][: size - 1]
+        self._under_way.update(others)
+        return [first, *others]
+
     def put_back(self, request: CompileRequest) -> None:
         self._under_way.discard(request)
 
@@ -90,6 +107,13 @@ class CompileQueue:
         self._codes[request] = compiled
         for state in self._jobs.values():
             state.ready += state.waiting.pop(request, ())
+
+    def settle_batch(self, requests: Iterable[CompileRequest], builds: Iterable[Build]) -> None:
+        assert self.builds
+        for build in builds:
+            self.builds.add(build)
+        for request in requests:
+            self.settle(request, None)
 
     def code_for(self, requests: Iterable[CompileRequest]) -> dict[CompileRequest, CompiledCode]:
         return {request: compiled for request in requests if (compiled := self._codes.get(request))}

@@ -41,7 +41,7 @@ from sweep.schedule.jobs import Effects, IdleWorker, Job
 from sweep.schedule.problem_budget import ProblemBudget
 from sweep.search.search import Search, speed_of
 from sweep.search.space import Space
-from sweep.search.stopping import SMALL_COMPILED_SPACE, SMALL_SPACE
+from sweep.search.stopping import SMALL_COMPILED_SPACE, SMALL_FORK_SPACE, SMALL_SPACE
 from sweep.search.transfer import TransferHistory
 
 # A worker's share of a batch should fill a task, and be worth setting the problem up for.
@@ -50,6 +50,7 @@ _WORK_PER_EXTRA_GPU_S = 2.0
 _GUESSED_COMPILE_S = 1.5
 _MOST_CODES_PER_TASK = 256  # more than go on from screening
 _QUICK_LEADERS = 8
+_LEAST_FORKS, _FORKS_PER_CORE = 32, 8  # in a round of a search
 
 
 class Phase(Enum):
@@ -252,8 +253,11 @@ class ProblemJob(Job):
             whole &= not space.open_ended
             if settings.stops_early and not (self.budget or settings.max_trials):
                 small = SMALL_COMPILED_SPACE if space.needs_compiling else SMALL_SPACE
-                whole &= space.size <= small
+                whole &= space.size <= (SMALL_FORK_SPACE if space.has_forks else small)
             name = "exhaustive" if whole and (self.budget or not space.grids) else "model"
+        if space.has_forks and self._compile_queue:
+            forks = _FORKS_PER_CORE * self._compile_queue.cores
+            space = replace(space, least_batch=max(forks, _LEAST_FORKS))
         self.search = Search(name, self.entry.problem, space, settings, self._transfer)
         self.phase, self._search_began_s = Phase.SEARCHING, self.spent_s
         earlier = [trial for trial in self._trials() if trial.stage != WEIGH_STAGE]

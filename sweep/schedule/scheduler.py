@@ -17,6 +17,7 @@ from sweep.messages import MOST_OPEN, Broken, ProblemTask, Reply, Task, TaskResu
 from sweep.schedule.compile_queue import CompileQueue
 from sweep.schedule.device_queue import DeviceQueue
 from sweep.schedule.faults import Gpu
+from sweep.schedule.forks import forks_in
 from sweep.schedule.jobs import Effects, IdleWorker, Job
 from sweep.schedule.problem_job import ProblemJob
 from sweep.search.search import FitJob, Search
@@ -53,6 +54,7 @@ class WorkerState:
     name: str
     queue: DeviceQueue
     gpu: Gpu
+    arch: str
     # The jobs whose operands it still holds, with the latest last.
     jobs: deque[Job] = field(default_factory=lambda: deque(maxlen=MOST_OPEN))
     assignment: Assignment | None = None
@@ -61,6 +63,7 @@ class WorkerState:
     trials: int = 0
     is_warm: bool = False  # it has listed a library's solutions once
     delivered: set[CompileRequest] = field(default_factory=set)  # its process has their code
+    delivered_builds: set[str] = field(default_factory=set)  # their ids
 
     @property
     def open_jobs(self) -> list[Job]:
@@ -123,7 +126,9 @@ class Scheduler:
             return math.inf
         return (self._recurring_s * (cost - done) / done + retiming_s) / workers
 
-    def join(self, worker: str, model: str, gpu_id: Hashable, compute_units: int = 0) -> None:
+    def join(
+        self, worker: str, model: str, gpu_id: Hashable, compute_units: int = 0, arch: str = ""
+    ) -> None:
         """Adds a worker. The first of a device model opens a queue with the whole workload."""
         if self._started_s is None:
             self._started_s = self._clock_s()
@@ -134,7 +139,7 @@ class Scheduler:
                 model, compute_units, self._workload, self._settings, resumed, self.compile_queue
             )
         gpu = self.gpus.setdefault(gpu_id, Gpu(worker))
-        self.workers[worker] = WorkerState(worker, self.queues[model], gpu)
+        self.workers[worker] = WorkerState(worker, self.queues[model], gpu, arch)
 
     def leave(self, worker: str) -> Update | None:
         state = self.workers.pop(worker, None)
@@ -223,6 +228,10 @@ class Scheduler:
 
     def _with_code(self, task: Task, job: Job, state: WorkerState) -> Task:
         """Adds the compiled code that the worker lacks, since nodes share no file system."""
+        if self.compile_queue and (store := self.compile_queue.builds):
+            builds = store.builds_of(state.arch, forks_in(task), without=state.delivered_builds)
+            state.delivered_builds.update(each.id for each in builds)
+            task = replace(task, builds=tuple(builds))
         requests = [request for request in job.requests_for(task) if request not in state.delivered]
         if not (self.compile_queue and requests and isinstance(task, ProblemTask)):
             return task
@@ -236,8 +245,9 @@ class Scheduler:
         if not state or not state.assignment or state.assignment.ticket != assignment.ticket:
             return None
         job = self._end_task(state)
-        if not isinstance(reply, TaskResult):
+        if not isinstance(reply, TaskResult) or reply.ends_process:
             state.delivered.clear()  # they went with its process
+            state.delivered_builds.clear()
         if isinstance(reply, Broken):
             state.failed_starts += 1
             if state.failed_starts >= _FAILED_STARTS_LIMIT:

@@ -19,7 +19,7 @@ from sweep.search.transfer import TransferHistory
 _STRATEGIES = {"exhaustive": Strategy, "random": Strategy, "genetic": Genetic, "model": Surrogate}
 # Without --max-trials or --budget, a search tries this share of its space, within these bounds.
 _USUAL_SHARE, _LEAST_USUAL_TRIALS, _MOST_USUAL_TRIALS = 0.04, 100, 2000
-_ROUNDS = 10
+_ROUNDS, _LEAST_ROUNDS = 10, 4
 _FIRST_TIMED_BATCH, _LARGEST_ADAPTIVE_BATCH, _LARGEST_BATCH = 8, 512, 20_000
 _FIRST_SELF_STOPPING_BATCH = 16
 
@@ -87,6 +87,7 @@ class Search:
         least = min(usual, _FIRST_TIMED_BATCH if self._timed else _FIRST_SELF_STOPPING_BATCH)
         least = least if open_ended else usual
         growing = len(self.speeds) // 5 if open_ended or self._capped else 0
+        least = max(least, min(self.space.least_batch, self.limit // _LEAST_ROUNDS))
         return min(max(least, growing, 2), _LARGEST_ADAPTIVE_BATCH)
 
     @property

@@ -11,7 +11,7 @@ from sweep.compiler.code import CompileRequest
 from sweep.core.problem import Problem
 from sweep.core.trials import is_denied, solution_key, split_key
 from sweep.providers.base import Solution
-from sweep.providers.compile_hook import CompileHook
+from sweep.providers.compile_hook import GridHook
 from sweep.providers.grid import GridNames
 from sweep.providers.names import Params
 
@@ -22,7 +22,7 @@ _MOST_DENIED_SAMPLES = 20_000
 class GridRequests(NamedTuple):
     """GridRequests holds what the driver needs to request the code of any solution in a grid."""
 
-    hook: CompileHook
+    hook: GridHook
     problem: Problem
 
 
@@ -40,6 +40,8 @@ class Space:
     grid_requests: Mapping[str, GridRequests] = field(default_factory=dict)  # by provider
     open_ended: bool = False  # nobody chose these kernels, so compiling them all is not the aim
     most_trials: int | None = None  # unless an exhaustive search is asked for
+    has_forks: bool = False  # for Tensile, which takes seconds to start on each batch
+    least_batch: int = 1
     urgent: tuple[str, ...] = ()  # tried before any other, whatever the strategy
 
     @property

@@ -6,6 +6,7 @@ from statistics import fmean
 
 # A space this small is tried whole. Solutions that have to be compiled cost far more each.
 SMALL_SPACE, SMALL_COMPILED_SPACE = 256, 100
+SMALL_FORK_SPACE = 2000  # Tensile rejects many forks at no cost, and builds the rest in few batches
 _LEAST_TRIALS = 100
 # On recorded spaces, doubling a search of n trials gains about this over n.
 _GAIN_TRIALS = 2.0

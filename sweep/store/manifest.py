@@ -24,6 +24,7 @@ from sweep.store.manifest_types import (
     StoredSequence,
     StoredWorker,
 )
+from sweep.tensile.checkout import GENERATORS, Checkout
 
 NAME = "manifest.json"
 FORMAT_VERSION = 1
@@ -134,6 +135,10 @@ def stored_settings(described: ManifestContent) -> Settings:
     return msgspec.convert(stored, Settings)
 
 
+def stored_checkout(described: ManifestContent) -> Checkout | None:
+    return msgspec.convert(stored, Checkout) if (stored := described.get("checkout")) else None
+
+
 def _as_begun(stored: ManifestContent, wanted: ManifestContent) -> ManifestContent:
     """Returns `wanted`, with the first release's settings if the folder is that old."""
     if _FIRST_RELEASE.keys() <= stored["settings"].keys():
@@ -227,6 +232,8 @@ def read_manifest(files: Files, remedy: str) -> tuple[ManifestContent, list[Entr
             )
         checked = msgspec.convert(content, ManifestContent)
         stored_settings(checked)
+        if (checkout := stored_checkout(checked)) and checkout.generator_name not in GENERATORS:
+            raise ValueError("its checkout is of no known generator")
         entries = list(map(stored_entry, checked["problems"].values()))
         for id, entry in zip(checked["problems"], entries, strict=True):
             # Extras are stored as words, which loses a space inside one.

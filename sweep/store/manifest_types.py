@@ -52,6 +52,7 @@ class ManifestContent(TypedDict):
     inputs: list[str]
     from_runs: NotRequired[list[str]]
     provider_folder: NotRequired[str]  # where users' provider modules lay
+    checkout: NotRequired[Fields]  # of the Tensile that built its forks
     settings: Fields  # of Settings, and the kind of `device`
     devices: dict[str, StoredDevice]  # by model
     sequences: NotRequired[dict[str, str]]  # names by id

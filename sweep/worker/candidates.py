@@ -14,14 +14,13 @@ from sweep.core.trials import is_denied, solution_key, split_key
 from sweep.core.workload import WarmStart
 from sweep.providers import kind_of
 from sweep.providers.base import Provider, Solution
-from sweep.providers.grid import Grid
+from sweep.providers.grid import LARGEST_LISTED_GRID, Grid
 from sweep.providers.names import Params
 from sweep.race.groups import Group, Grouping
 from sweep.search.space import GridRequests, Space
 from sweep.worker.provider_policy import ProviderRole, select_providers
 from sweep.worker.warm_starts import find_warm_starts
 
-_LARGEST_LISTED_GRID = 20_000
 _MOST_FALLBACK_TRIALS = 100  # of kernels that nobody asked for, each of which must be compiled
 _UNNAMED_IN_SHORTLIST = 8
 
@@ -115,8 +114,9 @@ class CandidateSet:
         self._served = False  # some provider has offered a solution, even a denied one
         self._kernels_are_fallback = False
         roles = select_providers(providers, problem, bool(spaces), rocblas_share)
+        self._baselines = [each for each, role in roles if role is ProviderRole.BASELINE]
         for provider, role in roles:
-            if role is ProviderRole.RACES:
+            if role in (ProviderRole.RACES, ProviderRole.BASELINE):
                 self._add_provider(provider)
             elif role is ProviderRole.FALLBACK and not self._served:
                 self._add_fallback(provider)
@@ -148,7 +148,8 @@ class CandidateSet:
 
     def _offered_by(self, provider: Provider) -> Sequence[Solution]:
         problem, spaces, workspace_bytes = self._problem, self._spaces, self._workspace_bytes
-        if self._default_only:
+        has_keys = self.shortlist and self.shortlist.required
+        if self._default_only or (provider in self._baselines and not has_keys):
             return ()
         with _guarded(provider, self.notices):
             if self.shortlist:
@@ -220,7 +221,7 @@ class CandidateSet:
             self._kernels_are_fallback = generates
 
     def _add(self, provider: Provider, offered: Sequence[Solution]) -> None:
-        if isinstance(offered, Grid) and offered.size > _LARGEST_LISTED_GRID:
+        if isinstance(offered, Grid) and offered.size > LARGEST_LISTED_GRID:
             self._grids[provider.name] = provider, offered
             self.denied.update(self._deny)
             return
@@ -288,11 +289,12 @@ class CandidateSet:
             params={key: each.params for key, each in listed.items() if each.params is not None},
             requests=self._requests,
             grid_requests={
-                name: GridRequests(provider.compile_hook, self._problem)
-                for name, (provider, _) in self._grids.items()
-                if provider.compile_hook
+                name: GridRequests(hook, self._problem)
+                for name, (provider, grid) in self._grids.items()
+                if (hook := provider.grid_hook(grid))
             },
             open_ended=not self._spaces and any(p.generates_kernels for p in self._compiling()),
+            has_forks=any(each.stock and each.generates_kernels for each in self._offering()),
             most_trials=_MOST_FALLBACK_TRIALS if self._kernels_are_fallback else None,
         )
 
@@ -331,15 +333,18 @@ class CandidateSet:
         return found[1].index if (found := self._known(key)) else None
 
     def workspace_bytes(self, key: str) -> int:
-        return found[1].workspace_bytes if (found := self._known(key)) else 0
+        with suppress(Unsupported):
+            provider, solution = self.find(key)
+            return provider.workspace_of(self._problem, solution)
+        return 0
 
     def key_of_index(self, index: int) -> str | None:
-        """Returns the key for a sequence's AlgoIndex, which is never one of rocBLAS's numbers."""
+        """Returns the key for a sequence's AlgoIndex, which is never rocBLAS's or --library's."""
         return next(
             (
                 key
                 for key, (provider, each) in (self.listed | self._repeats).items()
-                if each.index == index and not provider.takes_rocblas_calls
+                if each.index == index and not (provider.takes_rocblas_calls or provider.stock)
             ),
             None,
         )

@@ -86,9 +86,13 @@ class TaskExecutor:
         self._context.watchdog.rest()
         notices, self._context.notices = tuple(self._context.notices), []
         loading_s, self._context.loading_s = self._context.loading_s, 0.0
-        return replace(reply, notices=notices, loading_s=loading_s)
+        is_full = any(each.needs_new_process for each in self._context.providers)
+        ends_process = is_full and isinstance(reply, ProblemDecided)
+        return replace(reply, notices=notices, loading_s=loading_s, ends_process=ends_process)
 
     def _perform(self, task: Task, worker: str) -> TaskResult:
+        for provider in self._context.providers if task.builds else ():
+            provider.take_builds(task.builds)
         if isinstance(task, TimeSequence):
             self._runners.close()
             return SequenceTimed(SequenceTimer(self._context, task).run())

@@ -22,7 +22,8 @@ from sweep.core.problem import Problem
 from sweep.core.tables import trial_batch
 from sweep.core.trials import Trial
 from sweep.messages import Broken, Fault, Ready, Setup
-from sweep.providers.loading import load_providers
+from sweep.providers.loading import load_providers, with_stock_libraries
+from sweep.providers.tensile import needs_amd_gpu, start_tensile_providers
 from sweep.runtimes import runtime_class
 from sweep.runtimes.discovery import find_devices
 from sweep.worker.context import DeviceContext
@@ -50,6 +51,11 @@ def _open_context(setup: Setup, watchdog: Watchdog) -> DeviceContext:
     if runtime.device.bus_id:
         run_on(cores_near(runtime.device.bus_id))
     providers = load_providers(setup.settings.providers, runtime, setup.user_code, setup.optional)
+    if setup.checkout or setup.settings.library:
+        if name != "hip":
+            raise needs_amd_gpu(setup.settings)
+        added = start_tensile_providers(runtime, setup.settings, setup.checkout, watchdog.loading)
+        providers = with_stock_libraries(providers, added, runtime)
     return DeviceContext(runtime, providers, setup.settings, watchdog, setup.sharers)
 
 

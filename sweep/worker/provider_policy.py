@@ -14,6 +14,7 @@ class ProviderRole(Enum):
 
     RACES = auto()
     FALLBACK = auto()  # only where none before it offers anything
+    BASELINE = auto()  # with its default alone, beside kernels that Tensile has built for it
     DENSE_COMPARISON = auto()  # only beside sparse solutions, and never with the default
 
 
@@ -28,6 +29,8 @@ def select_providers(
         return _sparse_roles(providers)
     if not (dense := [each for each in providers if not each.is_sparse]):
         raise Unsupported(f"it is dense, and {_names(providers)} runs only 2:4 sparse problems")
+    if any(each.stock for each in dense):
+        return _beside_tensile(dense, has_spaces)
     rocblas = next((each for each in dense if each.takes_rocblas_calls), None)
     if rocblas_share >= 0.5:  # the baseline is what most calls get
         dense.sort(key=lambda each: each is not rocblas)
@@ -48,8 +51,19 @@ def select_providers(
     return roles
 
 
+def _beside_tensile(providers: Sequence[Provider], has_spaces: bool) -> ProviderRoles:
+    """Returns the roles in a run with --tensile or --library, which is about one stock library."""
+    added = [each for each in providers if each.stock]
+    has_kernels = has_spaces or not all(each.generates_kernels for each in added)
+    stock = next(each for each in providers if each.name == added[0].stock)
+    role = ProviderRole.BASELINE if has_kernels and stock.joins_unasked else ProviderRole.RACES
+    others = [each for each in providers if each.stock or not (each.joins_unasked or each is stock)]
+    return [(stock, role), *((each, ProviderRole.RACES) for each in others)]
+
+
 def _is_dense_library(provider: Provider) -> bool:
-    return provider.is_library and not (provider.is_sparse or provider.takes_rocblas_calls)
+    is_special = provider.is_sparse or provider.takes_rocblas_calls or provider.stock
+    return provider.is_library and not is_special
 
 
 def _sparse_roles(providers: Sequence[Provider]) -> ProviderRoles:

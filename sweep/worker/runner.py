@@ -166,7 +166,8 @@ class ProblemRunner:
             self.context.expect_set_up(self.problem, key, self.candidates.index(key))
             try:
                 provider, solution = self.candidates.find(key)
-                if request := provider.compile_request(self.problem, solution):
+                request = provider.compile_request(self.problem, solution)
+                if request and not request.batch:  # a fork comes built, with the task
                     compiled = self._runtime.codes.get(request)
                     if compiled.failure:
                         raise CompileFailed(compiled.failure)

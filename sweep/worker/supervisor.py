@@ -86,7 +86,7 @@ class Supervisor:
         self._expect_start()
         self._send((task, worker))
         reply: TaskResult | Fault = self._reply()
-        if isinstance(reply, Fault):
+        if isinstance(reply, Fault) or reply.ends_process:
             self._replace()
         return reply
 

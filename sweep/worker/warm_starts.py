@@ -8,6 +8,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from sweep.core.trials import OldWinners, solution_key, split_key
 from sweep.core.workload import WarmStart
 from sweep.providers.base import Provider
+from sweep.providers.names import shared_parameters
+
+_MOST_LOOKALIKES = 4
 
 
 def find_warm_starts(
@@ -29,6 +32,8 @@ def find_warm_starts(
                 candidates = [solution_key(provider.name, warm_start.name)]
             elif name:
                 candidates = _namesakes(provider, name, listed)
+                if warm_start.from_logic and not any(map(offered, candidates)):
+                    candidates = _lookalikes(provider, name, listed)
             else:
                 candidates, outcome = [], "nameless" if warm_start.provider else outcome
             if found := list(filter(offered, candidates)):
@@ -46,3 +51,12 @@ def _namesakes(provider: Provider, name: str, listed: Collection[str]) -> list[s
     key = solution_key(provider.name, name)
     longer = (each for each in listed if each.startswith(key) and each != key)
     return [key, *(each for each in longer if provider.lasting_name(split_key(each)[1]) == name)]
+
+
+def _lookalikes(provider: Provider, name: str, listed: Collection[str]) -> list[str]:
+    """Returns the keys whose names agree best. Each build spells out other parameters."""
+    prefix = solution_key(provider.name, name.partition("_MT")[0])
+    tile = name.partition("_MT")[2].partition("_")[0]
+    alike = (key for key in listed if key.startswith(f"{prefix}_MT{tile}"))
+    shared = {key: shared_parameters(name, split_key(key)[1]) for key in alike}
+    return sorted(filter(shared.get, shared), key=lambda key: -shared[key])[:_MOST_LOOKALIKES]

@@ -4,6 +4,8 @@ import math
 import mmap
 import struct
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from sweep.core.trials import Status
@@ -11,6 +13,7 @@ from sweep.messages import Fault
 
 _HEADER = struct.Struct("ddq?H")  # deadline, allowance, index, alone, length of the key
 _NO_INDEX = -(2**63)
+_LOADING = "\0"  # begins a message that stands in place of a key
 _LONGEST_KEY_BYTES = 2**16 - 1
 SIZE_BYTES = _HEADER.size + _LONGEST_KEY_BYTES
 
@@ -25,6 +28,8 @@ class Heartbeat(NamedTuple):
     solution_index: int | None
 
     def blame(self, status: Status, reason: str) -> Fault:
+        if self.key and self.key.startswith(_LOADING):
+            return Fault(status, reason, loading=self.key.removeprefix(_LOADING))
         return Fault(status, reason, self.key, self.alone, suspect_index=self.solution_index)
 
 
@@ -45,6 +50,16 @@ class Watchdog:
         record = _HEADER.pack(deadline_s, allowance_s, index, alone, len(encoded))
         record += encoded
         self._memory[: len(record)] = record
+
+    @contextmanager
+    def loading(self, message: str) -> Iterator[None]:
+        """Has a fault in this block reported with `message`, and not blamed on a solution."""
+        before = self.read()
+        self.expect(_LOADING + message, before.allowance_s)
+        try:
+            yield
+        finally:
+            self.expect(before.key, before.allowance_s, before.alone, before.solution_index)
 
     def rest(self) -> None:
         self.expect(None, math.inf)

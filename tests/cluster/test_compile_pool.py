@@ -11,9 +11,11 @@ from sweep.compiler import store
 from sweep.compiler.code import CompiledCode, CompileRequest
 from sweep.compiler.toolchains import Toolchain
 from sweep.core.errors import SweepError
-from sweep.providers.loading import UserCode
+from sweep.core.options import Settings
+from sweep.messages import Setup
 from sweep.schedule.compile_queue import CompileQueue
 
+SETUP = Setup("hip", Settings())
 REQUESTS = {f"k{n}": CompileRequest("gfx942", "hipRTC new", str(n), str) for n in range(30)}
 
 
@@ -39,7 +41,7 @@ class PaperCluster:
         self.compile_queue = CompileQueue()
         self.compile_queue.hold("job", REQUESTS, REQUESTS.get)
         self.compilers = compile_pool.CompilePool(
-            self.compile_queue, {}, self.notices.append, embedded=False
+            self.compile_queue, {}, self.notices.append, embedded=False, setup=SETUP
         )
 
     def _nodes(self):
@@ -75,7 +77,7 @@ class PaperCluster:
             return Toolchain("hipRTC", version, target, ())
 
         self._monkeypatch.setattr(store, "find_toolchain", find_toolchain)
-        return compile_actor.CompileActor({}, UserCode()).objection(*arguments)
+        return compile_actor.CompileActor({}, SETUP).objection(*arguments)
 
     def step(self, times=1):
         for _ in range(times):

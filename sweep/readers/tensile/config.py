@@ -1,13 +1,15 @@
 """This module reads Tensile and TensileLite configs, in the full form and the flat one."""
 
+import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 from sweep.core.errors import InputError, suggest
 from sweep.core.kernel_spaces import Forks
 from sweep.core.workload import Hardware, Workload
-from sweep.readers.tensile.forks import ForkReader
+from sweep.readers.tensile.forks import ForkReader, plain_data
 from sweep.readers.tensile.global_parameters import Globals
 from sweep.readers.tensile.problem_type import ProblemType
 from sweep.readers.tensile.size_groups import SizeGroup
@@ -35,18 +37,19 @@ MOST_SIZE_GROUPS = 10_000
 _USUAL_EXTENTS = (64, 128, 256, 448)
 
 
-def read_tensile(root: Node, workload: Workload) -> list[SizeGroup]:
+def read_tensile(root: Node, workload: Workload, for_tensile: bool = False) -> list[SizeGroup]:
     if root.is_list:
         raise InputError(
             root.file,
-            "is a list, as Tensile's library logic is; give the config that it was tuned from",
+            "is a list, which a config is not, and library logic begins with "
+            "`- {MinimumRequiredVersion: ...}`; give one of those, whole",
         )
     top = {
         key: node
         for key, node in root.loose_fields(_TOP_KEYS + _GROUP_KEYS).items()
         if not node.is_empty
     }
-    config = _Config(top, workload)
+    config = _Config(top, workload, for_tensile)
     if "BenchmarkProblems" in top:
         if stray := [key for key in top if key in ("ProblemType", *_GROUP_KEYS)]:
             raise InputError(
@@ -70,10 +73,10 @@ def read_tensile(root: Node, workload: Workload) -> list[SizeGroup]:
 class _Config:
     """A _Config reads one file's size groups, under the global settings that they share."""
 
-    def __init__(self, top: Mapping[str, Node], workload: Workload) -> None:
-        self._workload, self._notes = workload, workload.notes
+    def __init__(self, top: Mapping[str, Node], workload: Workload, for_tensile: bool) -> None:
+        self._workload, self._notes, self._for_tensile = workload, workload.notes, for_tensile
         self._globals = Globals(top.get("GlobalParameters"), workload)
-        self._forks, self._size_lists = ForkReader(workload), SizeLists(workload)
+        self._forks, self._size_lists = ForkReader(workload, for_tensile), SizeLists(workload)
         known = _TOP_KEYS + _GROUP_KEYS
         for key, node in top.items():
             if key not in known:
@@ -83,7 +86,7 @@ class _Config:
         if unused := [key for key in top if key in _FOR_TENSILE_ALONE]:
             self._notes.add(
                 top[unused[0]].place,
-                f"no effect on a run: {', '.join(unused)} (Tensile's library is not built)",
+                f"no effect on a run: {', '.join(unused)} (`sweep export` writes library logic)",
             )
         self._hardware = None
         if arch := _within(top, "LibraryLogic", "ArchitectureName"):
@@ -139,6 +142,11 @@ class _Config:
         for kind in kinds:
             if kind["activation"] == "clamp":
                 kind |= self._globals.clamp_bounds()
+            if self._for_tensile and kind["alpha_vector"] and kind["alpha"] != 1:
+                self._notes.add(
+                    place, "hipBLASLt takes an alpha vector in place of alpha, so that is 1"
+                )
+                kind["alpha"] = 1
         listed = final.get("ProblemSizes")
         sizes = None
         if listed and listed.any_items():
@@ -147,14 +155,14 @@ class _Config:
             place,
             kinds,
             timing=partial(self._globals.timing, flush=self._flushes(final)),
-            space=self._space(nodes),
+            space=self._space(nodes, problem_type),
             sizes=sizes,
             usual_sizes=None if listed else usual_sizes,
             batched=problem_type.batched,
             hardware=self._hardware,
         )
 
-    def _space(self, nodes: Mapping[str, Node]) -> Forks | None:
+    def _space(self, nodes: Mapping[str, Node], problem_type: ProblemType) -> Forks | None:
         if "CustomKernels" in nodes and nodes["CustomKernels"].any_items():
             self._notes.add(
                 nodes["CustomKernels"].place,
@@ -162,7 +170,13 @@ class _Config:
             )
             if "ForkParameters" not in nodes:
                 return None
-        return self._forks.read(nodes[key] for key in _FORKS if key in nodes)
+        forks = self._forks.read(nodes[key] for key in _FORKS if key in nodes)
+        if not (forks and self._for_tensile):
+            return forks
+        template = {"ProblemType": problem_type.for_tensile()}
+        if support := nodes.get("InternalSupportParams"):
+            template["InternalSupportParams"] = plain_data(support)
+        return replace(forks, template=json.dumps(template, sort_keys=True))
 
     def _flushes(self, final: Mapping[str, Node]) -> bool:
         node = final.get("ICacheFlush")

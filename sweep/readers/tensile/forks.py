@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterable
 from itertools import product
+from typing import Any
 
 from sweep.core.errors import InputError
 from sweep.core.kernel_spaces import Alternative, Forks, Setting
@@ -26,8 +27,10 @@ _BOOLEANS = {"true": 1, "yes": 1, "on": 1, "false": 0, "no": 0, "off": 0}
 class ForkReader:
     """A ForkReader reads one file's forks, and counts the settings that its groups expand to."""
 
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, for_tensile: bool = False) -> None:
         self._notes = workload.notes
+        # Tensile copies a boolean into its library, whose loader takes no number in its place.
+        self._setting = _exact_setting if for_tensile else _setting
         self._grouped_settings = 0
 
     def read(self, sections: Iterable[Node]) -> Forks | None:
@@ -41,7 +44,7 @@ class ForkReader:
             )
         groups = nodes.pop("Groups", None)
         axes: list[tuple[Alternative, ...]] = [
-            tuple(((name, _setting(choice)),) for choice in _choices(node))
+            tuple(((name, self._setting(choice)),) for choice in _choices(node))
             for name, node in nodes.items()
         ]
         axes += map(self._read_group, groups.any_items() if groups else [])
@@ -59,7 +62,7 @@ class ForkReader:
         alternatives: list[Alternative] = []
         for item in group.called("a group").items():
             choices = [
-                [(name, _setting(choice)) for choice in _choices(node)]
+                [(name, self._setting(choice)) for choice in _choices(node)]
                 for name, node in item.called("an alternative").loose_fields().items()
             ]
             self._grouped_settings += len(choices) * math.prod(map(len, choices))
@@ -81,6 +84,20 @@ def _choices(node: Node) -> list[Node]:
     if node.name in _LIST_VALUED.split() and not any(item.is_list for item in node.any_items()):
         return [node]
     return node.items()
+
+
+def _exact_setting(node: Node) -> Setting:
+    is_boolean = not (node.is_list or node.is_mapping) and node.value().text.lower() in _BOOLEANS
+    return bool(_setting(node)) if is_boolean else _setting(node)
+
+
+def plain_data(node: Node) -> Any:
+    """Returns a part of a config as Tensile's own YAML reader would give it."""
+    if node.is_mapping:
+        return {key: plain_data(each) for key, each in node.loose_fields().items()}
+    if node.is_list:
+        return list(map(plain_data, node.any_items()))
+    return None if node.is_empty else _exact_setting(node)
 
 
 def _setting(node: Node) -> Setting:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from itertools import product
+from typing import Any
 
 from sweep.core.dtypes import is_complex
 from sweep.core.errors import InputError, suggest
 from sweep.core.workload import Workload
 from sweep.readers.fields import Fields
+from sweep.readers.tensile.forks import plain_data
 from sweep.readers.tensile.type_names import read_pair, read_type, type_fields
 from sweep.readers.text.yaml_nodes import Node
 
@@ -62,6 +64,11 @@ class ProblemType:
     @property
     def is_gemm(self) -> bool:
         return bool(self._fields)
+
+    def for_tensile(self) -> dict[str, Any]:
+        """Returns the type to build. Both libraries ask only for batched kernels."""
+        stated = {key: plain_data(node) for key, node in self._nodes.items()}
+        return {"OperationType": "GEMM"} | stated | {"Batched": True}
 
     def _switch(self, key: str, default: bool = False) -> bool:
         return self._nodes[key].value().boolean() if key in self._nodes else default

@@ -10,13 +10,15 @@ from itertools import chain
 from sweep.core.kernel_spaces import KernelSpace
 from sweep.core.problem import Problem, stored_shapes
 from sweep.core.values import Value
-from sweep.core.workload import Hardware, ListedSpace, Timing, Workload
+from sweep.core.workload import Entry, Hardware, ListedSpace, Timing, WarmStart, Workload
 from sweep.readers.defaults import InputDefaults
 from sweep.readers.expansion import Expansions
 from sweep.readers.fields import Fields, build_problem, with_defaults
 from sweep.readers.native import add_sizes
 from sweep.readers.tensile.sizes import SizeLists, Sizes
 from sweep.readers.text.yaml_nodes import Node
+from sweep.tensile.checkout import CLASSIC
+from sweep.tensile.generator import Generator
 
 _SAMPLE_EXTENT = 4096
 
@@ -33,6 +35,8 @@ class SizeGroup:
     usual_sizes: Sizes | None = None  # if there are none of those either
     batched: bool | None = True
     hardware: Hardware | None = None
+    generator: Generator | None = None  # of a logic file
+    warm_starts: tuple[WarmStart, ...] = ()
 
 
 class LooseSizes:
@@ -88,8 +92,12 @@ def add_groups(
         if group.space:
             extents: Fields = dict.fromkeys("mnk", _SAMPLE_EXTENT)
             sample = Problem.fill(**extents | group.kinds[0])
-            listed = ListedSpace(group.place, group.space, sample, tuple(problems), group.hardware)
-            workload.spaces.append(listed)
+            title = group.generator.title if group.generator else ""
+            workload.spaces.append(
+                ListedSpace(
+                    group.place, group.space, sample, tuple(problems), group.hardware, title
+                )
+            )
     if not takes_loose:
         add_sizes(loose.options, loose.defaults, workload)
 
@@ -136,7 +144,9 @@ def _add(
             if sizes.extras:
                 problem = replace(problem, extras=tuple(sorted(problem.extras + sizes.extras)))
             listed = 1 if position == 0 else 0  # the file lists the size once for all kinds
-            workload.add(problem, group.timing(problem), sizes.calls, listed, spaces)
+            timing, from_rocblas = group.timing(problem), group.generator is CLASSIC
+            entry = Entry(problem, timing, sizes.calls, spaces, from_rocblas, group.warm_starts)
+            workload.add_entry(entry, listed)
             yield problem
 
 

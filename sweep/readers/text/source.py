@@ -58,7 +58,7 @@ class InputText:
         if not self.is_whole:
             raise InputError(
                 self.name,
-                f"is over {format_bytes(MOST_TEXT_BYTES)}, which only a log may be, "
+                f"is over {format_bytes(MOST_TEXT_BYTES)}, which only a log or logic may be, "
                 "and has no logged GEMM that early; split it, or keep only its GEMMs",
             )
         return self.head

@@ -1,4 +1,5 @@
 // Which solutions exist, which fit a problem, and what they cost. catalog.py holds the table.
+#include "built.h"
 #include "hipblaslt/library.h"
 #include "options.h"
 
@@ -43,7 +44,15 @@ static std::string kind_of(const Problem& problem) {
          type_name(a.type) + " " + type_name(b.type) + " " + type_name(d.type);
 }
 
+static const Built& built() {
+  static Built kept = read_built(std::getenv("HIPBLASLT_TENSILE_LIBPATH"));
+  return kept;
+}
+
 const Solution* solution_at(int index) {
+  if (built().is_chosen) {
+    return size_t(index) < built().solutions.size() ? &built().solutions[index] : nullptr;
+  }
   for (const Solution& solution : SOLUTIONS) {
     if (solution.index == index) return &solution;
   }
@@ -51,6 +60,7 @@ const Solution* solution_at(int index) {
 }
 
 std::vector<const Solution*> solutions_for_types(const Problem& problem) {
+  if (built().is_chosen) return built().ranked(problem);
   std::vector<const Solution*> found;
   std::string kind = kind_of(problem);
   for (const Solution& solution : SOLUTIONS) {
@@ -102,8 +112,9 @@ bool fits(const Solution& solution, const Problem& problem, size_t max_workspace
 
 int64_t cost_ns(const Solution& solution, const Problem& problem) {
   int64_t m = problem.d.rows, n = problem.d.cols, k = problem.k();
-  int64_t rank = (7 * (solution.index % 100) + m + 3 * n + 5 * k) % 37;
-  int64_t percent = solution.fixed_percent ? solution.fixed_percent : 100 + 4 * rank;
+  int fixed = solution.fixed_percent;  // a built kernel has its seed here, as a negative number
+  int64_t rank = (7 * (fixed < 0 ? -fixed : solution.index % 100) + m + 3 * n + 5 * k) % 37;
+  int64_t percent = fixed > 0 ? fixed : (fixed < 0 ? 40 + 2 * rank : 100 + 4 * rank);
   return (500 + m * n * k * problem.d.batch_count / 4096) * percent;
 }
 

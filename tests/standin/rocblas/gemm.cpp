@@ -3,6 +3,7 @@
 #include <cstring>
 #include <map>
 
+#include "built.h"
 #include "hipblaslt/library.h"
 #include "options.h"
 #include "rocblas/library.h"
@@ -89,7 +90,8 @@ std::vector<Choice> choices(const Call& call) {
   bool forwards = signs && option("ARCH") == "gfx950" && in != F32 && !problem.is_complex();
   int percent = (forwards ? 100 : 200) / (call.handle->xf32 && in == F32 ? 2 : 1);
   std::vector<Choice> found;
-  for (const Solution* each : solutions_for_types(problem)) {
+  static Built built = read_built(std::getenv("ROCBLAS_TENSILE_LIBPATH"));
+  for (auto* each : built.is_chosen ? built.ranked(problem) : solutions_for_types(problem)) {
     if (!fits(*each, problem, call.handle->workspace_bytes / 256 * 256)) continue;
     found.push_back({signs && !forwards ? -each->index - 11 : each->index + 1, each, percent});
   }
@@ -128,10 +130,11 @@ Status run(const Call& call, int algo, int index, uint32_t flags) {
   hipDataType scalars = TYPES.at(call.compute);
   Operands operands{load(call.alpha, 0, scalars), load(call.beta, 0, scalars), nullptr,
                     call.a.data, call.b.data, call.c.data, const_cast<void*>(call.d.data)};
-  int64_t depth = call.k - option_lists("WRONG_INDEX", index);
+  auto is_named = [&](const char* word) { return std::strstr(chosen->solution->name, word); };
+  int64_t depth = call.k - (option_lists("WRONG_INDEX", index) || is_named("_wrong"));
   int64_t time_ns = cost_ns(*chosen->solution, problem) * chosen->cost_percent / 100;
   size_t used_bytes = workspace_bytes(*chosen->solution, problem, SIZE_MAX);
-  bool aborts = option_lists("ABORT_DEVICE", physical_device());
+  bool aborts = option_lists("ABORT_DEVICE", physical_device()) || is_named("_abort");
   hipError_t error = enqueue(call.handle->stream, [=] {
     if (aborts) memory_fault(operands.d);
     if (used_bytes && !is_device_memory(workspace, used_bytes)) memory_fault(workspace);

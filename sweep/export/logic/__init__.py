@@ -1,0 +1,1 @@
+"""This package writes winners as Tensile's library logic, and checks such files."""

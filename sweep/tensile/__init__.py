@@ -1,0 +1,1 @@
+"""This package runs the user's Tensile or TensileLite, and reads and writes their files."""
