@@ -11,9 +11,9 @@ SLOW := tests/test_*.py tests/cluster tests/compiler tests/kernels tests/provide
 	tests/export/test_{commands,round_trip,shared_keys,standin_deployment}.py \
 	tests/readers/test_{corpus,damage}.py tests/report/test_{browser,controls}.py \
 	tests/store/test_{damage,released,s3}.py \
-	tests/worker/test_final.py
+	tests/tensile/test_{builder,runs}.py tests/worker/test_final.py
 
-.PHONY: demo test test-quick test-rocm lint constraints
+.PHONY: demo test test-quick test-rocm test-tensile lint constraints
 
 demo: .venv/installed
 	rm -rf sweep-runs/demo
@@ -28,6 +28,13 @@ test-quick: .venv/installed-dev
 test-rocm: .venv/installed-dev
 	tests/rocm/setup.sh .rocm $(BIN)/python
 	.rocm/python -m pytest tests/rocm
+
+test-tensile: .venv/installed-dev
+	tests/rocm/setup.sh .rocm $(BIN)/python
+	tests/tensile/setup.sh .tensile
+	SWEEP_TENSILE_PYTHON=$(CURDIR)/.tensile/python AS_MI300X=1 \
+		ROCBLAS_TENSILE_LIBPATH=$(CURDIR)/.tensile/stock \
+		.rocm/python -m pytest --timeout 1800 tests/tensile/real
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -139,8 +139,8 @@ class CompilePool:
         checkout = self._setup.checkout
         if not nodes and checkout and toolchain_id.compiler == checkout.identity:
             raise SweepError(
-                f"no node can build Tensile's kernels ({self._trouble}). A node with CPUs needs "
-                "the checkout at the same path, and ROCm's compiler"
+                "no node can build Tensile's kernels, for which one needs CPUs, the checkout at "
+                f"the driver's path, and ROCm's compiler; {self._trouble}"
             )
         if not nodes:
             self._notify(

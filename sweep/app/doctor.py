@@ -3,7 +3,6 @@
 Each check runs in a process of its own, so that a library which crashes is reported like any other.
 """
 
-import json
 import os
 import platform
 from contextlib import ExitStack, closing
@@ -29,6 +28,7 @@ from sweep.tensile.build import Fork
 from sweep.tensile.builder import Builder
 from sweep.tensile.discovery import open_checkout
 from sweep.tensile.problem_type import problem_type_for
+from sweep.tensile.yaml_data import dump_yaml
 from sweep.worker.pinning import visibility, visible_devices
 from sweep.worker.supervisor import LOST_AT_START, Supervisor
 
@@ -89,7 +89,7 @@ def examine_checkout(console: Console, options: RunOptions) -> bool:
         say(console, f"  {checkout.package}, run by {checkout.python}")
         say(console, f"  it knows {', '.join(checkout.archs)}")
         arch = next((each for each in _TENSILE_ARCHS if each in checkout.archs), _TENSILE_ARCHS[0])
-        template = json.dumps({"ProblemType": problem_type_for(_CHECKS[-1], checkout)})
+        template = dump_yaml({"ProblemType": problem_type_for(_CHECKS[-1], checkout)})
         fork = Fork("sample", template, generator.sample_fork)
         (build,) = Builder(checkout, options.build_timeout_s).build(arch, [fork])
     except SweepError as error:

@@ -31,7 +31,7 @@ class Forks(_Space):
     """
 
     axes: tuple[tuple[Alternative, ...], ...]
-    # Only where Tensile builds the forks: JSON with the config's ProblemType and any
+    # Only where Tensile builds the forks: YAML with the config's ProblemType and any
     # InternalSupportParams, or else a logic file's whole Solution and its problem type's Name.
     template: str = ""
 

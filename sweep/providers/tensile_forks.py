@@ -22,7 +22,7 @@ from sweep.runtimes.base import Device
 from sweep.tensile.build import Fork
 from sweep.tensile.checkout import LITE, Checkout
 from sweep.tensile.problem_type import problem_type_for
-from sweep.tensile.yaml_data import load_yaml
+from sweep.tensile.yaml_data import dump_yaml, load_yaml
 
 _Settings = dict[str, Setting]
 
@@ -131,13 +131,13 @@ def fork_grid(space: KernelSpace, problem: Problem, checkout: Checkout, device: 
     forks = _designed(space, problem, checkout, device) if isinstance(space, Recipe) else space
     if not all(forks.axes):
         raise Unsupported("no tile fits the config's options")
-    text = forks.template or json.dumps({"ProblemType": problem_type_for(problem, checkout)})
+    text = forks.template or dump_yaml({"ProblemType": problem_type_for(problem, checkout)})
     axes, shared = _split(forks, checkout.parameters)
-    template, identity = json.loads(text), digest([text, shared])[:8]
-    last, batch = f"set={identity}", digest(template)
+    template, identity = load_yaml(text, "a template").data, digest([text, shared])[:8]
+    last, batch = f"set={identity}", digest(text)
     if solution := template.get("Solution"):
         name = solution.get("SolutionNameMin") or "solution"
-        last, batch = f"{name}#{identity}".replace(",", ";"), digest(solution["ProblemType"])
+        last, batch = f"{name}#{identity}".replace(",", ";"), digest(str(solution["ProblemType"]))
     choices = [tuple(dict.fromkeys(map(_part, axis))) for axis in axes]
     names = ForkNames(
         choices=(*choices, (last,)),

@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import msgpack
+
 from sweep.core.trials import Failure
 
-_SOLUTIONS, _LIBRARY = "solutions.json", "library"
+_SOLUTIONS, _LIBRARY = "solutions.msgpack", "library"
 
 
 class Fork(NamedTuple):
@@ -48,7 +50,7 @@ class Build:
 
     def generated(self) -> dict[str, Generated]:
         with ZipFile(io.BytesIO(self.archive)) as archive:
-            stored = json.loads(archive.read(_SOLUTIONS))
+            stored = msgpack.unpackb(archive.read(_SOLUTIONS), strict_map_key=False)
         return {name: Generated(*each) for name, each in stored.items()}
 
     def unpack(self, parent: Path) -> Path:
@@ -67,7 +69,7 @@ class Build:
 
 def pack(files: Sequence[Path], generated: Mapping[str, Generated]) -> bytes:
     with ZipFile(data := io.BytesIO(), "w", ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(_SOLUTIONS, json.dumps(generated))
+        archive.writestr(_SOLUTIONS, msgpack.packb(generated))
         for path in files:
             archive.writestr(f"{_LIBRARY}/{path.name}", path.read_bytes())
     return data.getvalue()

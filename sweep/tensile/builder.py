@@ -1,6 +1,5 @@
 """This module has a checkout build a batch of forks on one core, whatever a fork does to it."""
 
-import json
 import re
 import tempfile
 from collections.abc import Sequence
@@ -32,6 +31,17 @@ def _script(path: Path, text: str) -> Path:
     path.write_text(f"#!/bin/sh\n{text}\n")
     path.chmod(0o755)
     return path
+
+
+def _benchmark_arguments(problem_type: dict[str, Any]) -> list[dict[str, Any]]:
+    """Returns what Tensile insists on knowing for its benchmark. No kernel depends on it."""
+    arguments: list[dict[str, Any]] = [{"ProblemSizes": [{"Exact": [256, 256, 1, 256]}]}]
+    if problem_type.get("UseBias"):
+        usual = problem_type.get("ComputeDataType", "S")
+        arguments.append({"BiasTypeArgs": (problem_type.get("BiasDataTypeList") or [usual])[:1]})
+    if problem_type.get("ActivationType") in ("all", "hipblaslt_all"):
+        arguments.append({"ActivationArgs": [[{"Enum": "none"}]]})
+    return arguments
 
 
 class Builder:
@@ -73,15 +83,14 @@ class Builder:
     def _require_working(self, failures: list[Failure], failed: ProgramFailed) -> None:
         alike = sum(each.reason == str(failed) for each in failures)
         if alike >= _FAILURES_OF_A_BROKEN_CHECKOUT and not self._has_built:
-            raise InputError(
-                "--tensile",
+            raise SweepError(
                 f"{self._checkout.package} has built nothing, and with {alike} forks in turn "
-                f"{failed}. If `sweep doctor --tensile` passes, the config is the cause",
+                f"{failed}. If `sweep doctor --tensile` passes, the config is the cause"
             )
 
     def _attempt(self, arch: str, forks: list[Fork]) -> Build:
         limits = Limits(self._timeout_s, self._timeout_s * (2 + len(forks) / _FORKS_PER_TIMEOUT))
-        templates = [json.loads(fork.template) for fork in forks]
+        templates = [load_yaml(fork.template, "a template").data for fork in forks]
         with tempfile.TemporaryDirectory(prefix="sweep-tensile-") as folder:
             scratch, library = Path(folder), None
             if "Solution" in templates[0]:
@@ -124,7 +133,7 @@ class Builder:
         group = [{**fork.parameters, _TAG: number} for number, fork in enumerate(forks)]
         step = template | {
             "ForkParameters": [{"Groups": [group]}],
-            "BenchmarkFinalParameters": [{"ProblemSizes": [{"Exact": [256, 256, 1, 256]}]}],
+            "BenchmarkFinalParameters": _benchmark_arguments(problem_type),
         }
         config = {
             "GlobalParameters": usual | options.global_parameters,

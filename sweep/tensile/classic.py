@@ -37,7 +37,7 @@ class Classic(Generator):
     )
     loads_benchmark_library = True
     most_forks_per_batch = 400
-    sample_fork: ClassVar = {"KernelLanguage": "Assembly", "DepthU": 8}
+    sample_fork: ClassVar = {"KernelLanguage": "Assembly", "EdgeType": "ShiftPtr", "DepthU": 16}
 
     def schedule(self, arch: str) -> str:
         return _SCHEDULES.get(arch, arch)

@@ -1,14 +1,16 @@
-// A HIP runtime for the real libraries' host code. It poses as an MI210, runs no kernel, and
-// records every launch as a line: the kernel's name, its grid, and its arguments in hex.
+// A HIP runtime for the real libraries' host code. It poses as an MI210 or, with AS_MI300X set, as
+// that. It runs no kernel, and records each launch as a line: the name, grid and arguments in hex.
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <string>
 
-static const int COMPUTE_UNITS = 104, FILE_NOT_FOUND = 301;
+static const bool IS_MI300X = std::getenv("AS_MI300X");
+static const int COMPUTE_UNITS = IS_MI300X ? 304 : 104, FILE_NOT_FOUND = 301;
 static std::string recorded;
 
 // hipDeviceProp_tR0600, with the fields that the libraries do not read left as padding.
@@ -86,7 +88,7 @@ int hipGetDevicePropertiesR0600(Properties* device) {
   device->warpSize = 64, device->maxThreadsPerBlock = 1024, device->major = 9;
   device->clockRate = 1700000, device->memoryClockRate = 1600000;
   device->multiProcessorCount = COMPUTE_UNITS, device->l2CacheSize = 8 << 20;
-  std::strcpy(device->gcnArchName, "gfx90a:sramecc+:xnack-");
+  std::strcpy(device->gcnArchName, IS_MI300X ? "gfx942:sramecc+:xnack-" : "gfx90a:sramecc+:xnack-");
   return 0;
 }
 

@@ -44,7 +44,7 @@ cat >"$folder/python" <<END
 #!/bin/bash
 export SWEEP_REAL_ROCM="$folder" ROCM_PATH="$folder"
 export HIPBLASLT_TENSILE_LIBPATH="$libraries/hipblaslt/library"
-export ROCBLAS_TENSILE_LIBPATH="$(echo "$libraries"/rocblas/*/library)"
+export ROCBLAS_TENSILE_LIBPATH="\${ROCBLAS_TENSILE_LIBPATH:-$(echo "$libraries"/rocblas/*/library)}"
 exec "$libraries/ld-linux-x86-64.so.2" --argv0 "$python" \\
     --library-path "$folder/lib:$libraries:$own:/usr/lib/x86_64-linux-gnu" "$python" "\$@"
 END

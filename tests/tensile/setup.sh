@@ -1,7 +1,8 @@
 #!/bin/bash
 # setup.sh FOLDER: prepares classic Tensile 4.43 and the TensileLite of October 2024 in FOLDER,
-# unpatched, to run with Debian's clang and no ROCm. It needs Debian, git, and the packages
-# clang-22, clang-tools-22 and lld-22. TENSILE_REPOSITORY and HIPBLASLT_REPOSITORY may name clones.
+# unpatched, with some shipped logic. FOLDER/python runs them with Debian's clang and no ROCm. It
+# needs Debian, git, and the packages clang-22, clang-tools-22 and lld-22. TENSILE_REPOSITORY,
+# HIPBLASLT_REPOSITORY and ROCBLAS_REPOSITORY may name clones.
 set -euo pipefail
 folder=$(realpath -m "$1")
 llvm=/usr/lib/llvm-22/bin
@@ -32,6 +33,9 @@ checkout Tensile "${TENSILE_REPOSITORY:-https://github.com/ROCm/Tensile}" \
 shipped=library/src/amd_detail/rocblaslt/src/Tensile/Logic/asm_full/aquavanjaram/gfx942/Equality
 checkout hipBLASLt "${HIPBLASLT_REPOSITORY:-https://github.com/ROCm/hipBLASLt}" \
     7d9fb683db25941d38c5f89749a2c26acc493992 tensilelite/Tensile "$shipped/*_Ailk_Bljk_BBS_*"
+checkout rocBLAS "${ROCBLAS_REPOSITORY:-https://github.com/ROCm/rocBLAS}" \
+    b520bc83fa67045bed4544f33ba83ce3a7c39c44 \
+    library/src/blas3/Tensile/Logic/asm_full/aquavanjaram942{,X}/aquavanjaram942_Cijk_Ailk_Bljk_SB.yaml
 
 # Tensile's helper kernels are HIP source, which needs HIP's headers and device libraries.
 if [ ! -d "$folder/hip" ]; then
@@ -64,3 +68,41 @@ END
 printf '#!/bin/sh\necho "HIP version: 6.4.0"\n' >"$folder/rocm/bin/hipcc"
 chmod +x "$folder"/rocm/bin/*
 ln -sf $llvm/ld.lld $llvm/clang-offload-bundler "$folder/rocm/llvm/bin"
+
+[ -d "$folder/venv" ] || python3 -m venv "$folder/venv"
+"$folder/venv/bin/pip" install -q --disable-pip-version-check joblib msgpack packaging pyyaml
+cat >"$folder/python" <<END
+#!/bin/bash
+export ROCM_PATH="$folder/rocm" PATH="$folder/rocm/bin:\$PATH"
+unset PYTHONDONTWRITEBYTECODE PYTHONPATH
+exec "$folder/venv/bin/python" "\$@"
+END
+chmod +x "$folder/python"
+
+# The first start asks all those questions, which would pass for a hang.
+for package in Tensile hipBLASLt/tensilelite; do
+    (cd "$folder/$package" && "$folder/python" -c 'from Tensile.Common import *
+assignGlobalParameters({"CxxCompiler": "amdclang++"})' >/dev/null 2>&1) &
+    starting+=($!)
+done
+for process in "${starting[@]}"; do wait "$process"; done
+
+# Debian's rocBLAS has no kernels for gfx942, so the least demanding shipped one stands in.
+if [ ! -d "$folder/stock" ]; then
+    name=aquavanjaram942_Cijk_Ailk_Bljk_SB.yaml
+    mkdir "$scratch/logic"
+    "$folder/python" - "$folder"/rocBLAS/library/src/*/*/*/*/aquavanjaram942/$name \
+        >"$scratch/logic/$name" <<'END'
+import sys, yaml
+logic = yaml.load(open(sys.argv[1]), yaml.CSafeLoader)
+needs = [sum(v for k, v in each.items() if k.endswith("ElementMultiple")) for each in logic[5]]
+position = needs.index(min(needs))
+logic[5], logic[7] = [logic[5][position] | {"SolutionIndex": 0}], [[[64, 64, 1, 64], [0, 1.0]]]
+yaml.safe_dump(logic, sys.stdout)
+END
+    cd "$scratch"
+    "$folder/python" "$folder/Tensile/Tensile/bin/TensileCreateLibrary" --merge-files \
+        --separate-architectures --lazy-library-loading --code-object-version default \
+        --architecture gfx942 "$scratch/logic" "$scratch/stock" HIP >/dev/null
+    mv "$scratch/stock/library" "$folder/stock"
+fi

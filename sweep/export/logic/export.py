@@ -125,7 +125,8 @@ def _commands(
     else:
         yield "# --logic FOLDER gives the commands that merge it. These build it alone:"
     source = logic or output / files[0].destination.path.parent
-    yield shlex.join(checkout.library_command(arch, source, built := output / _BUILT_FOLDER))
+    build = checkout.library_command(arch, source, built := output / _BUILT_FOLDER)
+    yield f"(cd {shlex.quote(str(output))} && {shlex.join(build)})"  # it writes there too
     yield f"export {checkout.generator.path_variable}={shlex.quote(str(built / 'library'))}"
 
 

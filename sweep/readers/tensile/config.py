@@ -1,6 +1,5 @@
 """This module reads Tensile and TensileLite configs, in the full form and the flat one."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -15,6 +14,7 @@ from sweep.readers.tensile.problem_type import ProblemType
 from sweep.readers.tensile.size_groups import SizeGroup
 from sweep.readers.tensile.sizes import SizeLists, Sizes
 from sweep.readers.text.yaml_nodes import Node
+from sweep.tensile.yaml_data import dump_yaml
 
 _FORKS = ("BenchmarkCommonParameters", "ForkParameters")
 _RETIRED = (
@@ -176,7 +176,7 @@ class _Config:
         template = {"ProblemType": problem_type.for_tensile()}
         if support := nodes.get("InternalSupportParams"):
             template["InternalSupportParams"] = plain_data(support)
-        return replace(forks, template=json.dumps(template, sort_keys=True))
+        return replace(forks, template=dump_yaml(template))
 
     def _flushes(self, final: Mapping[str, Node]) -> bool:
         node = final.get("ICacheFlush")

@@ -15,6 +15,7 @@ from sweep.readers.tensile.size_groups import SizeGroup
 from sweep.readers.tensile.sizes import Sizes
 from sweep.readers.text.yaml_nodes import parse_yaml
 from sweep.tensile.logic import KINDS_WITHOUT_SIZES, Logic, Row, parse_logic
+from sweep.tensile.yaml_data import dump_yaml
 
 # The generator works these out from the others, or they shape only its own kernels.
 _DERIVED = ("Assigned", "Index", "Indices", "NumIndices", "Tensor", "Tile", "TLU", "Total")
@@ -58,7 +59,7 @@ def _space(logic: Logic, position: int) -> Forks:
     name = Path(logic.document.file).stem.removeprefix(f"{logic.header.schedule}_")
     solution = logic.whole_solution(position)
     solution.pop("SolutionIndex", None)
-    return Forks((), json.dumps({"Solution": solution, "Name": name}))
+    return Forks((), dump_yaml({"Solution": solution, "Name": name}))
 
 
 def read_logic(text: str, file: str, workload: Workload, for_tensile: bool) -> list[SizeGroup]:
