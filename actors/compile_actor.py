@@ -1,6 +1,5 @@
 """This module defines the Ray actor that compiles kernels on one node's cores."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -42,7 +41,7 @@ class CompileActor:
     def build(self, requests: Sequence[CompileRequest]) -> list[Build] | str:
         """Returns the builds of a batch of forks, or why this node can build none."""
         assert self._builder
-        forks = [Fork(*json.loads(each.write())) for each in requests]
+        forks = [Fork.unpack(each.write()) for each in requests]
         try:
             return self._builder.build(requests[0].target, forks)
         except SweepError as error:

@@ -1,6 +1,5 @@
 """This module turns a kernel space into a grid of named forks, for Tensile to build."""
 
-import json
 import math
 import sys
 from collections.abc import Mapping, Sequence
@@ -70,9 +69,9 @@ class ForkNames(GridNames):
         varying = {k: v for part in name.split(",")[:-1] for k, v in self.settings[part].items()}
         return varying | ({"MT": tile} if (tile := _macro_tile(self._settings_of(name))) else {})
 
-    def _source(self, name: str) -> str:
+    def _source(self, name: str) -> bytes:
         parameters = {key: _as_tensile_has_it(v) for key, v in self._settings_of(name).items()}
-        return json.dumps(Fork(name, self.template, parameters))
+        return Fork(name, self.template, parameters).packed()
 
     def request(self, problem: Problem, solution: object, name: str) -> CompileRequest:
         write = partial(self._source, name)

@@ -26,6 +26,13 @@ class Fork(NamedTuple):
     template: str  # as in `Forks`
     parameters: Mapping[str, Any]
 
+    def packed(self) -> bytes:
+        return bytes(msgpack.packb(self))
+
+    @classmethod
+    def unpack(cls, packed: str | bytes) -> "Fork":
+        return cls(*msgpack.unpackb(packed, strict_map_key=False))  # some keys are numbers
+
 
 class Generated(NamedTuple):
     """Generated is what the generator wrote about one fork, which exported logic repeats."""

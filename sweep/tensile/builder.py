@@ -19,6 +19,7 @@ REJECTED = Failure("unsupported", "the generator rejects it, or it repeats anoth
 # Solutions do not say which fork they came from. Neither generator checks or uses this key in a
 # fork, and both copy it into the solution, so it carries the fork's number.
 _TAG = "ProblemSizes"
+_CAPABILITIES = "capabilities.yaml"
 _NONE_VALID = re.compile(r"\b0 valid so")
 _INVALID_VALUE = re.compile(r"Invalid parameter value: (\S+) = (.*)")
 _FAILURES_OF_A_BROKEN_CHECKOUT = 8
@@ -42,6 +43,30 @@ def _benchmark_arguments(problem_type: dict[str, Any]) -> list[dict[str, Any]]:
     if problem_type.get("ActivationType") in ("all", "hipblaslt_all"):
         arguments.append({"ActivationArgs": [[{"Enum": "none"}]]})
     return arguments
+
+
+def generate_command(
+    checkout: Checkout, arch: str, forks: Sequence[Fork], scratch: Path, settings: dict[str, Any]
+) -> list[str]:
+    """Writes a config of these forks into `scratch`, and returns the command to run there."""
+    arch_program = _script(scratch / "arch", f"echo {arch}")
+    options = checkout.generator.generate_options(
+        checkout.flags[GENERATE], arch, arch_program, scratch / _CAPABILITIES
+    )
+    step = load_yaml(forks[0].template, "a template").data
+    problem_type = step.pop("ProblemType")
+    group = [{**fork.parameters, _TAG: number} for number, fork in enumerate(forks)]
+    step["ForkParameters"] = [{"Groups": [group]}]
+    step["BenchmarkFinalParameters"] = _benchmark_arguments(problem_type)
+    # Without Architecture, the helper kernels are compiled for every known GPU.
+    usual = {"Architecture": arch, "LibraryFormat": "msgpack"}
+    config = {
+        "GlobalParameters": usual | options.global_parameters | settings,
+        "BenchmarkProblems": [[problem_type, step]],
+    }
+    (scratch / "config.yaml").write_text(dump_yaml(config))
+    client = "--prebuilt-client", str(_script(scratch / "client", _NO_CLIENT))
+    return [*checkout.command(GENERATE), "config.yaml", "out", *client, *options.arguments]
 
 
 class Builder:
@@ -99,7 +124,7 @@ class Builder:
                     for fork, each in zip(forks, templates, strict=True)
                 }
             else:
-                generated, step = self._generate(arch, forks, templates[0], scratch, limits)
+                generated, step = self._generate(arch, forks, scratch, limits)
                 if self._checkout.generator.loads_benchmark_library:
                     library = next(step.rglob("TensileLibrary.dat"), step / "absent").parent
             library = library or self._create_library(arch, generated, scratch, limits)
@@ -118,30 +143,13 @@ class Builder:
         return Build(arch, dict(zip(generated, indexes, strict=True)), rejected, archive)
 
     def _generate(
-        self, arch: str, forks: list[Fork], template: dict[str, Any], scratch: Path, limits: Limits
+        self, arch: str, forks: list[Fork], scratch: Path, limits: Limits
     ) -> tuple[dict[str, Generated], Path]:
         """Runs `Tensile`. Returns the valid forks in the library's order, and its step's folder."""
-        checkout, capabilities = self._checkout, scratch / "capabilities.yaml"
+        capabilities = scratch / _CAPABILITIES
         if self._capabilities:
             capabilities.write_bytes(self._capabilities)
-        options = checkout.generator.generate_options(
-            checkout.flags[GENERATE], arch, _script(scratch / "arch", f"echo {arch}"), capabilities
-        )
-        # Without Architecture, the helper kernels are compiled for every known GPU.
-        usual = {"Architecture": arch, "CpuThreads": 1, "LibraryFormat": "msgpack"}
-        problem_type = template.pop("ProblemType")
-        group = [{**fork.parameters, _TAG: number} for number, fork in enumerate(forks)]
-        step = template | {
-            "ForkParameters": [{"Groups": [group]}],
-            "BenchmarkFinalParameters": _benchmark_arguments(problem_type),
-        }
-        config = {
-            "GlobalParameters": usual | options.global_parameters,
-            "BenchmarkProblems": [[problem_type, step]],
-        }
-        (scratch / "config.yaml").write_text(dump_yaml(config))
-        client = "--prebuilt-client", str(_script(scratch / "client", _NO_CLIENT))
-        command = [*checkout.command(GENERATE), "config.yaml", "out", *client, *options.arguments]
+        command = generate_command(self._checkout, arch, forks, scratch, {"CpuThreads": 1})
         run_program(GENERATE, command, scratch, limits)
         if capabilities.exists():
             self._capabilities = capabilities.read_bytes()

@@ -12,7 +12,7 @@ _PROGRAMS = {
 _PARAMETERS = {"DepthU": list(range(1, 513))} | dict.fromkeys(
     (
         *("WorkGroupMapping", "Fault", "KernelLanguage", "MatrixInstruction", "WorkGroup"),
-        *("LdsPadA", "LdsPadB", "StaggerU", "StaggerUStride", "TransposeLDS"),
+        *("LdsPadA", "LdsPadB", "StaggerU", "EdgeType", "TransposeLDS"),
     ),
     -1,
 )
