@@ -34,6 +34,9 @@ def review_spaces(workload: Workload, checkout: Checkout) -> None:
     for listed in workload.spaces:
         if not isinstance(forks := listed.space, Forks):
             needed = LITE.title
+            if checkout.is_before_mi350 and forks.stream_k is not False:
+                why = "this revision's Stream-K is not complete, so GlobalSplitU splits K instead"
+                workload.notes.add(listed.place, why)
         else:
             needed = listed.generator or generator.title
             for name in unknown_parameters(forks, checkout):

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -99,6 +99,8 @@ def _for_lite(alternative: Alternative) -> Alternative:
 def _designed(recipe: Recipe, problem: Problem, checkout: Checkout, device: Device) -> Forks:
     if checkout.generator is not LITE:
         raise Unsupported("a GEKO config needs TensileLite")
+    if checkout.is_before_mi350:
+        recipe = replace(recipe, stream_k=False)
     tiles, *others = design_forks(
         recipe, problem, target_for(device.arch, device.compute_units)
     ).axes

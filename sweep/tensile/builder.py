@@ -20,7 +20,7 @@ REJECTED = Failure("unsupported", "the generator rejects it, or it repeats anoth
 # fork, and both copy it into the solution, so it carries the fork's number.
 _TAG = "ProblemSizes"
 _CAPABILITIES = "capabilities.yaml"
-_NONE_VALID = re.compile(r"\b0 valid so")
+_NONE_VALID = re.compile(r"\b0 valid so|No valid solutions found")
 _INVALID_VALUE = re.compile(r"Invalid parameter value: (\S+) = (.*)")
 _FAILURES_OF_A_BROKEN_CHECKOUT = 8
 _FORKS_PER_TIMEOUT = 4  # bounds a program that prints for ever

@@ -36,6 +36,11 @@ class Checkout:
         return f"{self.generator.title} {self.version} {self.digest}"
 
     @property
+    def is_before_mi350(self) -> bool:
+        """Such a revision has other names for fp8, and a Stream-K that fails with a bias."""
+        return "gfx950" not in self.archs
+
+    @property
     def interpreter(self) -> str:
         """The interpreter is the driver's choice, on a node that has it."""
         return self.python if shutil.which(self.python) else sys.executable

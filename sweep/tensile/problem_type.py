@@ -16,8 +16,7 @@ def _letters(checkout: Checkout, *dtypes: str) -> str:
     names = dict.fromkeys(each.partition("_")[0] if is_fp8(each) else each for each in dtypes)
     if names.keys() - _LETTERS or (len(names) > 1 and not all(map(is_fp8, dtypes))):
         raise Unsupported(f"only a Tensile config can describe the types {' and '.join(dtypes)}")
-    # The revisions that know gfx950's fp8 have renamed MI300's.
-    is_renamed = dtypes[0].endswith("_fnuz") and "gfx950" in checkout.archs
+    is_renamed = dtypes[0].endswith("_fnuz") and not checkout.is_before_mi350
     return "".join(_LETTERS[name] for name in names) + ("N" if is_renamed else "")
 
 
