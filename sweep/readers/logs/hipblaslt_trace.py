@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from operator import le
 
 from sweep.core.dtypes import DTYPES
 from sweep.core.errors import InputError
 from sweep.core.fields import LARGEST_STRIDE
-from sweep.core.problem import stored_shapes
+from sweep.core.problem import Problem, stored_shapes
 from sweep.core.values import Value
-from sweep.core.workload import Entry, Timing
+from sweep.core.workload import Entry, Timing, Workload
+from sweep.readers.defaults import InputDefaults
 from sweep.readers.fields import Fields, build_problem
 from sweep.readers.logs.lines import CUT_OFF, LineReader, LoggedCall
 from sweep.readers.rocm.bench_calls import LeftOut
@@ -17,6 +20,9 @@ from sweep.readers.rocm.epilogues import EPILOGUES
 _MARKER = "[Trace][rocblaslt_matmul]"
 _POINTER = re.compile(r"=0x[0-9a-f]+")
 _END = " stream="
+_EXTENTS = re.compile(
+    r" rows=([1-9][0-9]{0,8}) cols=([1-9][0-9]{0,8}) ld=([1-9][0-9]{0,8})(?=[] ])"
+)
 _PAIRS = r"(?:\w++=[^\s\[\]=]++ *+)++"
 _RECORD = re.compile(
     "".join(rf" +{name.upper()}=\S+ {name.upper()}desc=\[(?P<{name}>{_PAIRS})\]" for name in "abcd")
@@ -71,11 +77,26 @@ class HipblasltTrace(LineReader):
 
     marker = _MARKER
 
+    def __init__(self, file: str, defaults: InputDefaults, workload: Workload) -> None:
+        super().__init__(file, defaults, workload)
+        # A log's lines differ in little but their extents, so the rest is read once.
+        self._by_rest: dict[tuple[str, ...], LoggedCall] = {}
+
     def records(self, line: str) -> Iterator[str]:
         for piece in line.split(_MARKER)[1:]:
             yield _POINTER.sub("=0", "".join(piece.partition(_END)[:2]))
 
     def read(self, record: str, place: str, repeats: int) -> LoggedCall | LeftOut:
+        parts = _EXTENTS.split(record)
+        alike = self._by_rest.get(rest := tuple(parts[::4]))
+        if alike and (problem := _resized(alike.entry.problem, parts)):
+            return LoggedCall(Entry(problem, alike.entry.timing, repeats), alike.notes)
+        call = self._read_whole(record, place, repeats)
+        if isinstance(call, LoggedCall) and len(rest) == len("abcd") + 1:
+            self._by_rest[rest] = call
+        return call
+
+    def _read_whole(self, record: str, place: str, repeats: int) -> LoggedCall | LeftOut:
         if not (found := _RECORD.fullmatch(record)):
             return CUT_OFF
         layouts = {name: _Pairs(found[name], place) for name in "abcd"}
@@ -91,6 +112,20 @@ class HipblasltTrace(LineReader):
             )
         timing = Timing(workspace_bytes=call["workSpaceSizeInBytes"].integer(0, LARGEST_STRIDE))
         return LoggedCall(Entry(build_problem(fields, lambda _: place), timing, repeats), notes)
+
+
+def _resized(problem: Problem, parts: list[str]) -> Problem | None:
+    """Returns the problem with a line's extents, or None if they need a closer look."""
+    rows, cols, lds = (list(map(int, parts[first::4])) for first in (1, 2, 3))
+    m, n, k = rows[3], cols[3], cols[0] if problem.trans_a == "N" else rows[0]
+    shapes = stored_shapes(m, n, k, problem.trans_a, problem.trans_b)
+    agree = list(shapes.values()) == list(zip(rows, cols, strict=True)) and all(map(le, rows, lds))
+    if not agree or problem.batch > 1 or problem.e_type:
+        return None
+    changes: Fields = {"m": m, "n": n, "k": k}
+    for name, ld, columns in zip("abcd", lds, cols, strict=True):
+        changes[f"ld{name}"], changes[f"stride_{name}"] = ld, ld * columns
+    return replace(problem, **changes)
 
 
 def _matrices(layouts: dict[str, _Pairs], matmul: _Pairs) -> Fields | LeftOut:
