@@ -87,7 +87,8 @@ class Logic:
 
 
 def is_logic(text: str) -> bool:
-    return bool(_LIST_FORM.match(text)) or all(keys.search(text) for keys in _MAPPING_KEYS)
+    head = text[:_TELLING_CHARACTERS]
+    return bool(_LIST_FORM.match(head)) or all(keys.search(head) for keys in _MAPPING_KEYS)
 
 
 def _as_mapping(document: Document) -> Fields:

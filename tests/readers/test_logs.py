@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from benchmarks import readers
 from sweep.core.problem import Problem
+from sweep.readers import read_files
 from tests.readers.samples import (
     AITER_MISS,
     COMMAND,
@@ -254,3 +256,18 @@ def test_a_line_that_docker_split_is_joined(read):
     other = docker("between\n").replace("stderr", "stdout")
     workload = read(docker(line[: 16 * 1024]) + other + docker(line[16 * 1024 :]).rstrip())
     assert (calls(workload), workload.notes.lines()) == ({product(): 1}, [])
+
+
+def test_a_trace_line_reads_the_same_after_one_of_its_kind(tmp_path):
+    lines = [
+        readers.TRACE.format(m=m, n=n, k=k, calls=1, rank=0, time_s=0)
+        for m, n, k in [(8, 4, 16), (24, 5, 32)]
+    ]
+    changes = ("ld=24", "ld=40"), ("ld=24", "ld=23"), ("cols=24", "cols=25"), ("cols=5", "cols=0")
+    for line in lines[1], *(lines[1].replace(*each) for each in changes):
+        outcomes = []
+        for before in [], [lines[0]] * 2:
+            (path := tmp_path / "log").write_text("\n".join([*before, line, lines[0], ""]))
+            workload = read_files([path])
+            outcomes.append((set(workload.entries), len(workload.skipped.lines())))
+        assert outcomes[0] == outcomes[1]

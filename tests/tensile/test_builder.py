@@ -111,7 +111,7 @@ def test_the_cache_vouches_for_rejections_of_the_same_configs_and_never_for_cras
 @pytest.mark.parametrize(
     "damage", [lambda data: data[:-3], lambda data: data.replace(b"a", b"\xff")]
 )
-def test_a_damaged_build_comes_from_the_cache_or_is_built_again(tmp_path, suffix, damage):
+def test_a_damaged_build_counts_as_absent(tmp_path, suffix, damage):
     run, cache = Files(str(tmp_path / "run")), Files(str(tmp_path / "cache"))
     BuildStore(run, cache).add(BUILD)
     (path,) = (tmp_path / "run/builds").glob(f"*.{suffix}")

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
-from operator import le
+from dataclasses import fields as fields_of
+from operator import attrgetter, le
 
 from sweep.core.dtypes import DTYPES
 from sweep.core.errors import InputError
@@ -19,6 +19,8 @@ from sweep.readers.rocm.epilogues import EPILOGUES
 
 _MARKER = "[Trace][rocblaslt_matmul]"
 _POINTER = re.compile(r"=0x[0-9a-f]+")
+_FIELDS = [each.name for each in fields_of(Problem)]
+_values_of = attrgetter(*_FIELDS)
 _END = " stream="
 _EXTENTS = re.compile(
     r" rows=([1-9][0-9]{0,8}) cols=([1-9][0-9]{0,8}) ld=([1-9][0-9]{0,8})(?=[] ])"
@@ -84,7 +86,8 @@ class HipblasltTrace(LineReader):
 
     def records(self, line: str) -> Iterator[str]:
         for piece in line.split(_MARKER)[1:]:
-            yield _POINTER.sub("=0", "".join(piece.partition(_END)[:2]))
+            end = piece.find(_END)
+            yield _POINTER.sub("=0", piece[: end + len(_END)] if end >= 0 else piece)
 
     def read(self, record: str, place: str, repeats: int) -> LoggedCall | LeftOut:
         parts = _EXTENTS.split(record)
@@ -125,7 +128,8 @@ def _resized(problem: Problem, parts: list[str]) -> Problem | None:
     changes: Fields = {"m": m, "n": n, "k": k}
     for name, ld, columns in zip("abcd", lds, cols, strict=True):
         changes[f"ld{name}"], changes[f"stride_{name}"] = ld, ld * columns
-    return replace(problem, **changes)
+    # By position, since `replace` would take a tenth of a long log's time.
+    return Problem(*(dict(zip(_FIELDS, _values_of(problem), strict=True)) | changes).values())
 
 
 def _matrices(layouts: dict[str, _Pairs], matmul: _Pairs) -> Fields | LeftOut:

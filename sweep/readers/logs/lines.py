@@ -61,10 +61,13 @@ class LineReader(ABC):
         """Records the line if it is of this kind, and returns whether it is."""
         is_taken = False
         for record in self.records(line):
-            if line.lstrip().startswith("#"):
+            if "#" in line and line.lstrip().startswith("#"):
                 break
             is_taken = True
-            self._tallies.setdefault(record, [number, 0])[1] += 1
+            if tally := self._tallies.get(record):
+                tally[1] += 1
+                continue
+            self._tallies[record] = [number, 1]
             if len(self._tallies) > MOST_PROBLEMS:
                 raise InputError(
                     f"{self._file}:{number}",

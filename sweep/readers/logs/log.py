@@ -69,11 +69,12 @@ def read_log(
     def other_lines() -> Iterator[str]:
         is_row = False
         for number, line in enumerate(plain_lines(blocks()), start=1):
+            is_taken = False
             for reader in active:
-                reader.take(number, line)
+                is_taken |= reader.take(number, line)
             # Only a row's own continuation may lack a brace.
             is_row = (is_row or "{" in line or "}" in line) and rows.take(number, line)
-            yield "" if is_row and "-bench" not in line else line
+            yield "" if (is_row or is_taken) and "-bench" not in line else line
 
     commands = read_bench_commands(other_lines(), source.name, workload)
     rows.count(expansions)

@@ -56,8 +56,10 @@ def find_commands(lines: Iterable[str]) -> Iterator[tuple[Command, Tally]]:
     parts: list[str] = []
     next_name = None  # where "-bench" is in the line below, which saves a search
     for number, (line, below) in enumerate(pairwise(chain(lines, [None])), start=1):
-        assert line is not None
         name, next_name = next_name, below.find("-bench") if below else -1
+        if not (line or parts):
+            continue
+        assert line is not None
         if parts or "\\" in line:
             comment = line.lstrip().startswith("#")
             if parts and comment:
