@@ -156,6 +156,16 @@ class Problem:
                 values[name] = float(values[name]) + 0.0
         return cls(m=m, n=n, k=k, **values)
 
+    @classmethod
+    def from_all_fields(cls, values: dict[str, Any]) -> "Problem":
+        """Returns the problem that has this dict, which holds every field, as its own.
+
+        A frozen dataclass sets its fields one by one, which takes a tenth of a long log's time.
+        """
+        problem = object.__new__(cls)
+        object.__setattr__(problem, "__dict__", values)
+        return problem
+
     def require_consistent(self, place_of: Callable[[str], str]) -> None:
         """Raises InputError if fields contradict each other. `place_of` locates a field."""
         for name in ("alpha_imag", "beta_imag"):

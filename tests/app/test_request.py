@@ -33,7 +33,7 @@ def start(tmp_path, monkeypatch):
     """Runs texts as files on a machine with one GPU of `runtime`. Returns what Ray would get."""
     monkeypatch.chdir(tmp_path)
 
-    def stop(workload, setup, place, folder, *_):
+    def stop(workload, setup, place, folder, *_, **__):
         folder.manifest.add_worker("w", Ready(MI300X, {}, {}), None)
         raise Started(
             SimpleNamespace(

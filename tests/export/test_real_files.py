@@ -51,7 +51,10 @@ def test_keys_are_written_back_unchanged(name):
     # Without their signatures, so that the keys are worked out from the problems.
     entries = [Entry(problem.for_arch("gfx950"), Timing()) for problem in workload.entries]
     library = file_format.libraries[0]
-    choices = [Choice(each, file_format.key(each.problem), library, 7, 1.0, 0) for each in entries]
+    choices = [
+        Choice(each, file_format.key(each.problem), library, "a name", 7, 1.0, 0)
+        for each in entries
+    ]
     text = next(iter(file_format.render(choices, [], origin, Path("x")).files.values()))
     real, written = key_cells(form, path.read_text()), key_cells(form, text)
     assert real <= written

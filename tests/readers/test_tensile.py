@@ -322,7 +322,7 @@ TEN = list(range(10))
         (config() + "ForkParameters: [a: [1]]", "in:8: ForkParameters stands beside", "indent"),
         (config(globals="NumWarmups: many"), "in:1: NumWarmups is 'many'", "digits only"),
         ("GlobalParameters: {}", "in: has neither ProblemType", "add one"),
-        ("- gfx942\n- a: 1\n  ProblemType: {}", "in: is a list", "give the config"),
+        ("- gfx942\n- a: 1\n  ProblemType: {}", "in: is a list", "give one of those"),
         ("ProblemType: &a {<<: *a}", "in:1: this is nested over 32 deep", "aliases"),
         (DEEPENING + UNSIZED, "in:31: this is nested over 32 deep", "aliases"),
         (DOUBLING + UNSIZED, "in:21: this expands to over 2,000,000", "fewer aliases"),

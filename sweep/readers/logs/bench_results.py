@@ -51,7 +51,7 @@ class BenchResults(LineReader):
         if is_stamped(block):
             return False
         # A spreadsheet's copy may have another letter case, or have lost the measurements.
-        return self.marker in block or _may_be_header(block[:_NEAR_TOP])
+        return super().may_be_in(block) or _may_be_header(block[:_NEAR_TOP])
 
     def identity(self, problem: Problem) -> tuple[object, ...]:
         # Older releases print neither the batch count nor the inputs' types.

@@ -87,7 +87,7 @@ class HipblasltTrace(LineReader):
     def records(self, line: str) -> Iterator[str]:
         for piece in line.split(_MARKER)[1:]:
             end = piece.find(_END)
-            yield _POINTER.sub("=0", piece[: end + len(_END)] if end >= 0 else piece)
+            yield "=0".join(_POINTER.split(piece[: end + len(_END)] if end >= 0 else piece))
 
     def read(self, record: str, place: str, repeats: int) -> LoggedCall | LeftOut:
         parts = _EXTENTS.split(record)
@@ -128,8 +128,7 @@ def _resized(problem: Problem, parts: list[str]) -> Problem | None:
     changes: Fields = {"m": m, "n": n, "k": k}
     for name, ld, columns in zip("abcd", lds, cols, strict=True):
         changes[f"ld{name}"], changes[f"stride_{name}"] = ld, ld * columns
-    # By position, since `replace` would take a tenth of a long log's time.
-    return Problem(*(dict(zip(_FIELDS, _values_of(problem), strict=True)) | changes).values())
+    return Problem.from_all_fields(dict(zip(_FIELDS, _values_of(problem), strict=True)) | changes)
 
 
 def _matrices(layouts: dict[str, _Pairs], matmul: _Pairs) -> Fields | LeftOut:

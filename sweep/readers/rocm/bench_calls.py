@@ -47,7 +47,7 @@ class CallKind(NamedTuple):
 
     library: str
     function: str
-    fields: dict[str, Any]  # all the fields of a Problem, in order
+    fields: dict[str, Any]  # all the fields of a Problem
     timing: Timing
     notes: tuple[str, ...]
     dashes: str  # "--" for a command line, and empty for YAML
@@ -91,8 +91,8 @@ class CallKind(NamedTuple):
             kept = self.any_stride and self.bias_stride > 0
             stride = self.bias_stride if kept else max(self.bias_stride, m)
             fields["extras"] = tuple(sorted([*fields["extras"], f"bias_stride={stride}"]))
-        # The fields go by position, since Problem.create would take a third of a long log's time.
-        return BenchCall(Problem(*fields.values()), self.timing, notes, self.library == "rocblas")
+        problem = Problem.from_all_fields(fields)
+        return BenchCall(problem, self.timing, notes, self.library == "rocblas")
 
     def _add_storage(
         self, fields: dict[str, Any], numbers: Mapping[str, int], notes: list[str]
