@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from sweep.core.errors import SweepError, Unsupported
+from sweep.core.operands import Operands
 from sweep.core.problem import Problem
 from sweep.core.version import VERSION as __version__
 from sweep.providers.base import Provider, Solution
 from sweep.providers.grid import Grid
-from sweep.runtimes.base import Operands
 
 if TYPE_CHECKING:
     from sweep.app.run import run

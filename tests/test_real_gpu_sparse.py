@@ -9,12 +9,12 @@ from dataclasses import replace
 import pytest
 
 from sweep.core.errors import Unsupported
+from sweep.core.operands import Span
 from sweep.core.options import Settings
 from sweep.core.workload import Timing
 from sweep.providers.loading import load_providers
 from sweep.providers.sparse_lt import check
 from sweep.readers import read_files
-from sweep.runtimes.base import Span
 from sweep.worker.context import DeviceContext
 from sweep.worker.runner import ProblemRunner
 from tests.support.command import shared

@@ -8,13 +8,15 @@ import numpy as np
 import pytest
 
 from sweep.core.errors import Unsupported
+from sweep.core.layout import reference_layout
+from sweep.core.operands import Matrix, host_bytes
 from sweep.core.options import Settings
 from sweep.core.workload import Timing
 from sweep.providers.loading import load_providers
-from sweep.runtimes.base import Matrix, host_bytes, reference_layout
 from sweep.runtimes.cpu import CpuRuntime
 from sweep.worker.context import DeviceContext
-from sweep.worker.operands.buffers import Buffers, Footprint
+from sweep.worker.operands.buffers import Buffers
+from sweep.worker.operands.footprint import Footprint
 from sweep.worker.operands.validator import Validator
 from sweep.worker.runner import ProblemRunner
 from tests.test_real_gpu import runtime  # noqa: F401 (a fixture)
@@ -73,8 +75,8 @@ def test_the_devices_reference_is_the_definition(context, problem):
     ):
         validator = Validator(gpu, problem, buffers)
         host_bytes(*host.first_inputs)[:] = gpu.read(buffers.first_inputs)
-        host_bytes(*host.reference)[:] = gpu.read(buffers.reference)
-        exact = Matrix(host.reference.address, reference_layout(problem.layout("d"))).array().copy()
+        host_bytes(*host.exact)[:] = gpu.read(buffers.exact)
+        exact = Matrix(host.exact.address, reference_layout(problem.layout("d"))).array().copy()
         expected, _ = defined(problem, host.operands(0))
         validator.repair()
         fault = validator.fault(lambda operands: None)

@@ -69,7 +69,7 @@ def test_a_run_gives_its_workload_back(tmp_path, name):
 def test_a_run_as_an_input_brings_each_librarys_winner(tmp_path):
     result = won("kernel:k", "hipblaslt:h")
     old = store(tmp_path, workload_of(), result, hipblaslt="7")
-    assert set(read_files([old]).entries[SMALL].warm_starts) == {
+    assert {each[:4] for each in read_files([old]).entries[SMALL].warm_starts} == {
         ("k", "kernel", HERE.arch, None),
         ("h", "hipblaslt", HERE.arch, "7"),
     }
@@ -175,8 +175,8 @@ def test_a_folder_from_before_fields_were_added_opens_and_resumes(tmp_path):
         assert folder.manifest.resumed and SMALL.id in folder.resume_states()[HERE.model].outcomes
     assert read_files([tmp_path]).entries[SMALL].timing == workload.entries[SMALL].timing
     denying = describe_sweep(["in"], workload, Settings(deny=("x",)), "cpu")
-    with pytest.raises(SweepError, match=r"deny was \[\]"), open_folder(str(tmp_path), denying):
-        pass
+    with open_folder(str(tmp_path), denying) as folder:
+        assert folder.manifest.newly_denied == ["x"]
 
 
 def test_bad_runs_are_named_and_secrets_are_not(tmp_path):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from sweep.core.dtypes import DTYPES, is_fp8
+from sweep.core.dtypes import is_fp8, is_sub_byte
 from sweep.core.gpus import PRODUCTS
 from sweep.core.problem import Problem
 from sweep.store.manifest_types import StoredDevice
@@ -60,21 +60,9 @@ def find_peaks(device: StoredDevice) -> Peaks | None:
 def _arithmetic(dtype: str, compute_type: str) -> str:
     if dtype == "f32":
         return _F32_BY_COMPUTE_TYPE.get(compute_type, dtype)
+    if is_sub_byte(dtype):
+        return "4- and 6-bit"
     return "8-bit" if is_fp8(dtype) else _BY_TYPE.get(dtype, dtype)
-
-
-def _least_bytes(problem: Problem) -> float:
-    total_bytes = 0.0
-    for operand in problem.operands:
-        if operand == "c" and not problem.reads_c:
-            continue
-        layout = problem.layout(operand)
-        each_bytes = DTYPES[layout.dtype].bits / 8
-        if operand == problem.sparse:
-            each_bytes = each_bytes / 2 + 1 / 8  # half the values, and two bits to place each
-        matrices = layout.batch if layout.stride else 1
-        total_bytes += layout.rows * layout.cols * matrices * each_bytes
-    return total_bytes
 
 
 def find_roof(problem: Problem, peaks: Peaks) -> Roof | None:
@@ -84,7 +72,7 @@ def find_roof(problem: Problem, peaks: Peaks) -> Roof | None:
         return None
     name = min(names, key=peaks.tflops.__getitem__)
     peak_tflops = peaks.tflops[name]
-    if problem.sparse != "none":
-        name, peak_tflops = f"{name} sparse", 2 * peak_tflops
-    intensity = problem.flops / _least_bytes(problem)
+    if (operation := problem.operation).peak_multiple > 1:
+        name, peak_tflops = f"{name} {operation.name}", operation.peak_multiple * peak_tflops
+    intensity = problem.flops / problem.operation.least_bytes
     return Roof(name, peak_tflops, intensity, min(peak_tflops, intensity * peaks.memory_tb_per_s))

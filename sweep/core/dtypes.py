@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from sweep.core.gpus import fp8_flavour, has_fp8
+from sweep.core.gpus import fp8_flavour, has_fp8, has_mx
 
 
 class DType(NamedTuple):
@@ -17,7 +17,7 @@ class DType(NamedTuple):
     bits: int  # of one element: for a complex type, of both parts
     numpy_name: str = ""  # in numpy, or else in ml_dtypes
     aliases: str = ""  # other names that users write, separated by spaces
-    kind: Literal["float", "integer", "complex"] = "float"
+    kind: Literal["float", "integer", "complex", "scale"] = "float"
     nan: Literal["top_exponent", "all_ones", "negative_zero", "none"] = "top_exponent"
     usual_compute: str = "f32"
     usual_output: str = ""  # where an input file names none, if that is not the type itself
@@ -38,12 +38,14 @@ DTYPES = {
     "f64_c": DType(128, "complex128", "z", kind="complex", usual_compute="f64_c"),
     "f8": DType(8, aliases="fp8", usual_output="bf16"),
     "bf8": DType(8, usual_output="bf16"),
-    "f6": DType(6, nan="none"),
-    "bf6": DType(6, nan="none"),
-    "f4": DType(4, aliases="fp4 float4_e2m1fn_x2", nan="none"),
+    "f6": DType(6, "float6_e2m3fn", "fp6", nan="none", usual_output="bf16"),
+    "bf6": DType(6, "float6_e3m2fn", nan="none", usual_output="bf16"),
+    "f4": DType(4, "float4_e2m1fn", "fp4 float4_e2m1fn_x2", nan="none", usual_output="bf16"),
+    "e8m0": DType(8, "float8_e8m0fnu", kind="scale", nan="all_ones"),
     "f16_c": DType(32, kind="complex"),
     "bf16_c": DType(32, kind="complex"),
 }
+MATRIX_TYPES = tuple(name for name, dtype in DTYPES.items() if dtype.kind != "scale")
 # Files rarely say which fp8 they mean, so these stand for the flavour of the GPU at hand.
 NATIVE_FP8 = ("f8", "bf8")
 
@@ -64,6 +66,8 @@ def resolve_fp8(dtype: str, arch: str) -> str:
 
 def why_gpu_lacks(dtype: str, arch: str) -> str | None:
     """Returns why a GPU cannot multiply matrices of this type, or None if it can."""
+    if is_sub_byte(dtype) and not has_mx(arch):
+        return f"{arch} has no {dtype}"
     if not is_fp8(dtype):
         return None
     if not has_fp8(arch):
@@ -82,6 +86,10 @@ def is_measurable(dtype: str) -> bool:
 
 def is_fp8(dtype: str) -> bool:
     return dtype in DTYPES and DTYPES[dtype].bits == 8 and DTYPES[dtype].kind == "float"
+
+
+def is_sub_byte(dtype: str) -> bool:
+    return dtype in DTYPES and DTYPES[dtype].bits < 8
 
 
 def is_integer(dtype: str) -> bool:

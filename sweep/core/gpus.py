@@ -31,8 +31,8 @@ def _peaks(half: float, byte: float, f32: float, f64: float, **more: float) -> d
 RAY_TYPE_PREFIX = "AMD-Instinct-"
 _MI300X = _peaks(1307.4, 2614.9, 163.4, 163.4, xf32=653.7)
 _MI300A = _peaks(980.6, 1961.2, 122.6, 122.6, xf32=490.3)
-_MI350X = _peaks(2306.9, 4613.7, 144.2, 72.1)
-_MI355X = _peaks(2516.6, 5033.2, 157.3, 78.6)
+_MI350X = _peaks(2306.9, 4613.7, 144.2, 72.1) | {"4- and 6-bit": 9227.5}
+_MI355X = _peaks(2516.6, 5033.2, 157.3, 78.6) | {"4- and 6-bit": 10066.3}
 _H100 = _peaks(989.4, 1978.9, 66.9, 66.9, xf32=494.7)
 PRODUCTS = {
     "MI210": Product("gfx90a", 104, ("MI210",)),
@@ -69,6 +69,11 @@ def has_fp8(arch: str) -> bool:
         return not re.fullmatch(r"gfx(?:[6-8]..|90.|1[01]..)", arch)
     found = find_architecture(arch)
     return bool(found and found.has_fp8)
+
+
+def has_mx(arch: str) -> bool:
+    """Says whether a GPU multiplies MX types: AMD's do from MI350 on, NVIDIA's from Blackwell."""
+    return bool(re.fullmatch(r"gfx(?:95|125).|sm_1\d\d", arch))
 
 
 def fp8_flavour(arch: str) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from sweep.core.fields import DERIVATIVES
+
 
 class Activation(NamedTuple):
     """An Activation is its bit in an epilogue's number, and what may be fused with it."""
@@ -31,6 +33,7 @@ class Release(NamedTuple):
         """Yields the lines that `sweep doctor` prints."""
         fused = [name for name in self.activations if name != "none"]
         with_e = [name for name in fused if self.activations[name].with_e]
+        with_e = [name for name in with_e if name not in DERIVATIVES]
         yield f"is taken for that of ROCm {self.rocm}"
         yield f"fuses {', '.join(fused)}; with the output E, {', '.join(with_e)}"
         yield f"takes row-wise scales by {'mode' if self.has_scale_modes else 'pointer'}"
@@ -42,10 +45,12 @@ class Release(NamedTuple):
         yield f"has solutions of one name timed {how}"
 
 
+DGELU, DRELU = Activation(64, with_e=True), Activation(8, with_e=True)  # as in cuBLASLt
 _6_4 = {"none": Activation(0), "relu": Activation(2), "gelu": Activation(32, with_e=True)}
+_6_4 |= {"dgelu": DGELU}
 _7_0 = _6_4 | {"swish": Activation(65536)}
 _7_1 = _7_0 | {"relu": Activation(2, with_e=True), "clamp": Activation(131072, with_e=True)}
-_7_14 = _7_1 | {"sigmoid": Activation(1024, with_bias=False)}
+_7_14 = _7_1 | {"sigmoid": Activation(1024, with_bias=False), "drelu": DRELU}
 RELEASES = (
     Release(
         1200,

@@ -3,71 +3,33 @@
 E = alpha * alpha_vector[row] * scale_a[row] * scale_b[col] * op(A) op(B)
     + beta * scale_c * C + bias[row]
 D = scale_d * activation(E)
+
+docs/operations.md has the variants: block scales, gradients and groups.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, lru_cache, partial
+from typing import Any
 
-from sweep.core.dtypes import DTYPES, is_complex, resolve_fp8, size_of
+from sweep.core.dtypes import DTYPES, is_complex, is_sub_byte, resolve_fp8
 from sweep.core.errors import InputError
-from sweep.core.fields import READ_FIELD, TRANSPOSES
+from sweep.core.fields import BLOCKS, DERIVATIVES, MX, READ_FIELD, TRANSPOSES
 from sweep.core.ids import chosen_fields, digest
+from sweep.core.layout import Layout, stored_shapes
+from sweep.core.members import LEADING_DIMENSIONS, Member
+from sweep.core.operations import Operation, operation_of
 from sweep.core.values import Value
 
 _KIND = (
     *("trans_a", "trans_b", "a_type", "b_type", "c_type", "d_type", "compute_type"),
     *("bias_type", "activation", "e_type", "sparse"),
     *("scale_a", "scale_b", "scale_c", "scale_d", "alpha_vector"),
+    *("permuted_scales", "swizzle_a", "swizzle_b", "bias_gradient", "amax"),
 )
+_STORAGE = (*LEADING_DIMENSIONS, *(f"stride_{name}" for name in "abcde"))
 _PLACE = "Problem.create"
-
-
-class Layout(NamedTuple):
-    """A Layout says how a batch of matrices is stored. `ld` and `stride` count elements."""
-
-    dtype: str
-    rows: int
-    cols: int
-    ld: int
-    stride: int
-    batch: int
-
-    @property
-    def element_bytes(self) -> int:
-        return size_of(self.dtype)
-
-    @property
-    def span(self) -> int:
-        """Counts the elements from the first one to the last column's end, padding included."""
-        return (self.batch - 1) * self.stride + self.cols * self.ld
-
-    @property
-    def span_bytes(self) -> int:
-        return size_of(self.dtype, self.span)
-
-    @property
-    def overlaps_itself(self) -> bool:
-        """Returns whether two matrices of the batch share an element. Interleaved ones may not."""
-        for matrix in range(1, self.batch):
-            col, row = divmod(matrix * self.stride, self.ld)
-            if col >= self.cols:
-                break
-            if row < self.rows or (self.ld - row < self.rows and col + 1 < self.cols):
-                return True
-        return False
-
-
-def stored_shapes(m: int, n: int, k: int, trans_a: str, trans_b: str) -> dict[str, tuple[int, int]]:
-    """Returns the rows and columns of each operand in memory, before any transpose."""
-    return {
-        "a": (m, k) if trans_a == "N" else (k, m),
-        "b": (k, n) if trans_b == "N" else (n, k),
-        "c": (m, n),
-        "d": (m, n),
-    }
 
 
 @dataclass(frozen=True)
@@ -98,7 +60,7 @@ class Problem:
     bias_type: str | None = None
     activation: str = "none"
     # Factors in f32, each one of SCALES. A vector has a value per row of op(A), or per column of
-    # op(B). C is scaled before it is added, and D last of all.
+    # op(B). C is scaled before it is added, and D last of all. A and B may have one of BLOCKS.
     scale_a: str = "none"
     scale_b: str = "none"
     scale_c: str = "none"
@@ -108,14 +70,22 @@ class Problem:
     beta_imag: float = 0.0
     clamp_low: float = 0.0  # the bounds of the activation "clamp"
     clamp_high: float | None = None
-    # Where it has a type, E is a second output.
+    # Where it has a type, E is a second output or, for one of DERIVATIVES, an input.
     e_type: str | None = None
     lde: int = 0
     stride_e: int = 0
     sparse: str = "none"  # or the operand, "a" or "b", with two non-zeros in every four along K
-    # What the file asks for beyond the fields above, such as "scaleA=3". It keeps the problem
+    # What the file asks for beyond the fields above, such as "scaleE". It keeps the problem
     # distinct, and stops a simpler one from being timed in its place.
     extras: tuple[str, ...] = ()
+    permuted_scales: bool = False  # of MX
+    swizzle_a: bool = False
+    swizzle_b: bool = False
+    # The matrix, "a", "b" or "d", whose sums are an output of `bias_type`. No bias is then added.
+    bias_gradient: str = "none"
+    amax: bool = False  # D's largest magnitude, before its scale, is an output
+    # A group's m and k are those of its largest members, and its n is the sum of all.
+    members: tuple[Member, ...] = ()
 
     @classmethod
     def create(cls, m: int, n: int, k: int, dtype: str = "f32", **given: Any) -> "Problem":
@@ -128,6 +98,15 @@ class Problem:
         problem.require_consistent(lambda _: _PLACE)
         return problem
 
+    @classmethod
+    def create_group(
+        cls, members: Iterable[Sequence[int] | str], dtype: str = "f32", **given: Any
+    ) -> "Problem":
+        """Works like `create` for a grouped GEMM. A member is (m, n, k) or "MxNxK"."""
+        if not (listed := tuple(members)):
+            raise InputError(_PLACE, "the group has no members; give at least one size")
+        return cls.create(1, 1, 1, dtype, members=listed, **given)
+
     def checked(self) -> "Problem":
         """Puts a problem that was made in any way through the checks of `create`."""
         return self.create(**{field.name: getattr(self, field.name) for field in fields(self)})
@@ -136,6 +115,12 @@ class Problem:
     def fill(cls, m: int, n: int, k: int, dtype: str = "f32", **given: Any) -> "Problem":
         """Works like `create` without its checks, for readers that check values where they are."""
         values: dict[str, Any] = {"batch": 1, "trans_a": "N", "trans_b": "N"} | given
+        if members := values.get("members"):
+            filled = [each for each in members if not each.is_empty]
+            m, k = (max((getattr(each, size) for each in filled), default=0) for size in "mk")
+            n = sum(each.n for each in filled)
+            values = {name: value for name, value in values.items() if name not in _STORAGE}
+            values["members"] = tuple(_without_usual_lds(each, values) for each in members)
         shapes = stored_shapes(m, n, k, values["trans_a"], values["trans_b"])
         if values.get("e_type"):
             shapes["e"] = shapes["d"]
@@ -176,6 +161,18 @@ class Problem:
         if high < low:
             message = f"clamp_high is below clamp_low; use at least {low:g}"
             raise InputError(place_of("clamp_high"), message)
+        if self.activation in DERIVATIVES and not self.e_type:
+            raise InputError(place_of("activation"), f"{self.activation} reads E; give e_type")
+        if self.bias_gradient != "none" and not self.bias_type:
+            raise InputError(place_of("bias_gradient"), "the gradient has no type; give bias_type")
+        if self.permuted_scales and MX not in (self.scale_a, self.scale_b):
+            remedy = f"remove it, or use the scale {MX}"
+            raise InputError(place_of("permuted_scales"), f"only MX scales are permuted; {remedy}")
+        if self.members and not self.k:
+            message = "no member has anything to multiply; give one with no size of 0"
+            raise InputError(place_of("members"), message)
+        for part in self.parts if self.members else ():
+            part.require_consistent(lambda _: place_of("members"))
         for name in self.operands:
             _, rows, _, ld, _, _ = self.layout(name)
             if ld < rows:
@@ -204,13 +201,45 @@ class Problem:
         return tuple((name, getattr(self, name)) for name in _KIND)
 
     @property
+    def op(self) -> str:
+        return "grouped" if self.members else "gemm"
+
+    @property
+    def operation(self) -> Operation:
+        return operation_of(self)
+
+    @property
+    def parts(self) -> tuple["Problem", ...]:
+        """Returns each member that is not empty as a plain problem, or else this one alone."""
+        return _parts(self) if self.members else (self,)
+
+    @property
     def flops(self) -> int:
-        return (8 if is_complex(self.a_type) else 2) * self.m * self.n * self.k * self.batch
+        return self.operation.flops
 
     @property
     def elements(self) -> int:
         """Returns how many values one launch must read or write at the least."""
-        return (self.m * self.k + self.k * self.n + self.m * self.n) * self.batch
+        return self.operation.elements
+
+    @property
+    def blocks(self) -> dict[str, str]:
+        """Returns the block scales, each one of BLOCKS, by the letter of their operand."""
+        modes = {"a": self.scale_a, "b": self.scale_b}
+        return {name: mode for name, mode in modes.items() if mode in BLOCKS}
+
+    @property
+    def features(self) -> list[str]:
+        """Names what it needs beyond a dense GEMM's epilogue, for providers that lack it all."""
+        needs = {
+            "types of under eight bits": any(map(is_sub_byte, self.types)),
+            "block scales": self.blocks,
+            "swizzled operands": self.swizzle_a or self.swizzle_b,
+            "gradients": self.activation in DERIVATIVES or self.bias_gradient != "none",
+            "amax": self.amax,
+            "groups": self.members,
+        }
+        return [name for name, is_needed in needs.items() if is_needed]
 
     @property
     def types(self) -> tuple[str, str, str, str]:
@@ -226,7 +255,7 @@ class Problem:
         modes = {name: getattr(self, name) for name in ("scale_a", "scale_b", "scale_c", "scale_d")}
         modes["alpha_vector"] = "vector" if self.alpha_vector else "none"
         return {
-            name: 1 if mode == "scalar" else self.n if name == "scale_b" else self.m
+            name: self.operation.scale(name).layout.span
             for name, mode in modes.items()
             if mode != "none"
         }
@@ -252,7 +281,11 @@ class Problem:
 
     def as_dict(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return values | {"extras": " ".join(self.extras)}
+        return values | {
+            "extras": " ".join(self.extras),
+            "members": " ".join(map(str, self.members)),
+            "op": self.op,
+        }
 
     def __str__(self) -> str:
         size = f"{self.m}x{self.n}x{self.k}" + (f"x{self.batch}" if self.batch > 1 else "")
@@ -260,6 +293,8 @@ class Problem:
         if self.d_type != self.b_type:
             types += f"->{self.d_type}"
         words = [size, self.trans_a + self.trans_b, types]
+        if self.members:
+            words.append(f"members={len(self.members)}")
         if self.sparse != "none":
             words.append(f"sparse={self.sparse}")
         if self.alpha_imag:
@@ -269,7 +304,10 @@ class Problem:
             words.append(f"beta={self.beta:g}{imaginary}")
         for name in self.scales:
             words.append(name if name == "alpha_vector" else f"{name}={getattr(self, name)}")
-        if self.bias_type:
+        words += filter(partial(getattr, self), ("permuted_scales", "swizzle_a", "swizzle_b"))
+        if self.bias_gradient != "none":
+            words.append(f"bias_gradient={self.bias_gradient}")
+        elif self.bias_type:
             words.append("bias")
         if self.activation == "clamp":
             words.append("clamp={:g}..{:g}".format(*self.clamp_bounds))
@@ -277,12 +315,48 @@ class Problem:
             words.append(self.activation)
         if self.e_type:
             words.append(f"e={self.e_type}")
+        if self.amax:
+            words.append("amax")
         return " ".join([*words, *self.extras])
+
+
+def _usual_lds(member: Member, trans_a: str, trans_b: str, has_e: bool) -> dict[str, int]:
+    shapes = stored_shapes(*member[:3], trans_a, trans_b)
+    usual = {f"ld{name}": max(rows, 1) for name, (rows, _) in shapes.items()}
+    return usual | ({"lde": usual["ldd"]} if has_e else {})
+
+
+def _without_usual_lds(member: Member, values: dict[str, Any]) -> Member:
+    """Returns the member in the one spelling that all its equals share."""
+    usual = _usual_lds(member, values["trans_a"], values["trans_b"], bool(values.get("e_type")))
+    padding = {name: ld for name, ld in member.padding.items() if ld != usual.get(name, ld)}
+    return Member(*member[:3], **padding)
+
+
+@lru_cache(256)
+def _parts(group: Problem) -> tuple[Problem, ...]:
+    own = ("m", "n", "k", "members", *_STORAGE)
+    shared = {
+        each.name: getattr(group, each.name) for each in fields(group) if each.name not in own
+    }
+    kind = group.trans_a, group.trans_b, bool(group.e_type)
+    return tuple(
+        Problem.fill(*each[:3], group.a_type, **shared | _usual_lds(each, *kind) | each.padding)
+        for each in group.members
+        if not each.is_empty
+    )
+
+
+def _member_text(member: Member | Sequence[int] | str) -> str:
+    return str(member) if isinstance(member, Member | str) else "x".join(map(str, member))
 
 
 def _read_field(name: str, given: Any) -> Any:
     is_default = hasattr(Problem, name) and given == getattr(Problem, name)
     is_open_bound = name.startswith("clamp_") and given in (-math.inf, math.inf)
+    if name == "members" and not isinstance(given, str):
+        given = " ".join(map(_member_text, given))
+        is_default = False
     value = Value(str(given), name, _PLACE)
     if name in ("trans_a", "trans_b"):
         return value.choice(TRANSPOSES)

@@ -73,6 +73,8 @@ WINNERS = pa.schema(
         *_columns(pa.float64(), "clock_mhz power_w default_clock_mhz default_power_w"),
         ("workspace_bytes", pa.int64()),
         *_columns(pa.string(), "default_failure refusals"),
+        *_columns(pa.string(), "op members bias_gradient"),
+        *_columns(pa.bool_(), "permuted_scales swizzle_a swizzle_b amax"),
     ]
 )
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from sweep.core.dtypes import ALIASES, COMPUTE_TYPES, DTYPES
+from sweep.core.dtypes import ALIASES, COMPUTE_TYPES, MATRIX_TYPES
 from sweep.core.errors import InputError, suggest
 
 LARGEST_EXTENT = 2**31 - 1  # no library takes a larger size
@@ -72,7 +72,7 @@ class Value(NamedTuple):
         raise self.error(f"which is not known; {suggest(self.text, choices)}")
 
     def element_type(self) -> str:
-        return self._type(DTYPES, ALIASES)
+        return self._type(MATRIX_TYPES, ALIASES)
 
     def compute_type(self) -> str:
         return self._type(COMPUTE_TYPES, ALIASES | {"x": "xf32", "tf32": "xf32"})

@@ -104,6 +104,8 @@ def _problem(shape: _Shape) -> Problem | None:
 
 
 def _shape_of(problem: Problem) -> _Shape:
+    if problem.features:
+        raise CannotHold(f"in this table of aiter's, hipBLASLt gets no {problem.features[0]}")
     if not {problem.a_type, problem.d_type} <= _NAMES.keys():
         raise CannotHold("aiter's table has no names for its types")
     dtype, outdtype = _NAMES[problem.a_type], _NAMES[problem.d_type]

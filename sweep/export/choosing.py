@@ -214,6 +214,8 @@ class Chooser:
         library, name = split_key(solution)
         need_bytes = entry.timing.workspace_bytes if need is None else need
         choice = Choice(entry, key, library, name, index or 0, time_us, need_bytes)
+        if library == HIPBLASLT and choice.solution_index < 0:
+            raise CannotHold("its winner is one of rocRoller's kernels, which no file can name")
         self.file_format.require_loadable(choice, self.origin)
         limit = self.file_format.workspace_bytes
         if library == HIPBLASLT and limit is not None and choice.workspace_bytes > limit:

@@ -6,8 +6,9 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from sweep.core.dtypes import size_of
 from sweep.core.errors import InputError
-from sweep.core.fields import SCALES
+from sweep.core.fields import MX
 from sweep.core.gpus import fp8_flavour
 from sweep.core.hipblaslt_releases import release_of
 from sweep.core.problem import Problem
@@ -29,6 +30,7 @@ from sweep.export.overrides import (
 )
 from sweep.providers import HIPBLASLT
 from sweep.readers.rocm.bench_calls import BenchCall
+from sweep.readers.rocm.bench_kinds import bench_scale
 from sweep.readers.rocm.bench_options import read_call
 from sweep.readers.rocm.hipblaslt_override import COLUMNS, is_hipblaslt_override, read_entry
 
@@ -103,16 +105,14 @@ def _load_stamp(first: str, loaded: Loaded) -> None:
 
 def _row(choice: Choice, origin: Origin) -> str:
     problem = choice.problem
-    moved_bytes = problem.batch * sum(
-        (layout := problem.layout(name)).rows * layout.cols * layout.element_bytes
-        for name in ("abcd" if problem.reads_c else "abd")
-    )
+    moved = map(problem.layout, "abcd" if problem.reads_c else "abd")
+    moved_bytes = problem.batch * sum(size_of(each.dtype, each.rows * each.cols) for each in moved)
     cells: dict[str, object] = {
         **problem.as_dict(),
         **_key_cells(problem),
-        **{f"scale{x.upper()}": SCALES.index(getattr(problem, f"scale_{x}")) for x in "abcd"},
+        **{f"scale{x.upper()}": bench_scale(problem, x) for x in "abcd"},
         "grouped_gemm": 0,
-        "amaxD": 0,
+        "amaxD": int(problem.amax),
         "alpha": repr(problem.alpha).removesuffix(".0"),
         "beta": repr(problem.beta).removesuffix(".0"),
         "d_type": _spelled(problem.d_type),
@@ -220,6 +220,8 @@ class HipblasltFormat(OverrideFormat):
 
     def key(self, problem: Problem) -> Hashable:
         cells = _key_cells(problem)
+        if others := sorted(set(problem.blocks.values()) - {MX}):
+            raise CannotHold(f"hipBLASLt has no {' or '.join(others)} scales")
         if not self._has_all_types:
             if cells["compute_type"] not in _FIRST_COMPUTE_TYPES:
                 raise CannotHold("ROCm 6.4 does not read its compute type in an override file")

@@ -28,7 +28,6 @@ from sweep.kernels.targets import Target, target_for
 from sweep.providers import KERNEL
 from sweep.store.manifest_types import StoredDevice
 from sweep.store.stored import StoredRun
-from sweep.worker.operands.buffers import Footprint
 
 EXAMPLE = "run_kernel.py"
 
@@ -124,7 +123,7 @@ def _describe(
     kernel: Kernel, problem: Problem, target: Target, toolchain: Toolchain, compiled: CompiledCode
 ) -> dict[str, Any]:
     plan = plan_launch(kernel, problem, target)
-    inputs = Footprint(problem, workspace_bytes=0, validated=False).inputs
+    inputs = {name: each.layout for name, each in problem.operation.inputs().items()}
     layouts = inputs | {name: problem.layout(name) for name in "cd"}
     return {
         "name": kernel.name,

@@ -215,6 +215,8 @@ class RocblasFormat(OverrideFormat):
     def key(self, problem: Problem) -> Hashable:
         if problem.bias_type or problem.activation != "none" or problem.scales or problem.e_type:
             raise CannotHold("rocBLAS has no epilogue or scales")
+        if problem.features:
+            raise CannotHold(f"rocBLAS has no {' or '.join(problem.features)}")
         return _key(_cells(problem))
 
     def require_loadable(self, choice: Choice, origin: Origin) -> None:

@@ -83,8 +83,8 @@ def select(run: StoredRun, chooser: Chooser) -> Selection:
     for captured in sorted(problems, key=lambda each: -selection.weight_us(each.id)):
         problem, winner = captured.entry.problem, captured.winner
         try:
-            if problem.sparse != "none":
-                raise CannotHold("the format has no sparse problems")
+            if not problem.operation.has_override_key:
+                raise CannotHold(f"the format has no {problem.operation.name} problems")
             for key in file_format.keys(captured.entry):
                 groups[key].append(captured)
         except CannotHold as reason:

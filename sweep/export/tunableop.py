@@ -11,6 +11,7 @@ from pathlib import Path
 
 from sweep.core.dtypes import is_complex, is_fp8
 from sweep.core.errors import InputError
+from sweep.core.fields import MX
 from sweep.core.problem import Problem
 from sweep.core.units import MIB, format_bytes
 from sweep.core.workload import Entry, Timing
@@ -246,6 +247,10 @@ class TunableOpFormat(OverrideFormat):
         trans = problem.trans_a + problem.trans_b
         if not {*problem.types, problem.bias_type or problem.a_type} <= _NAMES.keys():
             raise CannotHold("TunableOp has no names for its types")
+        if lacking := [each for each in problem.features if each != "block scales"]:
+            raise CannotHold(f"TunableOp's signatures cannot say {' or '.join(lacking)}")
+        if set(problem.blocks.values()) - {MX}:
+            raise CannotHold("PyTorch has no scales for blocks of 128 on ROCm")
         if "C" in trans or problem.e_type or problem.alpha_vector or problem.ldc != problem.ldd:
             raise CannotHold("TunableOp has no conjugation, second output, alpha vector or ldd")
         activations = ("none", "relu", "gelu") if problem.bias_type else ("none",)

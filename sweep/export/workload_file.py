@@ -8,6 +8,7 @@ import yaml
 
 from sweep.core.fields import READ_FIELD
 from sweep.core.ids import chosen_fields
+from sweep.core.members import Member
 from sweep.core.workload import Entry
 
 
@@ -18,6 +19,10 @@ def _group(entry: Entry) -> dict[str, Any]:
         for name, value in chosen_fields(problem).items()
         if name in READ_FIELD and not (name.startswith("stride_") and problem.batch == 1)
     }
+    if problem.members:
+        own = (*Member._fields, *(f"stride_{name}" for name in "abcde"))
+        group = {name: value for name, value in group.items() if name not in own}
+        group["members"] = list(map(str, problem.members))
     group["calls"] = entry.calls
     if entry.from_rocblas:
         group["from_rocblas"] = True

@@ -34,7 +34,7 @@ def require_supported(problem: Problem) -> None:
         missing.append("second output")
     if problem.sparse != "none":
         missing.append("sparsity")
-    if missing := [*dict.fromkeys(missing), *problem.extras]:
+    if missing := [*dict.fromkeys(missing), *problem.features, *problem.extras]:
         raise Unsupported(f"the kernel has no {', '.join(missing)}")
     if any(map(is_complex, problem.types)):
         if len(set(problem.types)) > 1 or problem.bias_type or problem.activation != "none":

@@ -1,17 +1,19 @@
 """This module defines the interface that a library of GEMM solutions implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from sweep.compiler.code import CompileRequest
+from sweep.core.errors import Unsupported
 from sweep.core.kernel_spaces import KernelSpace
+from sweep.core.operands import Operands
 from sweep.core.problem import Problem
 from sweep.providers.compile_hook import CompileHook, GridHook
 from sweep.providers.names import Params, as_param, parse_name
-from sweep.runtimes.base import Operands, Runtime
+from sweep.runtimes.base import Runtime
 from sweep.tensile.build import Build
 
 Launch = Callable[[Operands], None]
@@ -40,14 +42,29 @@ class Solution:
 
 
 class Compression(NamedTuple):
-    """A Compression is how a sparse library makes `Operands.compressed`.
+    """A Compression is how a library makes `Operands.compressed`, its own form of one input.
 
     The bytes that it makes may be copied anywhere.
     """
 
+    operand: str  # the input that it stands for
     size_bytes: int
     form_bytes: int  # the part that one launch reads
     compress: Callable[[Operands], None]
+
+
+class GroupedCall(ABC):
+    """A GroupedCall is one grouped problem, described to a library that runs it in one call."""
+
+    @abstractmethod
+    def solutions(self, workspace_bytes: int) -> Sequence[Solution]: ...
+
+    @abstractmethod
+    def prepare(self, solution: Solution, copies: Sequence[Operands]) -> Launch:
+        """Returns a launch that takes only these operands, whose addresses the device must hold."""
+
+    @abstractmethod
+    def close(self) -> None: ...
 
 
 class Provider(ABC):
@@ -65,6 +82,8 @@ class Provider(ABC):
     capturable: ClassVar[bool] = False
     # Set when it makes use of 2:4 sparsity. It then gets the sparse problems, and no others.
     is_sparse: ClassVar[bool] = False
+    # Set to get a grouped problem whole. Otherwise its solutions run in a loop over the members.
+    runs_groups: ClassVar[bool] = False
     # Set to have its best solution reported against its own default, whichever provider wins.
     is_library: ClassVar[bool] = False
     # Set to have `compile` called before `prepare`.
@@ -160,11 +179,16 @@ class Provider(ABC):
         """Returns a notice about solutions that it has for this problem and does not offer."""
         return ""
 
-    def sparse_compression(
-        self, problem: Problem, solutions: Sequence[Solution]
-    ) -> Compression | None:
-        """Returns how these solutions want the sparse operand. It is called before `prepare`."""
+    def compression(self, problem: Problem, solutions: Sequence[Solution]) -> Compression | None:
+        """Returns how these solutions want an input. It is called before `prepare`."""
         return None
+
+    def grouped_call(self, problem: Problem) -> "GroupedCall":
+        """Returns the library's one call for a whole group, which races beside the loops."""
+        raise Unsupported("it has no grouped call")
+
+    def take_operands(self, copies: Iterable[Operands]) -> None:  # noqa: B027 (optional hook)
+        """Receives every set of operands that launches will get. It is called before `prepare`."""
 
     @staticmethod
     def params_from_name(name: str) -> Params:

@@ -9,15 +9,24 @@ from typing import Any, ClassVar
 
 from sweep.core.dtypes import is_fp8
 from sweep.core.errors import Unsupported
-from sweep.core.hipblaslt_releases import Activation
+from sweep.core.hipblaslt_releases import DGELU, DRELU, Activation
+from sweep.core.operands import Matrix, Operands
+from sweep.core.packing import Packing, mask
 from sweep.core.problem import Problem
-from sweep.providers.base import Solution
-from sweep.providers.cublaslt_algos import REDUCE_IN_COMPUTE_TYPE, Algo, Config
+from sweep.providers.base import Compression, GroupedCall, Solution
+from sweep.providers.cublaslt_algos import (
+    PREFERENCE_REDUCTION_MASK,
+    REDUCE_IN_COMPUTE_TYPE,
+    Algo,
+    Config,
+)
+from sweep.providers.cublaslt_grouped import GroupedMatmul
 from sweep.providers.cublaslt_library import HeuristicResult, check, load_library
 from sweep.providers.lt import DATA_TYPES, FIRST_CHOICES, LtProvider
+from sweep.providers.lt_rules import cublaslt_rules
 from sweep.runtimes.base import Runtime
 
-_PREFERENCE_REDUCTION_MASK = 3
+_MASK_MULTIPLE = 128
 _SPLITS = (2, 3, 4, 6, 8, 12, 16, 32)
 _LEAST_DEPTH_PER_SPLIT = 512
 _MOST_WAVES = 1.25  # after the split
@@ -27,6 +36,11 @@ _SPLIT_IN_NAME = re.compile(r"_splitk\d+_reduce\d+")
 
 # A solution that does not split K, and its config if it could.
 _Unsplit = tuple[Solution, Config | None]
+
+
+def _mask_of(problem: Problem) -> Packing | None:
+    """Returns the form of E for ReLU's derivative, which reads one bit for each element."""
+    return mask(problem.layout("e"), _MASK_MULTIPLE) if problem.activation == "drelu" else None
 
 
 class CublasLt(LtProvider):
@@ -52,6 +66,7 @@ class CublasLt(LtProvider):
         "trans_b": 4,
         "epilogue": 7,
         "bias": 8,
+        "bias_gradient": 8,
         "e": 11,
         "lde": 12,
         "stride_e": 13,
@@ -59,6 +74,7 @@ class CublasLt(LtProvider):
         "scale_b": 18,
         "scale_c": 19,
         "scale_d": 20,
+        "amax": 21,
         "e_type": 22,
         "bias_type": 26,
         "scale_a_mode": 31,
@@ -69,6 +85,8 @@ class CublasLt(LtProvider):
         "none": Activation(0),
         "relu": Activation(2),
         "gelu": Activation(32, with_e=True),
+        "dgelu": DGELU,
+        "drelu": DRELU,
     }
 
     def __init__(self, runtime: Runtime) -> None:
@@ -110,6 +128,39 @@ class CublasLt(LtProvider):
                 raise Unsupported(f"it scales {name.upper()} only where that is fp8")
         return super()._scale_settings(problem)
 
+    def _broken_rules(self, problem: Problem) -> Iterator[str]:
+        return cublaslt_rules(problem)
+
+    def _epilogue_settings(self, problem: Problem) -> dict[str, Any]:
+        settings = super()._epilogue_settings(problem)
+        if form := _mask_of(problem):
+            settings |= {"lde": ctypes.c_int64(form.ld), "stride_e": ctypes.c_int64(form.stride)}
+            settings.pop("e_type", None)
+        return settings
+
+    def compression(self, problem: Problem, solutions: Sequence[Solution]) -> Compression | None:
+        if not (form := _mask_of(problem)):
+            return None
+
+        def compress(operands: Operands) -> None:
+            assert operands.e and operands.compressed
+            packed = Matrix(operands.compressed.address, operands.e.layout, form)
+            self.runtime.arithmetic.pack(operands.e, packed)
+
+        return Compression("e", form.size_bytes, form.size_bytes, compress)
+
+    def _address_of(self, problem: Problem, operand: str) -> Callable[[Operands], int]:
+        is_mask = operand == "e" and _mask_of(problem)
+        return super()._address_of(problem, "compressed" if is_mask else operand)
+
+    def grouped_call(self, problem: Problem) -> GroupedCall:
+        part = problem.parts[0]
+        if part.features or part.scales or part.bias_type or part.e_type or part.batch > 1:
+            raise Unsupported("gemm-sweep gives its grouped call no scales, bias or batch")
+        matmul = self._describe(part)
+        types = tuple(map(self._type_code, problem.types))
+        return GroupedMatmul(self._library, self._handle, self.runtime, problem, matmul, types)
+
     def _solution(self, result: HeuristicResult) -> Solution:
         algo = Algo(self._library, bytes(result.algo))
         name = algo.config().name
@@ -119,8 +170,8 @@ class CublasLt(LtProvider):
         matmul = self._matmul(problem)
         preference = self._preference(matmul, workspace_bytes)
         # Other schemes add partial sums in the output's type, below the problem's compute type.
-        mask = ctypes.c_uint32(REDUCE_IN_COMPUTE_TYPE)
-        self._set("MatmulPreference", preference, _PREFERENCE_REDUCTION_MASK, mask)
+        schemes = ctypes.c_uint32(REDUCE_IN_COMPUTE_TYPE)
+        self._set("MatmulPreference", preference, PREFERENCE_REDUCTION_MASK, schemes)
         results, found = (HeuristicResult * wanted)(), c_int()
         check(
             self._library.cublasLtMatmulAlgoGetHeuristic(

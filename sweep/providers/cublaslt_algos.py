@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sweep.providers.cublaslt_library import check
 
+PREFERENCE_REDUCTION_MASK = 3
 REDUCE_IN_COMPUTE_TYPE = 2
 
 _CAN_SPLIT_K, _REDUCTIONS, _CAN_SWIZZLE, _TILES, _CUSTOM_MAX, _STAGES = 0, 1, 2, 6, 7, 13

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -13,10 +13,18 @@ from sweep.core.hipblaslt_releases import RELEASES, release_of, version_of
 from sweep.core.problem import Problem
 from sweep.core.rocm import load_library
 from sweep.core.rocm_variables import unset_ignored_variables
-from sweep.providers.base import Solution
-from sweep.providers.hipblaslt_ext import RESULT_BYTES, Extensions, split_results
+from sweep.providers.base import GroupedCall, Solution
+from sweep.providers.hipblaslt_ext import (
+    GROUPED_GEMM,
+    PLAIN_GEMM,
+    RESULT_BYTES,
+    Extensions,
+    split_results,
+)
+from sweep.providers.hipblaslt_grouped import GroupedGemm, GroupMember
 from sweep.providers.kinds import OverridableLibrary
 from sweep.providers.lt import FIRST_CHOICES, HIP_DATA_TYPES, LtProvider, Matmul
+from sweep.providers.lt_rules import goes_to_rocroller, hipblaslt_rules
 from sweep.runtimes.base import Runtime
 
 _REFUSALS = {3: "invalid value", 7: "not supported", 8: "architecture mismatch"}
@@ -72,10 +80,12 @@ class HipblasLt(LtProvider, OverridableLibrary):
     attributes: ClassVar = {
         "batch_count": 0,
         "batch_stride": 1,
+        "order": 3,
         "trans_a": 0,
         "trans_b": 1,
         "epilogue": 2,
         "bias": 3,
+        "bias_gradient": 3,
         "bias_type": 4,
         "scale_a": 5,
         "scale_b": 6,
@@ -85,6 +95,7 @@ class HipblasLt(LtProvider, OverridableLibrary):
         "lde": 11,
         "stride_e": 12,
         "pointer_mode": 13,
+        "amax": 14,
         "e_type": 22,
         "scale_a_mode": 31,
         "scale_b_mode": 32,
@@ -99,7 +110,7 @@ class HipblasLt(LtProvider, OverridableLibrary):
         unset_ignored_variables()
         library = copy or load_library("hipblaslt", "hipblasLtCreate")
         self._handle = self._create("")
-        self._extensions = Extensions(library, self._handle)
+        self._library, self._extensions = library, Extensions(library, self._handle)
         self._catalogs: dict[tuple[int, ...], dict[int, Solution]] = {}
         if version_of(build := self.build()) < RELEASES[0].first_version:
             raise SweepError(
@@ -136,6 +147,9 @@ class HipblasLt(LtProvider, OverridableLibrary):
     def _matmul_function(self) -> Callable[..., None]:
         return lambda *arguments: _checked(hipblaslt.hipblasLtMatmul(*arguments))
 
+    def _broken_rules(self, problem: Problem) -> Iterator[str]:
+        return hipblaslt_rules(problem, self.runtime.device.arch, self.has_scale_modes)
+
     def _ask_heuristic(
         self, matmul: Matmul, preference: int, wanted: int, results: bytearray
     ) -> tuple[int, int]:
@@ -154,10 +168,14 @@ class HipblasLt(LtProvider, OverridableLibrary):
             raise Unsupported(f"its heuristic answers {hipblas.hipblasStatus_t(status).name}")
         return split_results(bytes(results[: found * RESULT_BYTES]))
 
+    def _name(self, index: int, algo: bytes) -> str:
+        # A negative index is rocRoller's. It packs the kernel's tile, and is in no table of names.
+        return self._extensions.solution_name(algo) if index >= 0 else f"RR_GEMM_{index % 2**32:x}"
+
     def _named(self, algos: Sequence[bytes]) -> dict[int, Solution]:
         """Returns solutions by index. The index is appended to a missing or repeated name."""
         by_index = {_index(algo): algo for algo in algos}
-        names = {index: self._extensions.solution_name(algo) for index, algo in by_index.items()}
+        names = {index: self._name(index, algo) for index, algo in by_index.items()}
         uses = Counter(names.values())
         solutions = {}
         for index, name in sorted(names.items()):
@@ -165,12 +183,15 @@ class HipblasLt(LtProvider, OverridableLibrary):
             solutions[index] = Solution(unique_name, index, by_index[index])
         return solutions
 
+    def _kind_codes(self, problem: Problem) -> tuple[int, ...]:
+        types = map(self._type_code, problem.types)
+        return *self._operation_codes(problem), *types, self._compute_codes(problem)[0]
+
     def _catalog(self, problem: Problem) -> dict[int, Solution]:
-        kind = (
-            *self._operation_codes(problem),
-            *map(self._type_code, problem.types),
-            self._compute_codes(problem)[0],
-        )
+        """Returns the prebuilt solutions for the problem's types, or for a group's."""
+        if goes_to_rocroller(problem):
+            return {}  # these expect other scales, and would be wrong with no error
+        kind = GROUPED_GEMM if problem.members else PLAIN_GEMM, *self._kind_codes(problem)
         if kind not in self._catalogs:
             self._catalogs[kind] = self._named(self._extensions.all_algos(*kind))
         return self._catalogs[kind]
@@ -215,6 +236,8 @@ class HipblasLt(LtProvider, OverridableLibrary):
             first = self._ranked(problem, workspace_bytes, FIRST_CHOICES)
         except Unsupported:
             return None
+        if not self._catalog(problem):  # only the heuristic lists these
+            return first if first and {each.name for each in first}.issuperset(names) else None
         named = [each for each in self._catalog(problem).values() if each.name in names]
         supported = self._supported(problem, [*named, *first])
         return [each for each in supported if each.workspace_bytes <= workspace_bytes] or None
@@ -234,6 +257,15 @@ class HipblasLt(LtProvider, OverridableLibrary):
         if not found:
             raise Unsupported(f"no solution fits on {self.runtime.device.arch}")
         return list(found.values())
+
+    def grouped_call(self, problem: Problem) -> GroupedCall:
+        if lacking := [each for each in problem.features if each != "groups"]:
+            raise Unsupported(f"its grouped call takes no {' or '.join(lacking)}")
+        matmuls = [self._describe(part) for part in problem.parts]
+        setters = list(map(self._pointer_setter, problem.parts, matmuls))
+        kind, catalog = self._kind_codes(problem), list(self._catalog(problem).values())
+        members = list(map(GroupMember, matmuls, setters))
+        return GroupedGemm(self._library, self._handle, self.runtime, kind, members, catalog)
 
     def _all_ranked(self, problem: Problem, workspace_bytes: int) -> list[Solution]:
         """Asked for more than it ranks, the heuristic adds every solution that fits."""

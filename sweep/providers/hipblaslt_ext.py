@@ -12,7 +12,7 @@ from sweep.providers.lt import Matmul
 
 ALGO_BYTES = 24
 RESULT_BYTES = 56  # hipblasLtMatmulHeuristicResult_t, which begins with the algorithm
-_PLAIN_GEMM = 1
+PLAIN_GEMM, GROUPED_GEMM = 1, 2
 
 _GET_ALL_ALGOS = (
     "_ZN13hipblaslt_ext11getAllAlgosEPvNS_8GemmTypeE18hipblasOperation_tS2_11hipDataTypeS3_S3_S3_"
@@ -27,7 +27,9 @@ _GET_SOLUTION_NAME = (
 )
 
 
-class _Vector(ctypes.Structure):
+class Vector(ctypes.Structure):
+    """A Vector is a std::vector."""
+
     _fields_ = (("begin", c_size_t), ("end", c_size_t), ("capacity", c_size_t))
 
 
@@ -40,11 +42,11 @@ def split_results(results: bytes) -> dict[bytes, int]:
     return dict(struct.iter_unpack(f"{ALGO_BYTES}sQ{RESULT_BYTES - ALGO_BYTES - 8}x", results))
 
 
-def _function(library: ctypes.CDLL, symbol: str, *argument_types: Any) -> Any:
-    function = getattr(library, symbol, None)
-    if function:
-        function.argtypes = argument_types
-    return function
+def function(library: ctypes.CDLL, symbol: str, *argument_types: Any) -> Any:
+    """Returns a library's function, or None if it has no such symbol."""
+    if found := getattr(library, symbol, None):
+        found.argtypes = argument_types
+    return found
 
 
 class Extensions:
@@ -52,18 +54,18 @@ class Extensions:
 
     def __init__(self, library: ctypes.CDLL, handle: int) -> None:
         self._handle = handle
-        self._get_all = _function(library, _GET_ALL_ALGOS, c_void_p, *[c_int] * 8, c_void_p)
-        self._is_supported = _function(library, _IS_ALGO_SUPPORTED, *[c_void_p] * 10)
-        self._get_name = _function(library, _GET_SOLUTION_NAME, *[c_void_p] * 3)
-        self._delete = _function(ctypes.CDLL("libstdc++.so.6"), "_ZdlPv", c_void_p)
+        self._get_all = function(library, _GET_ALL_ALGOS, c_void_p, *[c_int] * 8, c_void_p)
+        self._is_supported = function(library, _IS_ALGO_SUPPORTED, *[c_void_p] * 10)
+        self._get_name = function(library, _GET_SOLUTION_NAME, *[c_void_p] * 3)
+        self._delete = function(ctypes.CDLL("libstdc++.so.6"), "_ZdlPv", c_void_p)
         self._can_list = bool(self._get_all and self._is_supported)
 
-    def all_algos(self, *operations_and_types: int) -> list[bytes]:
-        """Returns the algorithms for two transposes, four types and a compute type, at any size."""
+    def all_algos(self, *kind: int) -> list[bytes]:
+        """Lists the algorithms for a kind of call, two transposes and five types, at any size."""
         if not self._can_list:
             return []
-        results = _Vector()
-        status = self._get_all(self._handle, _PLAIN_GEMM, *operations_and_types, addressof(results))
+        results = Vector()
+        status = self._get_all(self._handle, *kind, addressof(results))
         size_bytes = results.end - results.begin
         data = ctypes.string_at(results.begin, size_bytes) if results.begin else b""
         self._delete(results.begin)

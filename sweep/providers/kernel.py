@@ -8,6 +8,7 @@ from itertools import islice
 from sweep.compiler.code import CompiledCode, CompileRequest
 from sweep.core.errors import Unsupported
 from sweep.core.kernel_spaces import KernelSpace
+from sweep.core.operands import Operands
 from sweep.core.problem import Problem
 from sweep.kernels.compiling import build_identity, request_for, require_fit
 from sweep.kernels.launch import POINTERS, plan_launch
@@ -16,7 +17,7 @@ from sweep.kernels.targets import Target, target_for
 from sweep.providers.base import Launch, Solution
 from sweep.providers.kinds import KernelGenerator
 from sweep.providers.modules import Modules
-from sweep.runtimes.base import Operands, Runtime
+from sweep.runtimes.base import Runtime
 from sweep.runtimes.gpu import GpuRuntime
 
 _MOST_DEFAULT_CANDIDATES = 8  # each costs a compilation on the GPU's clock

@@ -2,33 +2,41 @@
 
 import ctypes
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, ClassVar
 
 import numpy as np
 
-from sweep.core.dtypes import is_complex, limits, numpy_type
+from sweep.core.dtypes import DTYPES, is_complex, limits, numpy_type
 from sweep.core.errors import Unsupported
+from sweep.core.fields import DERIVATIVES, MX
 from sweep.core.hipblaslt_releases import Activation
+from sweep.core.operands import Operands
+from sweep.core.packing import swizzled
 from sweep.core.problem import Problem
 from sweep.providers.base import Launch, Solution
 from sweep.providers.kinds import DenseLibrary
-from sweep.runtimes.base import Operands, Runtime
+from sweep.runtimes.base import Runtime
 
 # Both libraries number these alike.
 DATA_TYPES = {"f32": 0, "f64": 1, "f16": 2, "bf16": 14, "f8_ocp": 28, "bf8_ocp": 29}
 DATA_TYPES |= {"i8": 3, "i32": 10, "f32_c": 4, "f64_c": 5}
-HIP_DATA_TYPES = DATA_TYPES | {"f8_fnuz": 1000, "bf8_fnuz": 1001}
+HIP_DATA_TYPES = DATA_TYPES | {"f8_fnuz": 1000, "bf8_fnuz": 1001, "f6": 31, "bf6": 32, "f4": 33}
 _EPILOGUE_DEFAULT, _EPILOGUE_BIAS, _EPILOGUE_AUX = 1, 4, 128
-_SCALE_MODE_OUTER_VECTOR = 3
+_BIAS_GRADIENTS = {"d": 16, "a": 256, "b": 512}
+_SCALE_MODES = {MX: 2, "vector": 3, "block1x128": 4, "block128x128": 5}
+_SCALE_MODE_PERMUTED = 1001  # hipBLASLt's alone, as are the orders
+_SWIZZLED_ORDERS = {4: 99, 8: 100, 16: 101, 32: 102, 64: 103}  # by an element's bits
 _POINTER_MODE_ALPHA_VECTOR = 4  # on the device, with beta on the host
-_PREFERENCE_MAX_WORKSPACE_BYTES = 1
+PREFERENCE_MAX_WORKSPACE_BYTES = 1
+_ARGUMENTS = (*"abcd", "alpha_vector")  # the descriptor holds the addresses of all other operands
 FIRST_CHOICES = 8  # asked of a heuristic; cuBLASLt gives no more
 
 # The support checks look at which addresses are set, and how aligned, but do not read from them.
-_PLACEHOLDER_ADDRESS = 256
+PLACEHOLDER_ADDRESS = 256
 
 
 @dataclass
@@ -80,6 +88,10 @@ class LtProvider(DenseLibrary):
     def _matmul_function(self) -> Callable[..., None]:
         """Returns the library's `Matmul`, wrapped to raise on any status but success."""
 
+    @abstractmethod
+    def _broken_rules(self, problem: Problem) -> Iterator[str]:
+        """Yields the documented limits that the problem breaks. The library would not say which."""
+
     def _type_code(self, dtype: str) -> int:
         if dtype not in self.data_types:
             raise Unsupported(f"no type {dtype}")
@@ -121,9 +133,11 @@ class LtProvider(DenseLibrary):
         if {problem.scale_a, problem.scale_b} == {"scalar", "vector"}:
             raise Unsupported("the scales of A and B must both be scalars, or both vectors")
         settings = {
-            f"{name}_mode": ctypes.c_int32(_SCALE_MODE_OUTER_VECTOR)
+            f"{name}_mode": ctypes.c_int32(
+                _SCALE_MODE_PERMUTED if problem.permuted_scales else mode
+            )
             for name in ("scale_a", "scale_b")
-            if getattr(problem, name) == "vector" and self.has_scale_modes
+            if (mode := _SCALE_MODES.get(getattr(problem, name))) and self.has_scale_modes
         }
         if problem.alpha_vector:
             if problem.alpha != 1:
@@ -134,13 +148,14 @@ class LtProvider(DenseLibrary):
     def _epilogue_settings(self, problem: Problem) -> dict[str, Any]:
         settings: dict[str, Any] = {}
         bits, words = 0, [f"activation {problem.activation}"]
+        source, is_derivative = problem.bias_gradient, problem.activation in DERIVATIVES
         if problem.bias_type:
-            bits |= _EPILOGUE_BIAS
-            words.append("a bias")
+            bits |= _BIAS_GRADIENTS.get(source, _EPILOGUE_BIAS)
+            words.append("a bias" if source == "none" else f"the bias gradient of {source.upper()}")
             settings["bias_type"] = ctypes.c_int32(self._type_code(problem.bias_type))
         if problem.e_type:
             bits |= _EPILOGUE_AUX
-            words.append("the output E")
+            words += [] if is_derivative else ["the output E"]
             settings["lde"] = ctypes.c_int64(problem.lde)
             settings["stride_e"] = ctypes.c_int64(problem.stride_e)
             if problem.e_type != problem.d_type:  # older libraries lack the attribute
@@ -153,6 +168,8 @@ class LtProvider(DenseLibrary):
             not fused
             or (problem.bias_type and not fused.with_bias)
             or (problem.e_type and not fused.with_e)
+            or (problem.bias_type and is_derivative != (source == "d"))
+            or (source in ("a", "b") and problem.activation != "none")
         ):
             raise Unsupported(f"no epilogue with {' and '.join(words)}")
         return settings | {"epilogue": ctypes.c_uint32(bits | fused.bit or _EPILOGUE_DEFAULT)}
@@ -162,8 +179,13 @@ class LtProvider(DenseLibrary):
             operand += "_vector"
         self._set("MatmulDesc", descriptor, self.attributes[operand], ctypes.c_void_p(address))
 
+    def _address_of(self, problem: Problem, operand: str) -> Callable[[Operands], int]:
+        return attrgetter(f"{operand}.address")
+
     def _matmul(self, problem: Problem) -> Matmul:
         if problem not in self._matmuls:
+            if rules := list(self._broken_rules(problem)):
+                raise Unsupported("; ".join(rules))
             self._matmuls[problem] = self._describe(problem)
         return self._matmuls[problem]
 
@@ -177,17 +199,17 @@ class LtProvider(DenseLibrary):
 
         def layout(operand: str) -> int:
             dtype, rows, cols, ld, stride, batch = problem.layout(operand)
-            batching = {
-                "batch_count": ctypes.c_int32(batch),
-                "batch_stride": ctypes.c_int64(stride),
-            }
-            return create("MatrixLayout", self._type_code(dtype), rows, cols, ld, **batching)
+            more: dict[str, Any] = {"batch_count": ctypes.c_int32(batch)}
+            if getattr(problem, f"swizzle_{operand}", False):
+                more["order"] = ctypes.c_int32(_SWIZZLED_ORDERS[DTYPES[dtype].bits])
+                stride = swizzled(problem.layout(operand)).stride
+            more["batch_stride"] = ctypes.c_int64(stride)
+            return create("MatrixLayout", self._type_code(dtype), rows, cols, ld, **more)
 
         trans_a, trans_b = self._operation_codes(problem)
         compute_codes, scalars = self._compute_codes(problem), self._scalars(problem)
-        optional_types = {"bias": problem.bias_type, "e": problem.e_type}
-        present = [name for name, dtype in optional_types.items() if dtype]
-        present += [name for name in problem.scales if name != "alpha_vector"]
+        operands = problem.operation.inputs() | problem.operation.outputs()
+        present = [name for name in operands if name not in _ARGUMENTS]
         settings = {
             "trans_a": ctypes.c_int32(trans_a),
             "trans_b": ctypes.c_int32(trans_b),
@@ -197,7 +219,7 @@ class LtProvider(DenseLibrary):
         with ExitStack() as cleanup:
             descriptor = create("MatmulDesc", *compute_codes, **settings)
             for name in present:
-                self._set_pointer(descriptor, problem, name, _PLACEHOLDER_ADDRESS)
+                self._set_pointer(descriptor, problem, name, PLACEHOLDER_ADDRESS)
             return Matmul(
                 descriptor=descriptor,
                 layouts=(layout("a"), layout("b"), layout("c"), layout("d")),
@@ -205,28 +227,38 @@ class LtProvider(DenseLibrary):
                 alpha_address=scalars[0].ctypes.data,
                 beta_address=scalars[1].ctypes.data,
                 cleanup=cleanup.pop_all(),
-                pointers=dict.fromkeys(present, _PLACEHOLDER_ADDRESS),
+                pointers=dict.fromkeys(present, PLACEHOLDER_ADDRESS),
             )
 
     def _preference(self, matmul: Matmul, workspace_bytes: int) -> int:
         preference = self._create("MatmulPreference")
         matmul.cleanup.callback(self._destroy, "MatmulPreference", preference)
         limit = ctypes.c_uint64(workspace_bytes)
-        self._set("MatmulPreference", preference, _PREFERENCE_MAX_WORKSPACE_BYTES, limit)
+        self._set("MatmulPreference", preference, PREFERENCE_MAX_WORKSPACE_BYTES, limit)
         return preference
+
+    def _pointer_setter(self, problem: Problem, matmul: Matmul) -> Callable[[Operands], None]:
+        """Returns a function that points the descriptor at a launch's operands."""
+        addresses = {name: self._address_of(problem, name) for name in matmul.pointers}
+
+        def set_pointers(operands: Operands) -> None:
+            for name, held in matmul.pointers.items():
+                if (address := addresses[name](operands)) != held:
+                    matmul.pointers[name] = address
+                    self._set_pointer(matmul.descriptor, problem, name, address)
+
+        return set_pointers
 
     def prepare(self, problem: Problem, solution: Solution) -> Launch:
         matmul, call = self._matmul(problem), self._matmul_function()
         a_layout, b_layout, c_layout, d_layout = matmul.layouts
         algo = ctypes.create_string_buffer(solution.handle)
         handle, stream = self._handle, self.runtime.stream
+        set_pointers = self._pointer_setter(problem, matmul)
 
         def launch(operands: Operands) -> None:
             a, b, c, d, _, workspace = operands[:6]
-            for name, held in matmul.pointers.items():
-                if (address := getattr(operands, name).address) != held:
-                    matmul.pointers[name] = address
-                    self._set_pointer(matmul.descriptor, problem, name, address)
+            set_pointers(operands)
             alpha = operands.alpha_vector.address if operands.alpha_vector else matmul.alpha_address
             call(
                 handle, matmul.descriptor,

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from sweep.core.dtypes import is_complex, is_integer, limits
 from sweep.core.errors import Unsupported
+from sweep.core.fields import BLOCKS, DERIVATIVES
+from sweep.core.operands import Matrix, Operands
 from sweep.core.problem import Problem
 from sweep.providers.base import Launch, Provider, Solution
-from sweep.runtimes.base import Matrix, Operands
 
 _WHOLE = 2**62
 _PLAIN = Solution("matmul", handle=(_WHOLE, _WHOLE, _WHOLE))
@@ -46,6 +47,18 @@ def _transposed(matrix: Matrix, trans: str, wide: Any) -> NDArray[Any]:
     return values.mT if trans == "N" else values.conj() if trans == "C" else values
 
 
+def _multiplicand(problem: Problem, operands: Operands, name: str, wide: Any) -> NDArray[Any]:
+    """Returns the transpose of op(A) or op(B), with its block scales applied."""
+    values = _transposed(getattr(operands, name), getattr(problem, f"trans_{name}"), wide)
+    if not (mode := problem.blocks.get(name)):
+        return values
+    width, depth, _ = BLOCKS[mode]
+    scales = getattr(operands, f"scale_{name}").array().astype(wide).mT
+    down, across = (depth, width) if name == "a" else (width, depth)
+    spread = scales.repeat(down, axis=1).repeat(across, axis=2)
+    return np.asarray(values * spread[:, : values.shape[1], : values.shape[2]])
+
+
 def _block(column: Matrix, rows: slice) -> NDArray[Any]:
     """Returns a column's values for these rows. A scalar serves them all."""
     return column.array()[0, rows if column.layout.rows > 1 else slice(1), 0]
@@ -56,9 +69,11 @@ def _add_terms(
 ) -> None:
     if problem.alpha != 1 or problem.alpha_imag:
         sums *= complex(problem.alpha, problem.alpha_imag) if problem.alpha_imag else problem.alpha
-    for by_row in filter(None, (operands.scale_a, operands.alpha_vector)):
-        sums *= _block(by_row, rows)
-    if operands.scale_b:
+    if operands.alpha_vector:
+        sums *= _block(operands.alpha_vector, rows)
+    if operands.scale_a and problem.scale_a not in BLOCKS:
+        sums *= _block(operands.scale_a, rows)
+    if operands.scale_b and problem.scale_b not in BLOCKS:
         sums *= _block(operands.scale_b, cols)[:, None]
     if problem.reads_c:
         beta = complex(problem.beta, problem.beta_imag) if problem.beta_imag else problem.beta
@@ -79,6 +94,13 @@ def _activate(problem: Problem, x: NDArray[Any]) -> None:
         x[...] = 0.5 + 0.5 * np.tanh(x / 2)
     elif problem.activation == "clamp":
         np.clip(x, *problem.clamp_bounds, out=x)
+
+
+def _slope(problem: Problem, x: NDArray[Any]) -> Any:
+    if problem.activation == "drelu":
+        return x > 0
+    tanh = np.tanh(0.7978845608028654 * x * (1 + 0.044715 * x * x))
+    return 0.5 + 0.5 * tanh + (0.3989423 * x + 0.0535161 * x**3) * (1 - tanh * tanh)
 
 
 def _store(output: Matrix, values: NDArray[Any], cols: slice, rows: slice) -> None:
@@ -105,26 +127,37 @@ class NumpyBlocks(Provider):
         return _PLAIN
 
     def prepare(self, problem: Problem, solution: Solution) -> Launch:
-        wide = _accumulator(problem)
+        wide, source = _accumulator(problem), problem.bias_gradient
         row_blocks, col_blocks, depth_blocks = (
-            [slice(start, start + block) for start in range(0, size, block)]
+            [slice(start, start + block) for start in range(0, max(size, 1), block)]
             for size, block in zip((problem.m, problem.n, problem.k), solution.handle, strict=True)
         )
 
         def launch(operands: Operands) -> None:
             # Everything is transposed, so that numpy's row-major results land column-major.
-            a = _transposed(operands.a, problem.trans_a, wide)
-            b = _transposed(operands.b, problem.trans_b, wide)
+            a, b = (_multiplicand(problem, operands, name, wide) for name in "ab")
+            row_sums, amax = np.zeros((problem.batch, problem.m), wide), 0.0
             for cols, rows in product(col_blocks, row_blocks):
                 sums = b[:, cols, depth_blocks[0]] @ a[:, depth_blocks[0], rows]
                 for depth in depth_blocks[1:]:
                     sums += b[:, cols, depth] @ a[:, depth, rows]
                 _add_terms(problem, sums, operands, cols, rows)
-                if operands.e:
+                if operands.e and problem.activation in DERIVATIVES:
+                    sums *= _slope(problem, operands.e.array().mT[:, cols, rows].astype(wide))
+                elif operands.e:
                     _store(operands.e, sums, cols, rows)
                 _activate(problem, sums)
+                if source == "d":
+                    row_sums[:, rows] += sums.sum(axis=1)
+                if operands.amax:
+                    amax = max(amax, float(np.abs(sums).max()))
                 if operands.scale_d:
                     sums *= operands.scale_d.array().item()
                 _store(operands.d, sums, cols, rows)
+            if operands.bias_gradient:
+                summed = row_sums if source == "d" else (a if source == "a" else b.mT).sum(axis=1)
+                operands.bias_gradient.array()[:, :, 0] = summed
+            if operands.amax:
+                operands.amax.array()[...] = amax
 
         return launch

@@ -8,6 +8,7 @@ import numpy as np
 
 from sweep.core.dtypes import is_complex, is_fp8, limits, numpy_type
 from sweep.core.errors import DeviceError, Unsupported
+from sweep.core.operands import Operands, Span
 from sweep.core.problem import Problem
 from sweep.core.values import LARGEST_EXTENT
 from sweep.providers.base import Launch, Solution
@@ -23,7 +24,7 @@ from sweep.providers.rocblas_library import (
     gemm_name,
     open_rocblas,
 )
-from sweep.runtimes.base import Operands, Runtime, Span
+from sweep.runtimes.base import Runtime
 
 # The types of A and B, of C and D, and of the arithmetic.
 _TYPES = {
@@ -63,6 +64,7 @@ def _missing(problem: Problem) -> Iterator[str]:
     sizes = problem.m, problem.n, problem.k, problem.batch
     if max(*sizes, problem.lda, problem.ldb, problem.ldc, problem.ldd) > LARGEST_EXTENT:
         yield "list of solutions for sizes beyond 32 bits"
+    yield from problem.features
     yield from problem.extras
 
 

@@ -11,11 +11,13 @@ from typing import Any, ClassVar
 
 from sweep.core.dtypes import size_of
 from sweep.core.errors import DeviceError, OutOfMemory, Unsupported
+from sweep.core.operands import Matrix, Operands, Span
+from sweep.core.operations.sparse import Sparse
 from sweep.core.problem import Problem
 from sweep.providers.base import Compression, Launch, Solution
 from sweep.providers.kinds import SparseLibrary
 from sweep.providers.sparse_rules import Types, epilogue_faults, stride_faults, type_faults
-from sweep.runtimes.base import Matrix, Operands, Runtime, Span
+from sweep.runtimes.base import Runtime
 
 # Both libraries number these alike.
 _COLUMN_MAJOR, _HALF_SPARSE, _DEFAULT_ALGORITHM = 1, 0, 0
@@ -259,7 +261,7 @@ class SparseLtProvider(SparseLibrary):
             return found
         raise Unsupported(f"none of its {len(candidates)} configurations fits it and the workspace")
 
-    def sparse_compression(self, problem: Problem, solutions: Sequence[Solution]) -> Compression:
+    def compression(self, problem: Problem, solutions: Sequence[Solution]) -> Compression:
         """Returns the compression for these solutions. Those that compress alike share a form."""
         matmul, runtime = self._matmul(problem), self.runtime
         plans = [self._plan(problem, solution.handle) for solution in solutions]
@@ -277,7 +279,7 @@ class SparseLtProvider(SparseLibrary):
             if bias := operands.bias:
                 runtime.copy(matmul.bias, Span(bias.address, bias.layout.span_bytes))
 
-        return Compression(len(forms) * form_bytes, form_bytes, compress)
+        return Compression(problem.sparse, len(forms) * form_bytes, form_bytes, compress)
 
     def _sort_into_forms(
         self, problem: Problem, plans: list[_Plan], form_bytes: int
@@ -293,7 +295,7 @@ class SparseLtProvider(SparseLibrary):
             self._scratch(plans) as scratch,
         ):
             arithmetic.fill(sample := Matrix(pruned.address, layout), 100, 0)
-            arithmetic.prune(problem, sample)
+            Sparse(problem).prune(arithmetic, sample)
             for plan in plans:
                 self._compress(plan, pruned.address, target, scratch)
                 plan.form = len(forms) * form_bytes

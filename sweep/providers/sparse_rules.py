@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from sweep.core.problem import Problem, stored_shapes
+from sweep.core.layout import stored_shapes
+from sweep.core.problem import Problem
 
 
 class Types(NamedTuple):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from sweep.core.dtypes import ALIASES, DTYPES
 from sweep.core.values import Value
 from sweep.core.workload import Workload
+from sweep.readers.block_scales import FP8_BLOCK_SCALES, MX_SCALES
 from sweep.readers.defaults import InputDefaults
 from sweep.readers.fields import Fields
 from sweep.readers.text.table import TableRow
@@ -29,9 +30,12 @@ _BITS = (
 )
 # This matches mxfp8, fp4 or mxfp8fp4. One of aiter's own names has mfxp for mxfp.
 _MX_TYPES = re.compile(r"(?:(?:mx|nv)fp?|mfxp|(?<![a-z])fp(?=[46]))([468])(?:_?(?:mx)?fp([468]))?")
-_MX_SCALES = re.compile(r"mx_?scale|(?<![a-z])mx(?![a-z])|group32|e8m0")
+_MX_SCALES = re.compile(r"(?<![a-z])mx(?![a-z]|_scale)")
+# These have blocks or types that are neither MX's nor DeepSeek's. aiter's mxscale is e8m0 by 128.
+_OTHER_SCALES = re.compile(r"mx_?scale|group32|e8m0|nvfp4|int4|(?<![a-z])w4a\d+")
 _BLOCK_SCALES = re.compile(r"block_?(?:scale|wise)")
-_BLOCK_SCALED_KERNEL = re.compile(r"blockscale|mxscale|mxfp|per1x32", re.I)
+_KERNEL_SCALES = re.compile(r"mxscale|mxfp|per1x32|blockscale(?!.*(?:mx|per1x32))", re.I)
+_OF_KERNELS = {"mxscale": {"mxscale"}, "blockscale": {"blockscale"}}  # the others are MX
 _NAMED_TYPE = re.compile(r"(?<![a-z])(bf16|fp16|fp8|int8)(?!\d)")
 _SUB_BYTE_TYPES = {4: "f4", 6: "f6"}  # these always have block scales
 _WIDTHS = (*_SUB_BYTE_TYPES, 8, 16)
@@ -44,7 +48,7 @@ class Family(NamedTuple):
     is_aiters: bool = False
     bits: tuple[int, int] | None = None  # of x and of w
     dtype: str | None = None
-    variants: frozenset[str] = frozenset()  # the problem's extras
+    variants: frozenset[str] = frozenset()  # bpreshuffle, blockscale, mx, and words for extras
     may_name_a_model: bool = False  # only a word such as mxfp4 gave the bits
 
 
@@ -57,10 +61,12 @@ def family_of(file: str) -> Family:
     # In a8w8_tuned_gemm_some_model_mxfp4.csv, mxfp4 is the type of the model's other layers.
     is_mx = _MX_SCALES.search(name) or any(set(each) & set(bits or ()) for each in mx_bits)
     variants = {"bpreshuffle"} if "preshuffle" in name else set()
-    if is_mx or _BLOCK_SCALES.search(name) or (bits and min(bits) < 8):
+    if other := _OTHER_SCALES.search(name):
+        variants.add(other[0].replace("_", ""))
+    elif is_mx or (bits and min(bits) < 8):
+        variants.add("mx")
+    elif _BLOCK_SCALES.search(name):
         variants.add("blockscale")
-    if is_mx and (not bits or min(bits) >= 8):
-        variants.add("mxscale")  # a scale for 32 values, where fp8 otherwise has one for 128
     if named and bits and not set(bits) <= set(_WIDTHS):
         variants.add(named[0])
     dtype = _NAMED_TYPE.search(name)
@@ -95,6 +101,8 @@ def aiter_fields(
         inputs = stated.get("dtype", weights)
     elif "dtype" in stated:
         weights = inputs = stated["dtype"]
+        if "mx" in family.variants and not family.may_name_a_model:  # the column is of x alone
+            weights, _ = _named_types(family, place, defaults, workload)
     else:
         weights, inputs = _named_types(family, place, defaults, workload)
     if family.may_name_a_model and family.bits and _bits(weights) != family.bits[1]:
@@ -103,14 +111,22 @@ def aiter_fields(
     fields |= {"dtype": inputs, "a_type": weights}
     if _bits(inputs) < 16:
         fields.setdefault("d_type", _USUAL_TYPE)
-    extras = set(family.variants) - ({"bpreshuffle"} & cells.keys())
-    if switch("bpreshuffle"):
-        extras.add("bpreshuffle")
+    variants = set(family.variants) - ({"bpreshuffle"} & cells.keys())
+    fields["swizzle_a"] = "bpreshuffle" in variants or switch("bpreshuffle")
+    variants.discard("bpreshuffle")
     # A table that was renamed or piped in still names its kernels.
-    kernel = cells["kernelname"].text if "kernelname" in cells else ""
-    if min(_bits(weights), _bits(inputs)) < 8 or _BLOCK_SCALED_KERNEL.search(kernel):
-        extras.add("blockscale")
-    if "blockscale" not in extras:
+    if not variants and (kernel := _KERNEL_SCALES.search(_text(cells, "kernelname"))):
+        variants = _OF_KERNELS.get(kernel[0].lower(), {"mx"})
+    extras = variants - {"mx", "blockscale"}
+    is_mx = "mx" in variants or min(_bits(weights), _bits(inputs)) < 8
+    if variants and _bits(weights) == 16:
+        extras = variants  # the scales are named, but not the type that they are for
+    if (is_mx or variants) and not extras:
+        scales = MX_SCALES if is_mx else FP8_BLOCK_SCALES
+        for name, dtype in ("scale_a", weights), ("scale_b", inputs):
+            if _bits(dtype) < 16:
+                fields[name] = scales[name]
+    elif not extras:
         quantised = "qdtypew" in cells or (family.bits and _bits(weights) < 16)
         if quantised and ("scaleab" not in cells or switch("scaleab")):
             fields |= {"scale_a": "vector", "scale_b": "vector"}
@@ -118,6 +134,10 @@ def aiter_fields(
             fields |= {"scale_a": "scalar", "scale_b": "scalar"}
             workload.notes.add(place, "scaleAB is read as one scale for each matrix")
     return fields | {"extras": tuple(sorted(extras))}
+
+
+def _text(cells: Mapping[str, Value], key: str) -> str:
+    return cells[key].text if key in cells else ""
 
 
 def _bits(dtype: str) -> int:
@@ -138,7 +158,7 @@ def _named_types(
             return defaults.dtype
         if bits in _SUB_BYTE_TYPES:
             return _SUB_BYTE_TYPES[bits]
-        if bits == 8 and "mxscale" in family.variants:
+        if bits == 8 and family.variants - {"bpreshuffle", "blockscale"}:
             return "f8"
         usual = _USUAL_TYPE
         if bits == 8:

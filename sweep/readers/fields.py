@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sweep.core.dtypes import DTYPES, is_integer
+from sweep.core.fields import DERIVATIVES
 from sweep.core.problem import Problem
 from sweep.core.workload import Workload
 from sweep.readers.defaults import InputDefaults
@@ -42,10 +43,15 @@ def build_problem(stated: Fields, place_of: Callable[[str], str]) -> Problem:
         fields.setdefault("compute_type", "f32")
     if fields.get("activation") != "clamp":  # a list of activations shares the clamp's bounds
         fields = {name: value for name, value in fields.items() if not name.startswith("clamp_")}
-    if fields.pop("bias", "bias_type" in fields):
+    if fields.get("activation") in DERIVATIVES:
+        fields.setdefault("e_type", output)
+    has_gradient = fields.get("bias_gradient", "none") != "none"
+    if fields.pop("bias", "bias_type" in fields) or has_gradient:
         fields.setdefault("bias_type", output)
     else:
         fields.pop("bias_type", None)
+    if fields.get("members"):
+        fields |= dict.fromkeys("mnk", 0)  # they follow from the members
     problem = Problem.fill(**fields)
     problem.require_consistent(place_of)
     return problem

@@ -8,7 +8,8 @@ from itertools import product
 from typing import NamedTuple
 
 from sweep.core.errors import InputError
-from sweep.core.fields import READ_FIELD
+from sweep.core.fields import DERIVATIVES, READ_FIELD
+from sweep.core.members import Member, read_members
 from sweep.core.units import MIB
 from sweep.core.values import Value
 from sweep.core.workload import Entry, Timing, Workload
@@ -19,6 +20,7 @@ from sweep.readers.text.yaml_nodes import Node
 
 _AXES = ("sizes", *READ_FIELD)
 _GROUP_KEYS = (*_AXES, "calls", "timing", "from_rocblas", "signatures")
+_OF_MEMBERS = ("sizes", *Member._fields)
 _TIMING_KEYS = ("cold", "hot", "rotating_mib", "workspace_mib", "flush")
 
 
@@ -110,6 +112,14 @@ def _read_timing(nodes: Iterable[Node]) -> Timing:
 
 
 def _require_sizes(place: str, nodes: dict[str, Node]) -> None:
+    if "members" in nodes:
+        if also := [name for name in nodes if name in _OF_MEMBERS or name.startswith("stride_")]:
+            raise InputError(
+                nodes[also[0]].place,
+                f"{also[0]} is given beside members; remove it, and write sizes and leading "
+                "dimensions in each member, as in 512x16x64/lda=72",
+            )
+        return
     if "sizes" in nodes and (also := [name for name in "mnk" if name in nodes]):
         raise InputError(nodes[also[0]].place, f"{also[0]} is given beside sizes; keep only one")
     if "sizes" not in nodes and (missing := [name for name in "mnk" if name not in nodes]):
@@ -123,9 +133,10 @@ def _add_group(group: _Group, defaults: InputDefaults, workload: Workload) -> No
     nodes, timing = group.nodes, group.timing
     axes = {name: list(axis.choices()) for name, axis in group.axes.items()}
     clamps = {"activation": "clamp"} in axes.get("activation", [])
+    derives = any({"activation": each} in axes.get("activation", []) for each in DERIVATIVES)
     for keys, is_met, needed in [
         (("clamp_low", "clamp_high"), clamps, "activation: clamp"),
-        (("lde", "stride_e"), "e_type" in axes, "e_type: f16"),
+        (("lde", "stride_e"), "e_type" in axes or derives, "e_type: f16"),
     ]:
         if not is_met and (unused := [key for key in keys if key in axes]):
             raise InputError(
@@ -157,7 +168,11 @@ def _read_axis(node: Node) -> _Axis:
     values = [item.value(f"write {wanted}") for item in node.one_or_more()]
     parts: list[Sequence[object]]
     with_batch = 0
-    if node.name == "sizes":
+    if node.name == "members":  # its list is one group, and not several choices
+        if not (members := read_members(values[0]._replace(text=" ".join(v.text for v in values)))):
+            raise InputError(node.place, "members is empty; list sizes such as 512x16x64")
+        parts = [[members]]
+    elif node.name == "sizes":
         parts = [sizes := [value.size() for value in values]]
         with_batch = sum("batch" in size for size in sizes)
     elif node.name in ("m", "n", "k", "batch"):

@@ -11,6 +11,7 @@ from sweep.core.fields import LARGEST_STRIDE, TRANSPOSES
 from sweep.core.problem import Problem
 from sweep.core.values import Value
 from sweep.core.workload import Timing, Workload
+from sweep.readers.block_scales import MX_SCALES, PERMUTED_MX_SCALES
 from sweep.readers.fields import Fields, build_problem
 from sweep.readers.rocm.epilogues import EPILOGUES
 from sweep.readers.text.table import TableRow, header_keys, table_rows, whole
@@ -26,7 +27,11 @@ _UNSET = "-"
 _TYPES = {"float8e4m3": "f8", "float8e5m2": "bf8", "float4e2m1": "f4"}
 _EPILOGUES = {name.replace("_", "").lower(): each for name, each in EPILOGUES.items()}
 _EPILOGUES[_UNSET] = _EPILOGUES.pop("default")
-_SCALES = {0: "scalar", 3: "vector"}  # by hipblasLtMatmulMatrixScale_t; the others are blocks
+# These go by hipblasLtMatmulMatrixScale_t.
+_SCALES = {
+    mode: dict.fromkeys(("scale_a", "scale_b"), name)
+    for mode, name in [(0, "scalar"), (3, "vector")]
+} | {2: MX_SCALES, 1001: PERMUTED_MX_SCALES}
 
 
 def is_algorithm_cache(text: str) -> bool:
@@ -63,7 +68,7 @@ def _problem(row: TableRow) -> Problem:
     )
     epilogue = _EPILOGUES[cells["epi"].choice(_EPILOGUES)]
     fields |= epilogue.fields(bias_type, e_type)
-    if epilogue.writes_e:
+    if epilogue.has_e:
         fields["lde"] = fields["ldd"]
     if min(DTYPES[fields[name]].bits for name in ("a_type", "b_type")) <= 8:
         _add_scales(fields, cells)
@@ -72,15 +77,9 @@ def _problem(row: TableRow) -> Problem:
 
 def _add_scales(fields: Fields, cells: Mapping[str, Value]) -> None:
     mode = next((whole(cells[key]).integer(least=0) for key in _SCALE_MODES if key in cells), 0)
-    extras = list(fields["extras"])
-    if mode in _SCALES:
-        fields |= {"scale_a": _SCALES[mode], "scale_b": _SCALES[mode]}
-    else:
-        extras.append("blockscale")
+    fields |= _SCALES.get(mode, {"extras": (f"scale_mode={mode}",)})
     if is_fp8(fields["d_type"]):
-        fields["scale_d"] = "scalar"
-        extras.append("amaxD")
-    fields["extras"] = tuple(sorted(extras))
+        fields |= {"scale_d": "scalar", "amax": True}
 
 
 def _type(cell: Value) -> str:

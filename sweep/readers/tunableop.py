@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sweep.core.errors import InputError
-from sweep.core.problem import Problem, stored_shapes
+from sweep.core.layout import stored_shapes
+from sweep.core.problem import Problem
 from sweep.core.values import Value
 from sweep.core.workload import Entry, Timing, Workload
+from sweep.readers.block_scales import MX_SCALES
 from sweep.readers.fields import Fields, build_problem
 
 TYPES = {
@@ -118,7 +120,7 @@ def _scaled_fields(op_parts: re.Match[str], param_parts: re.Match[str], notes: l
     if param_parts["bias"]:
         fields |= {"bias": True, "bias_type": _TYPES[param_parts["bias"].lower()]}
     if fields["a_type"] == "f4":
-        return fields | {"extras": ("blockscale",)}
+        return fields | MX_SCALES
     if not param_parts["rowwise"]:
         notes.append("this signature does not say how it scales, so each matrix has one scale")
     mode = "vector" if param_parts["rowwise"] == "1" else "scalar"

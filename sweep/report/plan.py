@@ -3,32 +3,36 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
 from operator import attrgetter
+from textwrap import shorten
 from typing import Any
 
 from rich.console import Console
 
 from sweep.core.dtypes import why_gpu_lacks
 from sweep.core.errors import Unsupported
+from sweep.core.fields import MX
+from sweep.core.gpus import has_mx
 from sweep.core.problem import Problem
 from sweep.core.units import count, format_bytes
 from sweep.core.workload import Timing, Workload
 from sweep.report.console import say
 from sweep.report.spaces import print_spaces, spaces_as_dicts
 from sweep.report.table import Table
-from sweep.worker.operands.buffers import require_measurable
 
-_MOST_ROWS = 100
+_MOST_ROWS, _MEMBERS_WIDTH = 100, 60
 _SIZES = ("m", "n", "k", *(f"{prefix}{name}" for prefix in ("ld", "stride_") for name in "abcde"))
 _without_sizes = attrgetter(*(each.name for each in fields(Problem) if each.name not in _SIZES))
 
 
 def _refusal(problem: Problem, arch: str | None) -> str | None:
     try:
-        require_measurable(problem.for_arch(arch or ""))
+        problem.for_arch(arch or "").operation.require_measurable()
     except Unsupported as refusal:
         return str(refusal)
     if not arch:
         return None
+    if MX in problem.blocks.values() and not has_mx(arch):
+        return f"{arch} has no MX scales"
     types = filter(None, (*problem.types, problem.bias_type, problem.e_type))
     return next(filter(None, (why_gpu_lacks(dtype, arch) for dtype in types)), None)
 
@@ -112,6 +116,8 @@ def _described(problem: Problem) -> str:
         words.append(f"c_type={problem.c_type}")
     if problem.bias_type not in (None, problem.d_type):
         words.append(f"bias_type={problem.bias_type}")
+    if problem.members:
+        words.append(shorten(" ".join(map(str, problem.members)), _MEMBERS_WIDTH))
     for name in "abcd":
         layout = problem.layout(name)
         if layout.stride != layout.ld * layout.cols:

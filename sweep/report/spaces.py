@@ -13,7 +13,6 @@ from sweep.core.workload import ListedSpace, Workload
 from sweep.kernels.space_summary import MOST_EXAMINED, SpaceSummary, summarize_space
 from sweep.kernels.targets import target_for
 from sweep.report.console import say
-from sweep.worker.operands.buffers import require_measurable
 
 _USUAL_ARCH = "gfx942"
 _PROBLEMS_PER_RECIPE = 3
@@ -54,7 +53,7 @@ def _take_count(workload: Workload, listed: ListedSpace, problem: Problem, arch:
             workspace_bytes = entry.timing.workspace_bytes
     problem = problem.for_arch(arch)
     try:
-        require_measurable(problem)
+        problem.operation.require_measurable()
         summary = summarize_space(space, problem, target_for(arch, units), workspace_bytes)
     except Unsupported as refusal:
         return _Count(problem, None, str(refusal))

@@ -11,8 +11,9 @@ import psutil
 from numpy.typing import NDArray
 
 from sweep.core.errors import OutOfMemory, Unsupported
+from sweep.core.operands import Span, host_bytes
 from sweep.core.units import MIB, format_bytes
-from sweep.runtimes.base import Burst, Device, Graph, Runtime, Span, host_bytes
+from sweep.runtimes.base import Burst, Device, Graph, Runtime
 from sweep.runtimes.cpu_arithmetic import CpuArithmetic
 
 
@@ -63,6 +64,9 @@ class CpuRuntime(Runtime):
 
     def read(self, span: Span) -> NDArray[np.uint8]:
         return host_bytes(*span).copy()
+
+    def write(self, target: int, data: bytes) -> None:
+        ctypes.memmove(target, data, len(data))
 
     def synchronize(self) -> None:
         pass

@@ -8,21 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.core.dtypes import is_complex, is_integer, limits, numpy_type
-from sweep.core.problem import Problem
-from sweep.runtimes.base import (
+from sweep.core.arithmetic import (
     GUARD_BYTE,
     Arithmetic,
-    Matrix,
     Mismatches,
-    Operands,
-    Span,
     Tolerance,
-    host_bytes,
+    exponent_bounds,
     poison_byte,
-    reference_layout,
-    strips,
 )
+from sweep.core.dtypes import is_complex, is_integer, is_sub_byte, limits, numpy_type
+from sweep.core.fields import BLOCKS
+from sweep.core.layout import reference_layout
+from sweep.core.operands import Matrix, Operands, Span, host_bytes
+from sweep.core.packing import pack
+from sweep.core.problem import Problem
+
+# GELU in the tanh form, which both vendors use, written as a sigmoid.
+_GELU_FACTOR, _GELU_CUBIC = math.sqrt(8 / math.pi), 0.044715
 
 
 def _exact(address: int, output: Matrix) -> NDArray[Any]:
@@ -36,6 +38,24 @@ def _wide(matrix: Matrix, trans: str = "N") -> NDArray[Any]:
 
 def _scale(column: Matrix | None) -> NDArray[Any]:
     return _wide(column) if column else np.ones((1, 1, 1))
+
+
+def _scaled(values: NDArray[Any], scales: Matrix | None, mode: str, is_b: bool) -> NDArray[Any]:
+    """Returns op(A) or op(B) with its scales applied, whatever their kind."""
+    if not scales:
+        return values
+    if mode not in BLOCKS:
+        values *= _wide(scales).mT if is_b else _wide(scales)
+        return values
+    width, depth, _ = BLOCKS[mode]
+    rows_each, cols_each = (depth, width) if is_b else (width, depth)
+    rows, cols = np.arange(values.shape[1])[:, None], np.arange(values.shape[2])
+    values *= _wide(scales)[:, rows // rows_each, cols // cols_each]
+    return values
+
+
+def _span_of(matrix: Matrix, dtype: Any) -> NDArray[Any]:
+    return np.asarray(host_bytes(matrix.address, matrix.layout.span_bytes).view(dtype))
 
 
 def _parts(values: NDArray[Any]) -> NDArray[Any]:
@@ -64,12 +84,21 @@ def _sigmoid(x: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(np.exp(-np.logaddexp(0, -x)))
 
 
-def _activated(x: NDArray[Any], problem: Problem) -> Any:
+def _gelu_slope(x: NDArray[Any]) -> Any:
+    gate = _sigmoid(_GELU_FACTOR * (x + _GELU_CUBIC * x**3))
+    return gate + x * gate * (1 - gate) * _GELU_FACTOR * (1 + 3 * _GELU_CUBIC * x**2)
+
+
+def _activated(x: NDArray[Any], problem: Problem, e: Matrix | None) -> Any:
     match problem.activation:
+        case "dgelu" if e:
+            return x * _gelu_slope(_wide(e))
+        case "drelu" if e:
+            return x * (_wide(e) > 0)
         case "relu":
             return np.maximum(x, 0)
         case "gelu":
-            return x * _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))
+            return x * _sigmoid(_GELU_FACTOR * (x + _GELU_CUBIC * x**3))
         case "swish":
             return x * _sigmoid(x)
         case "sigmoid":
@@ -84,37 +113,55 @@ class CpuArithmetic(Arithmetic):
 
     def fill(self, matrix: Matrix, amplitude: float, seed: int) -> None:
         dtype = matrix.layout.dtype
-        parts = _parts(host_bytes(matrix.address, matrix.layout.span_bytes).view(numpy_type(dtype)))
+        parts = _parts(_span_of(matrix, numpy_type(dtype)))
         values = np.random.default_rng(seed).uniform(-amplitude, amplitude, parts.shape)
         if is_integer(dtype):
             values = np.rint(values)
-        else:
+        elif not is_sub_byte(dtype):
             values[np.abs(values) < float(limits(dtype).smallest_normal)] = 0
         parts[:] = values
 
-    def fill_scales(self, column: Matrix, low: float, high: float, seed: int) -> None:
-        column.array()[0, :, 0] = np.random.default_rng(seed).uniform(low, high, column.layout.rows)
+    def fill_scales(self, scales: Matrix, low: float, high: float, seed: int) -> None:
+        uniform, count = np.random.default_rng(seed).uniform, scales.layout.span
+        if scales.layout.dtype == "e8m0":
+            _span_of(scales, np.uint8)[:] = np.rint(uniform(*exponent_bounds(low, high), count))
+        else:
+            _span_of(scales, np.float32)[:] = uniform(low, high, count)
 
-    def prune(self, problem: Problem, matrix: Matrix) -> None:
-        matrix, k_is_row = strips(problem, matrix)
+    def prune(self, matrix: Matrix, k_is_row: bool) -> None:
         for values in matrix.array() if k_is_row else matrix.array().mT:
-            sizes = np.pad(np.abs(values.astype(np.float64)), ((0, -problem.k % 4), (0, 0)))
+            sizes = np.pad(np.abs(values.astype(np.float64)), ((0, -len(values) % 4), (0, 0)))
             order = np.argsort(-sizes.reshape(-1, 4, sizes.shape[1]), axis=1, kind="stable")
-            values[order.argsort(axis=1).reshape(sizes.shape)[: problem.k] >= 2] = 0
+            values[order.argsort(axis=1).reshape(sizes.shape)[: len(values)] >= 2] = 0
+
+    def pack(self, plain: Matrix, packed: Matrix) -> None:
+        assert packed.packing
+        if packed.size_bytes:
+            data = pack(plain.array(), packed.packing, plain.layout)
+            host_bytes(packed.address, packed.size_bytes)[:] = data
 
     def reference(self, problem: Problem, operands: Operands, address: int) -> None:
         def scalar(real: float, imag: float) -> complex:
             return complex(real, imag) if is_complex(problem.d_type) else real
 
-        exact = _wide(operands.a, problem.trans_a) @ _wide(operands.b, problem.trans_b)
-        exact *= _scale(operands.scale_a) * _scale(operands.alpha_vector)
-        exact *= _scale(operands.scale_b).mT * scalar(problem.alpha, problem.alpha_imag)
+        a = _scaled(_wide(operands.a, problem.trans_a), operands.scale_a, problem.scale_a, False)
+        b = _scaled(_wide(operands.b, problem.trans_b), operands.scale_b, problem.scale_b, True)
+        exact = a @ b
+        exact *= _scale(operands.alpha_vector) * scalar(problem.alpha, problem.alpha_imag)
         if problem.reads_c:
             beta = scalar(problem.beta, problem.beta_imag) * _scale(operands.scale_c)
             exact += beta * _wide(operands.c)
         if operands.bias:
             exact += _wide(operands.bias)
-        _exact(address, operands.d)[...] = _activated(exact, problem) * _scale(operands.scale_d)
+        exact = _activated(exact, problem, operands.e)
+        _exact(address, operands.d)[...] = exact * _scale(operands.scale_d)
+
+    def sum_rows(self, matrix: Matrix, transposed: bool, address: int) -> None:
+        sums = _wide(matrix, "T" if transposed else "N").sum(axis=2)
+        host_bytes(address, sums.nbytes).view(np.float64)[:] = sums.reshape(-1)
+
+    def largest(self, exact: Matrix, address: int) -> None:
+        host_bytes(address, 8).view(np.float64)[0] = np.abs(exact.array()).max()
 
     def poison(self, output: Matrix, reference: int) -> None:
         _bits(output.array())[...] = _poison_bits(output, reference)

@@ -9,8 +9,9 @@ from cuda.bindings import driver
 from numpy.typing import NDArray
 
 from sweep.core.errors import DeviceError, OutOfMemory, SweepError
+from sweep.core.operands import Span
 from sweep.core.units import format_bytes
-from sweep.runtimes.base import Device, Graph, Span
+from sweep.runtimes.base import Device, Graph
 from sweep.runtimes.gpu import GpuRuntime, checked
 
 
@@ -90,6 +91,11 @@ class CudaRuntime(GpuRuntime):
         checked(driver.cuMemcpyDtoHAsync(host.ctypes.data, *span, self._stream))
         self.synchronize()
         return host
+
+    def write(self, target: int, data: bytes) -> None:
+        host = np.frombuffer(data, np.uint8)
+        checked(driver.cuMemcpyHtoDAsync(target, host.ctypes.data, len(data), self._stream))
+        self.synchronize()
 
     def synchronize(self) -> None:
         checked(driver.cuStreamSynchronize(self._stream))

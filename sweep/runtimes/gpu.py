@@ -37,7 +37,7 @@ def kernel_source(*file_names: str) -> str:
 
 
 def own_kernels_source() -> str:
-    return kernel_source("timing.hip", "arithmetic.hip")
+    return kernel_source("timing.hip", "arithmetic.hip", "reference.hip")
 
 
 class GpuRuntime(Runtime):

@@ -7,20 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sweep.core.dtypes import DTYPES, is_complex, is_integer, limits
-from sweep.core.fields import ACTIVATIONS
-from sweep.core.problem import Problem
-from sweep.runtimes.base import (
+from sweep.core.arithmetic import (
     GUARD_BYTE,
     Arithmetic,
-    Matrix,
     Mismatches,
-    Operands,
-    Span,
     Tolerance,
+    exponent_bounds,
     poison_byte,
-    strips,
 )
+from sweep.core.dtypes import DTYPES, is_complex, is_integer, limits, size_of
+from sweep.core.fields import ACTIVATIONS, BLOCKS, DERIVATIVES
+from sweep.core.operands import Matrix, Operands, Span
+from sweep.core.packing import ORDERS
+from sweep.core.problem import Problem
 
 if TYPE_CHECKING:
     from sweep.runtimes.gpu import GpuRuntime
@@ -29,6 +28,7 @@ _THREADS = 256
 _REFERENCE_TILE = 64
 _NAN_RULES = ("top_exponent", "all_ones", "negative_zero", "none")  # as the kernels number them
 _SCALES = ("scale_a", "scale_b", "scale_c", "scale_d", "alpha_vector")
+_ACTIVATIONS = (*ACTIVATIONS, *DERIVATIVES)
 _NUMBERS = ("alpha", "alpha_imag", "beta", "beta_imag")
 
 
@@ -52,9 +52,20 @@ class _Scale(Structure):
     _fields_ = (("values", c_void_p), ("step", c_int64))
 
 
+class _Multiplicand(Structure):
+    _fields_ = (
+        *((name, _View) for name in ("values", "scales")),
+        *((name, c_int64) for name in ("width", "depth", "is_conjugated")),
+    )
+
+
+class _Packing(Structure):
+    _fields_ = tuple((name, c_int64) for name in ("order", "bits", "ld", "stride"))
+
+
 class _Epilogue(Structure):
     _fields_ = (
-        *((name, _View) for name in ("c", "bias")),
+        *((name, _View) for name in ("c", "bias", "e")),
         *((name, _Scale) for name in _SCALES),
         *((name, c_double) for name in _NUMBERS),
         ("clamp_low", c_double),
@@ -69,19 +80,33 @@ def _format(dtype: str) -> _Format:
     if is_integer(dtype):
         return _Format(1, info.bits // 8, nan_rule=nan_rule)
     parts = 2 if is_complex(dtype) else 1
-    return _Format(parts, info.bits // 8, info.nexp, info.nmant, 1 - info.minexp, nan_rule)
+    part_bytes = size_of(dtype) // parts
+    bias = bool(info.nmant) - info.minexp  # the lowest exponent is that of subnormals, if any
+    return _Format(parts, part_bytes, info.nexp, info.nmant, bias, nan_rule)
 
 
 def _epilogue(problem: Problem, operands: Operands) -> _Epilogue:
-    columns = (getattr(operands, name) for name in _SCALES)
+    in_blocks = [f"scale_{name}" for name in problem.blocks]
+    columns = (None if name in in_blocks else getattr(operands, name) for name in _SCALES)
     return _Epilogue(
         _view(operands.c) if problem.reads_c else _View(),
         _view(operands.bias) if operands.bias else _View(),
+        _view(operands.e) if operands.e and problem.activation in DERIVATIVES else _View(),
         *(_Scale(each.address, each.layout.rows > 1) if each else _Scale() for each in columns),
         *(getattr(problem, name) for name in _NUMBERS),
         *problem.clamp_bounds,
-        ACTIVATIONS.index(problem.activation),
+        _ACTIVATIONS.index(problem.activation),
     )
+
+
+def _multiplicand(problem: Problem, operands: Operands, name: str) -> _Multiplicand:
+    """Returns op(A), or the transpose of op(B), so that K runs along the rows."""
+    found = _Multiplicand(_view(getattr(operands, name), problem.operation.k_is_row(name)))
+    found.is_conjugated = getattr(problem, f"trans_{name}") == "C"
+    if mode := problem.blocks.get(name):
+        found.scales = _view(getattr(operands, f"scale_{name}"), transposed=name == "b")
+        found.width, found.depth, _ = BLOCKS[mode]
+    return found
 
 
 def _view(matrix: Matrix, transposed: bool = False) -> _View:
@@ -96,7 +121,7 @@ def _elements(matrix: Matrix) -> int:
 
 
 class GpuArithmetic(Arithmetic):
-    """GpuArithmetic is the host side of the kernels in kernels/arithmetic.hip."""
+    """GpuArithmetic is the host side of the kernels in kernels/ that fill and check."""
 
     def __init__(self, runtime: "GpuRuntime") -> None:
         self._runtime = runtime
@@ -105,7 +130,8 @@ class GpuArithmetic(Arithmetic):
     def _run(self, kernel: str, threads: int, *arguments: Any) -> None:
         """Launches a kernel. Each loops over its work, so the grid need only fill the device."""
         blocks = min(-(-threads // _THREADS), 8 * self._runtime.device.compute_units)
-        self._runtime.run_kernel(kernel, blocks, _THREADS, c_int64(blocks), *arguments)
+        if blocks:
+            self._runtime.run_kernel(kernel, blocks, _THREADS, c_int64(blocks), *arguments)
 
     def _fill(self, matrix: Matrix, centre: float, amplitude: float, seed: int) -> None:
         view = _view(matrix)
@@ -116,25 +142,42 @@ class GpuArithmetic(Arithmetic):
     def fill(self, matrix: Matrix, amplitude: float, seed: int) -> None:
         self._fill(matrix, 0, amplitude, seed)
 
-    def fill_scales(self, column: Matrix, low: float, high: float, seed: int) -> None:
-        self._fill(column, (low + high) / 2, (high - low) / 2, seed)
+    def fill_scales(self, scales: Matrix, low: float, high: float, seed: int) -> None:
+        if scales.layout.dtype == "e8m0":  # its codes are written as integers
+            scales = scales._replace(layout=scales.layout._replace(dtype="i8"))
+            low, high = exponent_bounds(low, high)
+        self._fill(scales, (low + high) / 2, (high - low) / 2, seed)
 
-    def prune(self, problem: Problem, matrix: Matrix) -> None:
-        matrix, k_is_row = strips(problem, matrix)
+    def prune(self, matrix: Matrix, k_is_row: bool) -> None:
         self._run("prune", -(-_elements(matrix) // 4), _view(matrix, transposed=k_is_row))
+
+    def pack(self, plain: Matrix, packed: Matrix) -> None:
+        assert packed.packing
+        order, bits, ld, stride, _, k_is_row = packed.packing
+        self._runtime.set_bytes(Span(packed.address, packed.size_bytes), 0)
+        source = _view(plain, transposed=not k_is_row)
+        form = _Packing(ORDERS.index(order), bits, ld, stride)
+        self._run("pack", _elements(plain), source, form, c_void_p(packed.address))
 
     def reference(self, problem: Problem, operands: Operands, address: int) -> None:
         tiles = -(-problem.m // _REFERENCE_TILE) * -(-problem.n // _REFERENCE_TILE) * problem.batch
         self._run(
             "complex_reference" if is_complex(problem.d_type) else "reference",
             tiles * _THREADS,
-            _view(operands.a, transposed=problem.trans_a != "N"),
-            _view(operands.b, transposed=problem.trans_b == "N"),
-            c_int(problem.trans_a == "C"),
-            c_int(problem.trans_b == "C"),
+            _multiplicand(problem, operands, "a"),
+            _multiplicand(problem, operands, "b"),
             _epilogue(problem, operands),
             c_void_p(address),
         )
+
+    def sum_rows(self, matrix: Matrix, transposed: bool, address: int) -> None:
+        view = _view(matrix, transposed)
+        self._run("sum_rows", view.rows * view.batch, view, c_void_p(address))
+
+    def largest(self, exact: Matrix, address: int) -> None:
+        count = _elements(exact)
+        self._runtime.set_bytes(Span(address, 8), 0)
+        self._run("largest", count, c_void_p(exact.address), c_int64(count), c_void_p(address))
 
     def poison(self, output: Matrix, reference: int) -> None:
         byte = c_uint32(poison_byte(output.layout.dtype))

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from rocm.bindings import hip
 
 from sweep.core.errors import OutOfMemory, SweepError
+from sweep.core.operands import Span
 from sweep.core.rocm import load_library
 from sweep.core.rocm_variables import recorded_variables
 from sweep.core.units import format_bytes
-from sweep.runtimes.base import Device, Graph, Span
+from sweep.runtimes.base import Device, Graph
 from sweep.runtimes.gpu import GpuRuntime, checked
 
 # hipEventDisableSystemFence, which hip-python does not export. Without it every event writes
@@ -85,6 +86,11 @@ class HipRuntime(GpuRuntime):
         checked(hip.hipMemcpyAsync(host.ctypes.data, *span, kind, self._stream))
         self.synchronize()
         return host
+
+    def write(self, target: int, data: bytes) -> None:
+        host, kind = np.frombuffer(data, np.uint8), hip.hipMemcpyKind.hipMemcpyHostToDevice
+        checked(hip.hipMemcpyAsync(target, host.ctypes.data, len(data), kind, self._stream))
+        self.synchronize()
 
     def synchronize(self) -> None:
         checked(hip.hipStreamSynchronize(self._stream))

@@ -98,7 +98,7 @@ class Siblings:
     def __init__(self, entries: Iterable[Entry]) -> None:
         groups: dict[Hashable, list[Entry]] = defaultdict(list)
         for entry in entries:
-            if entry.problem.sparse == "none":
+            if entry.problem.operation.has_override_key:
                 groups[_coarsest_key(entry.problem)].append(entry)
         self._unplanned = [group for group in groups.values() if len(group) > 1]
         self.entries = {entry.problem.id: entry for group in self._unplanned for entry in group}

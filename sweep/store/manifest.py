@@ -10,8 +10,10 @@ import msgspec
 
 from sweep.core.errors import InputError, SweepError
 from sweep.core.ids import digest
+from sweep.core.members import read_members
 from sweep.core.options import OPTIONS, Settings
 from sweep.core.problem import Problem
+from sweep.core.values import Value
 from sweep.core.version import VERSION
 from sweep.core.workload import Entry, Layer, LayerSequence, Timing, Workload
 from sweep.messages import Ready
@@ -24,6 +26,7 @@ from sweep.store.manifest_types import (
     StoredSequence,
     StoredWorker,
 )
+from sweep.store.retyped import retyped
 from sweep.tensile.checkout import GENERATORS, Checkout
 
 NAME = "manifest.json"
@@ -181,7 +184,7 @@ def fingerprint(described: ManifestContent) -> str:
     """
     sequences, from_runs = described.get("sequences", {}), described.get("from_runs", [])
     settings = _settings(described)
-    if deny := described["settings"]["deny"]:
+    if deny := described["settings"].get("deny"):
         settings["deny"] = deny  # a resume may add to it, but it has always been part of the name
     return digest([_details(described), settings, sorted(sequences), sorted(from_runs)])
 
@@ -212,7 +215,9 @@ def stored_entry(stored: Mapping[str, Any]) -> Entry:
 
     A field that an older folder lacks takes its default.
     """
-    problem = {**stored, "extras": msgspec.convert(stored.get("extras", ""), str).split()}
+    extras, members = (msgspec.convert(stored.get(name, ""), str) for name in ("extras", "members"))
+    problem = {**stored, "extras": extras.split()}
+    problem["members"] = list(map(list, read_members(Value(members, "members", NAME))))
     entry = msgspec.convert({"timing": {}, **stored, "problem": problem}, _StoredEntry)
     return Entry(**msgspec.structs.asdict(entry))
 
@@ -258,7 +263,11 @@ class Manifest:
         self.newly_denied: list[str] = []  # the patterns that this resume adds
         if not (found := read_manifest(files, "choose another -o")):
             return
-        stored, _ = found
+        on_disk, _ = found
+        stored: ManifestContent = {
+            **on_disk,
+            "problems": retyped(on_disk["problems"], wanted["problems"]),
+        }
         continued = _as_begun(stored, wanted)
         differences = _differences(stored, continued)
         if differences and stored["devices"]:
@@ -278,7 +287,7 @@ class Manifest:
                 id: wanted["problems"][id] | each for id, each in stored["problems"].items()
             }
             self._content["settings"] = stored["settings"] | {"deny": sorted(denied)}
-            self.is_saved = self._content == {**wanted, **stored}
+            self.is_saved = self._content == {**wanted, **on_disk}
 
     @property
     def devices(self) -> dict[str, StoredDevice]:

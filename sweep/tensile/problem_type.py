@@ -22,6 +22,8 @@ def _letters(checkout: Checkout, *dtypes: str) -> str:
 
 def problem_type_for(problem: Problem, checkout: Checkout) -> dict[str, Any]:
     """Returns the type that the library's shipped logic has for such a problem."""
+    if problem.features:
+        raise Unsupported(f"only a Tensile config can describe {' and '.join(problem.features)}")
     compute = _letters(checkout, problem.compute_type)
     data = _letters(checkout, problem.a_type, problem.b_type)
     output = _letters(checkout, problem.d_type)

@@ -1,6 +1,7 @@
 """This module holds the state that a measuring process keeps from one problem to the next."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from sweep.core.problem import Problem
 from sweep.core.workload import Timing
 from sweep.providers.base import Compression, Provider
 from sweep.runtimes.base import Runtime
-from sweep.worker.operands.buffers import Footprint, copies_that_fit
+from sweep.worker.operands.footprint import Footprint, copies_that_fit
 from sweep.worker.watchdog import Watchdog
 
 # Libraries allocate too, for their code and their own scratch space.
@@ -39,6 +40,7 @@ class DeviceContext:
     watchdog: Watchdog = field(default_factory=Watchdog)
     sharers: int = 1  # processes that draw on this device's memory
     loaded: set[Hashable] = field(default_factory=set)  # (key, problem kind) whose code is loaded
+    users: Counter[Problem] = field(default_factory=Counter)  # of each open problem or member
     loading_s: float = 0.0  # spent on first launches since the last reply
     sustained_until_s: float = -math.inf  # when sustained load last ended, on the monotonic clock
     probed: list[Probed] = field(default_factory=list)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -12,16 +13,19 @@ from statistics import median
 from sweep.compiler.code import CompileFailed
 from sweep.core.errors import DeviceError, Unsupported, describe
 from sweep.core.kernel_spaces import KernelSpace
+from sweep.core.operands import Operands
+from sweep.core.operations.extremes import describe_scales, extreme_scales
 from sweep.core.problem import Problem
 from sweep.core.trials import Failure, Trial
 from sweep.core.workload import Timing, WarmStart
 from sweep.messages import Fault
 from sweep.providers.base import Compression, Launch, Provider
-from sweep.runtimes.base import Burst, Graph, Operands
+from sweep.providers.groups import providers_for
+from sweep.runtimes.base import Burst, Graph
 from sweep.worker.candidates import CandidateSet, Shortlist, provider_error
 from sweep.worker.context import DeviceContext
-from sweep.worker.operands.buffers import Buffers, copies_wanted, require_measurable
-from sweep.worker.operands.extremes import describe_scales, extreme_scales
+from sweep.worker.operands.buffers import Buffers
+from sweep.worker.operands.footprint import copies_wanted
 from sweep.worker.operands.validator import Validator
 
 # How much slower an honest launch may be than its own last time, or than the default's.
@@ -77,13 +81,14 @@ class ProblemRunner:
         self._flush_us = 0.0
         small = problem.flops <= _BRIEF_FLOPS and problem.elements <= _BRIEF_ELEMENTS
         self._brief = small and self._runtime.asynchronous and not timing.flush
-        require_measurable(problem)
+        problem.operation.require_measurable()
         context.expect_set_up(problem)
         with ExitStack() as cleanup:
-            for provider in context.providers:
-                cleanup.callback(self._release, provider)
+            providers = providers_for(problem, context.providers)
+            context.users.update(dict.fromkeys((problem, *problem.parts), 1))
+            cleanup.callback(self._release, providers)
             self.candidates = CandidateSet(
-                context.providers,
+                providers,
                 problem,
                 timing.workspace_bytes,
                 context.settings.deny,
@@ -96,6 +101,8 @@ class ProblemRunner:
             context.notices += self.candidates.notices
             self.buffers = self._allocate(copies)
             cleanup.callback(self.buffers.close)
+            for provider in providers:
+                provider.take_operands(map(self.buffers.operands, range(self.buffers.copies)))
             self.validator = None
             if context.settings.validate != "off" and validates and not default_only:
                 self.validator = Validator(self._runtime, problem, self.buffers)
@@ -105,19 +112,24 @@ class ProblemRunner:
         if timing.flush:
             self._flush_us = self._time_flush_us()
 
-    def _release(self, provider: Provider) -> None:
-        try:
-            provider.release(self.problem)
-        except Exception as error:
-            self.context.notices.append(f"{provider.name}: {provider_error(provider, error)}")
+    def _release(self, providers: Sequence[Provider]) -> None:
+        """Has the providers drop the problem and its members, unless an open problem shares one."""
+        context = self.context
+        for problem in dict.fromkeys((self.problem, *self.problem.parts)):
+            context.users -= Counter([problem])
+            if problem in context.users and not problem.members:
+                continue
+            for provider in providers if problem.members else context.providers:
+                try:
+                    provider.release(problem)
+                except Exception as error:
+                    context.notices.append(f"{provider.name}: {provider_error(provider, error)}")
 
     def _compression(self) -> Compression | None:
         listed = self.candidates.listed.values()
         for provider in self.context.providers:
-            if not provider.is_sparse:
-                continue
             own = [each for owner, each in listed if owner is provider]
-            if own and (compression := provider.sparse_compression(self.problem, own)):
+            if own and (compression := provider.compression(self.problem, own)):
                 return compression
         return None
 
@@ -245,7 +257,9 @@ class ProblemRunner:
             self.check(working)
             for key in self.failures.keys() & working:
                 status, reason = self.failures[key]
-                self.failures[key] = Failure(status, f"with {describe_scales(factors)}, {reason}")
+                self.failures[key] = Failure(
+                    status, f"with {describe_scales(self.problem, factors)}, {reason}"
+                )
         self.buffers.rescale({})
         self.validator = usual  # its next check repairs the reference
 
@@ -352,12 +366,12 @@ class ProblemRunner:
 
     def _groups(self, turns: Sequence[Turn]) -> Iterator[list[tuple[int, str, int]]]:
         """Cuts the turns into groups that fit the device's queue."""
-        entries_per_launch = 2 if self.timing.flush else 1
+        entries_per_launch = len(self.problem.parts) + int(self.timing.flush)
         depth, entries_per_turn = self._runtime.queue_depth, 3 if self._brief else 1
         group: list[tuple[int, str, int]] = []
         entries = 0
         for turn, (key, launches) in enumerate(turns):
-            for step in _steps(launches, (depth - entries_per_turn) // entries_per_launch):
+            for step in _steps(launches, max((depth - entries_per_turn) // entries_per_launch, 1)):
                 needed = step * entries_per_launch + entries_per_turn
                 if group and (self.one_at_a_time or entries + needed > depth):
                     yield group

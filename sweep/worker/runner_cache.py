@@ -7,7 +7,6 @@ from sweep.core.workload import Entry
 from sweep.messages import MOST_OPEN
 from sweep.worker.candidates import Shortlist
 from sweep.worker.context import DeviceContext
-from sweep.worker.operands.buffers import require_measurable
 from sweep.worker.runner import ProblemRunner
 from sweep.worker.stages import StageTimer
 
@@ -52,7 +51,8 @@ class RunnerCache:
 
     def _has_plenty(self, entry: Entry) -> bool:
         context = self._context
-        require_measurable(problem := entry.problem.for_arch(context.runtime.device.arch))
+        problem = entry.problem.for_arch(context.runtime.device.arch)
+        problem.operation.require_measurable()
         footprint = context.footprint(problem, entry.timing)
         needed_bytes = footprint.fixed_bytes + footprint.copy_bytes
         needed_bytes += context.rotating_bytes(entry.timing)

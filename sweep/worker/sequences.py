@@ -12,7 +12,7 @@ from sweep.messages import TimeSequence
 from sweep.providers import kind_of
 from sweep.runtimes.base import Burst
 from sweep.worker.context import DeviceContext
-from sweep.worker.operands.buffers import copies_wanted
+from sweep.worker.operands.footprint import copies_wanted
 from sweep.worker.runner import ProblemRunner
 
 # Upstream times one set of passes. We repeat it while that is cheap, and report the median.

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sweep import SweepError
-from sweep.core.problem import Layout, Problem
+from sweep.core.layout import Layout
+from sweep.core.problem import Problem
 
 
 def test_ids_are_pinned_since_run_folders_hold_them():

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from sweep.core.operands import Matrix, Operands, Span
 from sweep.core.problem import Problem
 from sweep.kernels import program
 from sweep.kernels.kernel import Kernel
@@ -16,7 +17,6 @@ from sweep.kernels.resolve import Resolver
 from sweep.kernels.targets import target_for
 from sweep.providers.base import Solution
 from sweep.providers.kernel import HipKernels
-from sweep.runtimes.base import Matrix, Operands, Span
 from sweep.runtimes.cpu import CpuRuntime
 from tests.standin.child import hip_runtime, on_standin
 from tests.support.kernel_cases import TYPES, draw_cases, fault_of

@@ -23,7 +23,8 @@ from sweep.messages import (
 )
 from sweep.providers.loading import load_providers
 from sweep.worker.candidates import CandidateSet
-from sweep.worker.operands.buffers import Buffers, Footprint
+from sweep.worker.operands.buffers import Buffers
+from sweep.worker.operands.footprint import Footprint
 from sweep.worker.supervisor import Supervisor
 from tests.standin import default_index, fastest_index, rocm_environment, solutions, time_us
 from tests.standin.catalog import fitting

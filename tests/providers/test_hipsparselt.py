@@ -8,11 +8,11 @@ from unittest.mock import patch
 import pytest
 
 from sweep.core.errors import Unsupported
+from sweep.core.operands import Span
 from sweep.core.options import Settings
 from sweep.core.workload import Timing
 from sweep.providers.loading import load_providers
 from sweep.readers import read_files
-from sweep.runtimes.base import Span
 from sweep.worker.context import DeviceContext
 from sweep.worker.runner import ProblemRunner
 from tests.standin import fastest_index

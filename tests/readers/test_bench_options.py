@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweep.core.errors import InputError
-from sweep.core.problem import Problem, stored_shapes
+from sweep.core.layout import stored_shapes
+from sweep.core.problem import Problem
 from sweep.core.units import MIB
 from sweep.core.workload import Timing, Workload
 from sweep.readers.rocm.bench import read_bench_commands
@@ -80,14 +81,22 @@ def test_rocblas_options(read, options, fields, note):
         ("--batch_count 2 --stride_a 0", {"batch": 2}, "--stride_a is raised"),
         ("--batch_count 2 --stride_a 0 --any_stride", {"batch": 2, "stride_a": 0}, ""),
         ("--scaleA s --scaleB 2", {"scale_a": "scalar", "scale_b": "vector"}, ""),
-        ("--scaleA 3 --scaleB 1001", {"extras": ("scaleA=3", "scaleB=1001")}, ""),
+        (
+            "--scaleA 3 --scaleB 1001",
+            {"scale_b": "mx32", "permuted_scales": True, "extras": ("scaleA=3",)},
+            "",
+        ),
         ("--scaleC --scaleD 1", {"scale_c": "scalar", "scale_d": "scalar"}, ""),
         ("--scaleAlpha_vector --alpha 2", {"alpha_vector": True}, "--alpha is ignored"),
         ("-r f32_c --alphai 2 --betai 3", {"dtype": "f32_c", "alpha_imag": 2, "beta_imag": 3}, ""),
         ("--alphai 2", {}, "--alphai is ignored"),
         ("--aux_type f32_r --lde 7", {}, ""),
         ("--use_e --aux_type f32_r --lde 999", {"e_type": "f32", "lde": 999}, ""),
-        ("--use_e --gradient", {"extras": ("gradient", "use_e")}, ""),
+        (
+            "--gradient --activation_type swish",
+            {"activation": "swish", "extras": ("the_gradient_of_swish",)},
+            "",
+        ),
         ("--activation_type clamp --activation_arg2 inf", {"activation": "clamp"}, ""),
         (
             "--activation_type clamp --activation_arg1 -1 --activation_arg2 0",
@@ -99,8 +108,8 @@ def test_rocblas_options(read, options, fields, note):
             {"activation": "swish"},
             "--activation_arg1 and",
         ),
-        ("--gradient --bias_source a", {"extras": ("bias_source=a", "gradient")}, ""),
-        ("--grouped_gemm -m 200", {"extras": ("grouped_gemm=200,300,400,200",)}, ""),
+        ("--gradient --bias_source a", {}, ""),
+        ("--grouped_gemm -m 200", {"members": "200x300x400 200x300x400"}, ""),
         ("--splitk 4", {}, "--splitk and --wgm are ignored"),
         ("--scaleA --scaleB", {"scale_a": "scalar", "scale_b": "scalar"}, ""),
         ("-v 1 --HMM 0 --algo 0 --c_noalias_d --grouped_gemm 0 --bias_vector false", {}, ""),
@@ -200,7 +209,7 @@ def test_a_problem_written_as_a_command_reads_back_equal(problem, is_rocblas, ra
     options = [
         f"{spelling.get(name, '--' + name)} {value}{'_r' * name.endswith('_type')}"
         for name, value in problem.as_dict().items()
-        if name not in defaulted
+        if name not in (*defaulted, "op")
     ]
     random.shuffle(options)
     program = "rocblas-bench -f gemm_strided_batched_ex --outofplace"

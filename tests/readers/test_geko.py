@@ -73,7 +73,8 @@ def test_without_epilogues_and_with_block_scales(problems):
     assert problems(config(EPILOGUES=False, TRANSA="T", Sizes=[[2, 3, 4, 5]])) == [
         Problem.create(2, 3, 5, "bf16", batch=4, trans_a="T")
     ]
-    assert problems(config("F8 B S", MX=True))[0].extras == ("mx_block=32", "mx_scale=E8")
+    assert problems(config("F8 B S", MX=True))[0].blocks == {"a": "mx32", "b": "mx32"}
+    assert problems(config("F8 B S", MX_BLOCK=16))[0].extras == ("mx_block=16", "mx_scale=E8")
 
 
 @pytest.mark.parametrize(

@@ -86,15 +86,13 @@ def test_a_misspelt_key_and_nan_are_noted(read):
     assert "beta is NaN" in workload.notes.lines()[1]
 
 
-def test_a_group_is_one_case_and_its_members_are_not_timed(read):
+def test_a_group_is_one_case_and_one_problem(read):
     group = (
-        "function: matmul, grouped_gemm: 2, matrix_size: [{M: 1, N: 2, K: 3}, {M: 4, N: 5, K: 6}]"
+        "function: matmul, grouped_gemm: 2, matrix_size: [{M: 1, N: 2, K: 3}, {M: 4, N: 0, K: 6}]"
     )
     workload = read(suite(group))
-    assert (workload.listed, workload.entries) == (0, {})
-    assert [(why[:35], n) for why, n in reasons(workload.skipped).items()] == [
-        ("gemm-sweep does not support grouped", 1)
-    ]
+    [problem] = workload.entries
+    assert (workload.listed, problem.as_dict()["members"]) == (1, "1x2x3 4x0x6")
 
 
 def test_the_default_bias_type_is_what_datatypes_makes_it(read):

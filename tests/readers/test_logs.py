@@ -7,6 +7,7 @@ import pytest
 from benchmarks import readers
 from sweep.core.problem import Problem
 from sweep.readers import read_files
+from sweep.readers.block_scales import FP8_BLOCK_SCALES, MX_SCALES
 from tests.readers.samples import (
     AITER_MISS,
     COMMAND,
@@ -81,7 +82,7 @@ def test_a_logged_line_in_a_comment_does_not_make_a_file_a_log(problems, name):
         ),
         (
             {"epilogue": "DGELU_BGRADB biasPointer=0x1"},
-            product(bias_type="bf16", extras=("bias_source=b", "gradient")),
+            product(bias_type="bf16", bias_gradient="b"),
         ),
         ({"dtype": "R_8F_E4M3_FNUZ", "output": "R_16F"}, product("f8_fnuz", "f16")),
         ({"dtype": "R_32F", "compute": "32XF"}, product("f32", compute_type="xf32")),
@@ -195,8 +196,8 @@ ROW_WISE = {"scale_a": "vector", "scale_b": "vector", "compute_type": "f32"}
 @pytest.mark.parametrize(
     ("shape", "table", "problem"),
     [
-        ("", "/a/a8w8_blockscale_tuned_gemm.csv", product("f8", "bf16", extras=("blockscale",))),
-        ("", "/a/a4w4_blockscale_tuned_gemm.csv", product("f4", "bf16", extras=("blockscale",))),
+        ("", "/a/a8w8_blockscale_tuned_gemm.csv", product("f8", "bf16", **FP8_BLOCK_SCALES)),
+        ("", "/a/a4w4_blockscale_tuned_gemm.csv", product("f4", "bf16", **MX_SCALES)),
         (
             ", q_dtype_w:torch.float8_e4m3fnuz",
             "/a/a8w8_tuned_gemm.csv",

@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 import yaml
 
-from sweep.core.problem import Problem, stored_shapes
+from sweep.core.layout import stored_shapes
+from sweep.core.problem import Problem
 from sweep.readers import read_files
 from tests.support.command import ROOT
 
@@ -29,7 +30,7 @@ def random_problem(rng, library, **fixed):
         fields["activation"] = rng.choice(["none", "relu", "sigmoid"])
     if library == "hipblaslt":
         fields["scale_a"] = rng.choice(["none", "scalar", "vector"])
-        fields["extras"] = rng.choice([(), ("swizzleA",), ("gradient",), ("scaleB=3",)])
+        fields |= rng.choice([{}, {"swizzle_a": True}, {"amax": True}, {"scale_b": "mx32"}])
     if library == "hipsparselt":
         fields["sparse"] = rng.choice("ab")
     fields |= fixed
@@ -60,8 +61,8 @@ def keys(problem, library):
         return row | {"function": "spmm_strided_batched", "sparse_b": problem.sparse == "b"}
     row |= {"function": "matmul", "any_stride": True}
     row |= {"scaleA": ["none", "scalar", "vector"].index(problem.scale_a)}
-    row |= {"scaleB": 3 * ("scaleB=3" in problem.extras)}
-    return row | {name: name in problem.extras for name in ("swizzleA", "gradient")}
+    row |= {"scaleB": 3 * (problem.scale_b == "mx32")}
+    return row | {"swizzleA": problem.swizzle_a, "amaxD": problem.amax}
 
 
 def flow(row):

@@ -54,7 +54,7 @@ def aiter(rng):
     bias, scaled, shuffled = rng.choices([True, False], k=3)
     fields = {"c_type": output, "d_type": output, "bias_type": output if bias else None}
     fields |= dict.fromkeys(("scale_a", "scale_b"), "scalar" if scaled else "none")
-    fields["extras"] = ("bpreshuffle",) * shuffled
+    fields["swizzle_a"] = shuffled
     return Problem.create(m, n, k, dtype, batch=batch, trans_a="T", **fields), (
         "B,M,N,K,bias,dtype,outdtype,scaleAB,bpreshuffle\n"
         f"{batch},{n},{m},{k},{bias},torch.{types[dtype]},torch.{types[output]},{scaled},{shuffled}"

@@ -68,19 +68,19 @@ def test_settings(read):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("DEFAULT", ("none", None, False, ())),
-        ("RELU", ("relu", None, False, ())),
-        ("GELU_BIAS", ("gelu", "f32", False, ())),
-        ("GELU_AUX", ("gelu", None, True, ())),
-        ("DGELU", ("gelu", None, False, ("gradient", "use_e"))),
-        ("BGRADB", ("none", "f32", False, ("bias_source=b", "gradient"))),
-        ("SWISH_BIAS_EXT", ("swish", "f32", False, ())),
+        ("DEFAULT", ("none", None, False, "none")),
+        ("RELU", ("relu", None, False, "none")),
+        ("GELU_BIAS", ("gelu", "f32", False, "none")),
+        ("GELU_AUX", ("gelu", None, True, "none")),
+        ("DGELU", ("dgelu", None, True, "none")),
+        ("BGRADB", ("none", "f32", False, "b")),
+        ("SWISH_BIAS_EXT", ("swish", "f32", False, "none")),
     ],
 )
 def test_epilogues(problems, name, expected):
     [problem] = problems(f"{ONE_LAYER}    Epilogue: HIPBLASLT_EPILOGUE_{name}\n    BiasType: f32_r")
-    writes_e = problem.e_type == problem.d_type
-    assert (problem.activation, problem.bias_type, writes_e, problem.extras) == expected
+    has_e = problem.e_type == problem.d_type
+    assert (problem.activation, problem.bias_type, has_e, problem.bias_gradient) == expected
 
 
 def test_equal_layers_are_one_problem_and_keep_their_own_indices(read):

@@ -3,6 +3,7 @@
 import pytest
 
 from sweep.core.problem import Problem
+from sweep.readers.block_scales import FP8_BLOCK_SCALES, MX_SCALES
 
 TABLE = "M,N,K,batch\n128,64,1024,1\n32,16,8,4\n"
 PLAIN = [Problem.create(128, 64, 1024), Problem.create(32, 16, 8, batch=4)]
@@ -84,55 +85,59 @@ def test_a_bare_table_is_aiters_by_its_name_or_by_the_option(read, name, order, 
         ("a8w8_untuned_gemm.csv", None, linear("i8", **ROW_WISE)),
         ("a8w8_untuned_gemm.csv", "f8", linear("f8", **ROW_WISE)),
         ("a8w8_untuned_gemm.csv", "f16", linear("i8", **ROW_WISE)),
-        ("a8w8_bpreshuffle_tuned.csv", None, linear("f8", extras=("bpreshuffle",), **ROW_WISE)),
-        ("a8w8_blockscale_untuned_gemm.csv", None, linear("f8", extras=("blockscale",))),
-        ("a4w4_untuned_gemm.csv", None, linear("f4", extras=("blockscale",))),
+        ("a8w8_bpreshuffle_tuned.csv", None, linear("f8", swizzle_a=True, **ROW_WISE)),
+        ("a8w8_blockscale_untuned_gemm.csv", None, linear("f8", **FP8_BLOCK_SCALES)),
+        ("a4w4_untuned_gemm.csv", None, linear("f4", **MX_SCALES)),
     ],
 )
 def test_aiters_types_come_from_the_name_before_the_option(problems, name, dtype, problem):
     assert problems(BARE, name, dtype=dtype) == [problem]
 
 
-@pytest.mark.parametrize(
-    ("name", "weights", "inputs", "extras"),
-    [
-        ("a6w4_asm_untuned_gemm.csv", "f4", "f6", "blockscale"),
-        ("a4w6_asm_tuned_gemm.csv", "f6", "f4", "blockscale"),
-        ("a6w6_blockscale_tuned_gemm.csv", "f6", "f6", "blockscale"),
-        ("a8w4_untuned_gemm.csv", "f4", "f8", "blockscale"),
-        ("a16wfp4_untuned_gemm.csv", "f4", "bf16", "blockscale"),
-        ("w4a16_untuned_gemm.csv", "f4", "bf16", "blockscale"),
-        ("mxfp8fp4_untuned_gemm.csv", "f4", "f8", "blockscale"),
-        ("mxfp8_untuned_gemm.csv", "f8", "f8", "blockscale mxscale"),
-        ("a8w8_mxscale_untuned_gemm.csv", "f8", "f8", "blockscale mxscale"),
-        ("a16w8_mxfp8_asm_tuned_gemm.csv", "f8", "bf16", "blockscale mxscale"),
-        ("a8w8_blockscale_group32_tuned_gemm.csv", "f8", "f8", "blockscale mxscale"),
-        ("a8w8_bpreshuffle_mxfp8_tuned_gemm.csv", "f8", "f8", "blockscale bpreshuffle mxscale"),
-        ("a8w8_blockscale_wpreshuffle_tuned_gemm.csv", "f8", "f8", "blockscale bpreshuffle"),
-        ("a8w8_tuned_gemm_model_mxfp4.csv", "i8", "i8", ""),
-    ],
-)
-def test_aiters_block_scaled_tables_keep_their_types(problems, name, weights, inputs, extras):
-    [problem] = problems(BARE, name)
-    assert (problem.types, problem.extras) == (
-        (weights, inputs, "bf16", "bf16"),
-        tuple(extras.split()),
-    )
+MX = "scale_a=mx32 scale_b=mx32"
 
 
 @pytest.mark.parametrize(
-    ("name", "column", "cell", "is_block_scaled"),
+    ("name", "label"),
     [
-        ("a8w8_mxscale_tuned_gemm.csv", "q_dtype_w", "torch.float8_e4m3fn", True),
-        ("a16w8_mxfp8_tuned_gemm.csv", "dtype", "torch.bfloat16", True),
-        ("a8w2_tuned_gemm.csv", "us", "1.5", True),
-        ("renamed.csv", "kernelName", "f6f4gemm_bf16_per1x32Fp6Fp4", True),
-        ("model_mxfp4_untuned_gemm.csv", "dtype", "torch.bfloat16", False),
+        ("a6w4_asm_untuned_gemm.csv", f"f4*f6->bf16 {MX}"),
+        ("a4w6_asm_tuned_gemm.csv", f"f6*f4->bf16 {MX}"),
+        ("a6w6_blockscale_tuned_gemm.csv", f"f6->bf16 {MX}"),
+        ("a8w4_untuned_gemm.csv", f"f4*f8->bf16 {MX}"),
+        ("a16wfp4_untuned_gemm.csv", "f4*bf16 scale_a=mx32"),
+        ("mxfp8fp4_untuned_gemm.csv", f"f4*f8->bf16 {MX}"),
+        ("mxfp8_untuned_gemm.csv", f"f8->bf16 {MX}"),
+        ("a16w8_mxfp8_asm_tuned_gemm.csv", "f8*bf16 scale_a=mx32"),
+        ("a8w8_bpreshuffle_mxfp8_tuned_gemm.csv", f"f8->bf16 {MX} swizzle_a"),
+        (
+            "a8w8_blockscale_wpreshuffle_tuned_gemm.csv",
+            "f8->bf16 scale_a=block128x128 scale_b=block1x128 swizzle_a",
+        ),
+        ("a8w8_tuned_gemm_model_mxfp4.csv", "i8->bf16 scale_a=vector scale_b=vector"),
+        # These are neither MX nor DeepSeek's blocks, and keep a word that stops them from running.
+        ("w4a16_untuned_gemm.csv", "f4*bf16 w4a16"),
+        ("nvfp4_untuned_gemm.csv", "f4->bf16 nvfp4"),
+        ("a8w8_mxscale_untuned_gemm.csv", "f8->bf16 mxscale"),
+        ("a8w8_blockscale_group32_tuned_gemm.csv", "f8->bf16 group32"),
     ],
 )
-def test_block_scales_with_columns(problems, name, column, cell, is_block_scaled):
-    [problem] = problems(f"cu_num,M,N,K,{column}\n256,1,2,3,{cell}\n", name)
-    assert ("blockscale" in problem.extras) == is_block_scaled
+def test_aiters_block_scaled_tables_keep_their_types(problems, name, label):
+    assert list(map(str, problems(BARE, name))) == [f"2x1x3 TN {label}"]
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "cell", "label"),
+    [
+        ("a8w8_mxscale_tuned_gemm.csv", "q_dtype_w", "torch.float8_e4m3fn", "f8_ocp->bf16 mxscale"),
+        ("a16w8_mxfp8_tuned_gemm.csv", "dtype", "torch.bfloat16", "f8*bf16 scale_a=mx32"),
+        ("a8w2_tuned_gemm.csv", "us", "1.5", "bf16*f8->bf16 a8w2 mx"),
+        ("renamed.csv", "kernelName", "f6f4gemm_bf16_per1x32Fp6Fp4", "bf16 mx"),
+        ("model_mxfp4_untuned_gemm.csv", "dtype", "torch.bfloat16", "bf16"),
+    ],
+)
+def test_block_scales_with_columns(problems, name, column, cell, label):
+    found = problems(f"cu_num,M,N,K,{column}\n256,1,2,3,{cell}\n", name)
+    assert list(map(str, found)) == [f"2x1x3 TN {label}"]
 
 
 @pytest.mark.parametrize("end", ["", "\n", "\n1,2,3,True,torch.float16,9\n"])

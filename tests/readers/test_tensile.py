@@ -96,9 +96,10 @@ def test_tensiles_defaults(read):
         ("DataType: s, UseBias: 2", {"bias_type": "f32", "extras": ("bias_along=n",)}),
         ("DataType: s, Sparse: 2", {"sparse": "b"}),
         ("DataType: s, UseE: true, DataTypeE: h", {"e_type": "f16"}),
-        ("DataType: s, UseE: true, Gradient: true", {"extras": ("gradient", "use_e")}),
+        ("DataType: s, UseE: true, Gradient: true", {}),
         ("DataType: s, Activation: true, ActivationType: silu", {"activation": "swish"}),
-        ("DataType: s, MXBlockA: 32, MXBlockB: 0", {"extras": ("MXBlockA=32",)}),
+        ("DataType: s, MXBlockA: 32, MXBlockB: 0", {"scale_a": "mx32"}),
+        ("DataType: s, MXBlockA: 16", {"extras": ("MXBlockA=16xE8",)}),
         ("DataType: s, Novel: a b, Unused: false", {"extras": ("Novel=ab",)}),
     ],
 )

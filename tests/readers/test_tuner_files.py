@@ -26,16 +26,16 @@ def product(dtype="bf16", **fields):
         ),
         (
             "bfloat16,bfloat16,bfloat16,-,48,48,96,0,dgelu",
-            {"activation": "gelu", "extras": ("gradient", "use_e")},
+            {"activation": "dgelu", "e_type": "bf16"},
         ),
         (f"{FP8},bfloat16,-,48,48,96,0,-", SCALED),
         (
             f"{FP8},bfloat16,-,48,48,96,2,-",
-            {"a_type": "f8", "b_type": "bf8", "extras": ("blockscale",)},
+            {"a_type": "f8", "b_type": "bf8", "scale_a": "mx32", "scale_b": "mx32"},
         ),
         (
             f"{FP8},float8e4m3,-,48,48,96,0,-",
-            SCALED | {"c_type": "f8", "d_type": "f8", "scale_d": "scalar", "extras": ("amaxD",)},
+            SCALED | {"c_type": "f8", "d_type": "f8", "scale_d": "scalar", "amax": True},
         ),
     ],
 )

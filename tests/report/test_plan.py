@@ -10,7 +10,7 @@ from tests.support.command import ROOT, sweep
 
 SCRIPT = """\
 hipblaslt-bench -m 1000 -n 2000 -k 300 -r f8_r --c_type h --d_type h --lda 1 --rotating 64 --flush
-hipblaslt-bench -m 1 -n 2 -k 3 --scaleA 3 --alpha 3 --batch_count 2 --stride_b 0 --any_stride
+hipblaslt-bench -m 1 -n 2 -k 3 --scaleA 4 --alpha 3 --batch_count 2 --stride_b 0 --any_stride
 rocblas-bench -f axpy -n 5
 """
 TOO_SMALL = "--lda is too small for the matrix, and is raised as the bench program does"
@@ -38,6 +38,8 @@ def test_json_has_the_promised_keys():
     rest |= {f"scale_{name}": "none" for name in "abcd"} | {"alpha_vector": False}
     rest |= {"alpha_imag": 0, "beta_imag": 0, "clamp_low": 0, "clamp_high": None}
     rest |= {"e_type": None, "lde": 0, "stride_e": 0, "sparse": "none"}
+    rest |= {"op": "gemm", "members": "", "bias_gradient": "none", "amax": False}
+    rest |= {"permuted_scales": False, "swizzle_a": False, "swizzle_b": False}
     timing = {
         "cold": 2,
         "hot": 10,
@@ -64,7 +66,7 @@ def test_json_reports_what_is_noted_left_out_or_cannot_run(script):
     found = json.loads(plan(script, "--json"))
     assert [(each["a_type"], each["unsupported"]) for each in found["problems"]] == [
         ("f8", None),
-        ("f16", "gemm-sweep does not support scaleA=3"),
+        ("f16", "gemm-sweep does not support scaleA=4"),
     ]
     assert found["notes"] == [{"place": f"{script}:1", "reason": TOO_SMALL, "count": 1}]
     assert found["skipped"] == [
@@ -79,9 +81,9 @@ def test_the_text(script):
         "problem|compute|ld a/b/c/d|calls|GFLOP|timing",
         "1000x2000x300 NN f8_fnuz->f16|f32|1000/300/1000/1000|1|1.200|"
         "2 cold + 10 hot, rotating 64.0 MiB, flush",
-        "1x2x3x2 NN f16 scaleA=3 alpha=3 stride_b=0|f32|1/3/1/1|1|0.000|2 cold + 10 hot",
+        "1x2x3x2 NN f16 scaleA=4 alpha=3 stride_b=0|f32|1/3/1/1|1|0.000|2 cold + 10 hot",
         "2 distinct problems from 2 listed",
-        "cannot run 1x2x3x2 NN f16 scaleA=3: gemm-sweep does not support scaleA=3",
+        "cannot run 1x2x3x2 NN f16 scaleA=4: gemm-sweep does not support scaleA=4",
         f"left out: {script}:3: axpy is not a GEMM",
         f"note: {script}:1: {TOO_SMALL}",
     ]
@@ -109,7 +111,7 @@ def test_a_type_that_the_gpu_lacks_cannot_run(dtype, arch, reason):
 
 
 def test_long_lists_say_how_much_is_not_shown(tmp_path):
-    (tmp_path / "in").write_text("m: 1..103\nn: 1\nk: 1\ndtype: f4\n")
+    (tmp_path / "in").write_text("m: 1..103\nn: 1\nk: 1\ndtype: f16_c\n")
     lines = plan(tmp_path / "in").splitlines()
     assert lines[101] == "... and 3 more, which --json lists"
     assert lines[203:] == ["... and 3 more that cannot run"]

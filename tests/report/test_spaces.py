@@ -74,7 +74,7 @@ def test_a_problem_without_kernels_says_why(planned):
     [space] = listed(planned, FORKS.replace("DataType: s", "DataType: s, GroupedGemm: true"))
     [found] = space["counts"]
     assert (found["unsupported"], found["distinct"]) == (
-        "gemm-sweep does not support grouped_gemm",
+        "the kernel has no groups",
         None,
     )
 

@@ -8,12 +8,13 @@ import zlib
 from functools import cache
 from pathlib import Path
 
+from sweep.core.operands import Matrix, Operands, Span
 from sweep.core.options import RunOptions, Settings
 from sweep.core.units import MIB
 from sweep.providers.hipblaslt import HipblasLt
 from sweep.providers.numpy_blocks import NumpyBlocks
 from sweep.providers.rocblas import Rocblas
-from sweep.runtimes.base import Device, Matrix, Operands, Span
+from sweep.runtimes.base import Device
 from sweep.runtimes.cpu import CpuRuntime
 from sweep.worker.context import DeviceContext
 from tests.support.engine import sweep_context_into
@@ -48,11 +49,16 @@ def library(name):
 
 def launch_of(provider, problem, solution):
     """Returns what the library asks of HIP for one launch, a line for each call."""
-    names = "a", "b", "c", "d", "bias", "e", *problem.scales
+    names = "a", "b", "c", "d", "bias", "e", "bias_gradient", "amax", *problem.scales
     operands = {name: Matrix(at << 32, None) for at, name in enumerate(names, 1)}  # never read
-    _hip.take_recording()
+    recorded()
     launch = provider.prepare(problem, solution)
     launch(Operands(**operands, workspace=Span(99 << 32, WORKSPACE_BYTES)))
+    return recorded()
+
+
+def recorded():
+    """Returns the calls to HIP since the last time."""
     return _hip.take_recording().decode().splitlines()
 
 

@@ -16,8 +16,9 @@ from rich.console import Console
 
 from sweep.app.doctor import _check_providers
 from sweep.core.errors import DeviceError, OutOfMemory, SweepError
+from sweep.core.operands import Span
 from sweep.core.units import MIB
-from sweep.runtimes.base import Burst, Device, Span
+from sweep.runtimes.base import Burst, Device
 from sweep.runtimes.discovery import VISIBILITY_VARIABLES, has_hardware
 from tests.standin import rocm_environment
 from tests.standin.child import hip_runtime, on_standin

@@ -7,14 +7,24 @@ import subprocess
 import numpy as np
 import pytest
 
-from sweep.core.dtypes import DTYPES, is_complex, is_integer, is_measurable, limits, numpy_type
-from sweep.core.problem import Layout, Problem
-from sweep.runtimes.base import GUARD_BYTE, Matrix, Operands, Span, Tolerance, host_bytes
+from sweep.core.arithmetic import GUARD_BYTE, Tolerance
+from sweep.core.dtypes import (
+    MATRIX_TYPES,
+    is_complex,
+    is_integer,
+    is_measurable,
+    is_sub_byte,
+    limits,
+    numpy_type,
+)
+from sweep.core.layout import Layout
+from sweep.core.operands import Matrix, Operands, Span, host_bytes
+from sweep.core.problem import Problem
 from sweep.runtimes.gpu import kernel_source
 from tests.standin.child import hip_runtime, on_standin
 
-# tests/measure/test_epilogues.py has the others.
-MEASURABLE_TYPES = list(filter(is_measurable, DTYPES))
+# tests/worker/test_epilogues.py and test_packing.py have the others.
+MEASURABLE_TYPES = [each for each in MATRIX_TYPES if is_measurable(each) and not is_sub_byte(each)]
 REAL_FLOATS = [dtype for dtype in MEASURABLE_TYPES if not (is_integer(dtype) or is_complex(dtype))]
 every_type = pytest.mark.parametrize("dtype", REAL_FLOATS)
 EXACT = Tolerance(absolute=1e-300, relative=0)
@@ -196,7 +206,7 @@ def test_kernels_compile_for_amd(arch):
     options = "-x hip --offload-device-only -nogpulib -nogpuinc -O3 -Wall -Werror -S -o - -"
     compiled = subprocess.run(
         [clang_for(arch), f"--offload-arch={arch}", *options.split()],
-        input=(source := kernel_source("timing.hip", "arithmetic.hip")),
+        input=(source := kernel_source("timing.hip", "arithmetic.hip", "reference.hip")),
         capture_output=True,
         text=True,
     )

@@ -26,6 +26,7 @@ TYPES = {
     "i8->i8": ("I8I8I_BH", "i8", "i8", "i8"),
     "f32_c": ("C_B", "f32_c", "f32_c", "f32_c"),
     "f64_c": ("Z_B", "f64_c", "f64_c", "f64_c"),
+    "f4": ("F4BS_BH", "f4", "f4", "bf16"),
 }
 _TRANSPOSES = {"NN": "Ailk_Bljk", "NT": "Ailk_Bjlk", "TN": "Alik_Bljk", "TT": "Alik_Bjlk"}
 _RANKS = 37  # a prime above the number of solutions, so that no two share a rank

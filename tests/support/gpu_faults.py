@@ -4,8 +4,8 @@ from ctypes import c_uint64, c_void_p
 from dataclasses import replace
 
 from sweep import Provider, Solution
+from sweep.core.operands import Span
 from sweep.providers.loading import load_providers
-from sweep.runtimes.base import Span
 from sweep.runtimes.gpu import kernel_source
 
 # It ends by itself, since the GPU may be shared.

@@ -4,13 +4,15 @@ import random
 from contextlib import ExitStack, closing, suppress
 
 from sweep.core.dtypes import is_complex
-from sweep.core.problem import Problem, stored_shapes
+from sweep.core.layout import stored_shapes
+from sweep.core.operands import Span
+from sweep.core.problem import Problem
 from sweep.kernels.launch import split_of
 from sweep.kernels.parameters import Rejected
 from sweep.kernels.resolve import Resolver
 from sweep.providers.base import Solution
-from sweep.runtimes.base import Span
-from sweep.worker.operands.buffers import Buffers, Footprint
+from sweep.worker.operands.buffers import Buffers
+from sweep.worker.operands.footprint import Footprint
 from sweep.worker.operands.validator import Validator
 
 # A, B, the output and the compute type.

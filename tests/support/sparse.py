@@ -1,12 +1,14 @@
 """Sparse problems, and a look at what the engine made of them."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
+from sweep.core.operands import Matrix, Span
 from sweep.core.problem import Problem
-from sweep.runtimes.base import Matrix, Span
-from sweep.worker.operands.buffers import Buffers, Footprint
+from sweep.worker.operands.buffers import Buffers
+from sweep.worker.operands.footprint import Footprint
 
 TN = {"trans_a": "T"}
 
@@ -28,9 +30,9 @@ TO_PRUNE = [
 def _along_k(runtime, problem, keep_dense):
     filled = problem.for_arch(runtime.device.arch)
     if keep_dense:
-        filled = Problem(**filled.as_dict() | {"sparse": "none", "extras": ()})
+        filled = replace(filled, sparse="none")
     with closing(Buffers(runtime, filled, Footprint(filled, 0, False), 2, seed=0)) as buffers:
-        address, layout = getattr(buffers.operands(1), problem.sparse)
+        address, layout, _ = getattr(buffers.operands(1), problem.sparse)
         stored = runtime.read(Span(address, layout.span_bytes))
     values = Matrix(stored.ctypes.data, layout).array().astype(float)
     k_is_last = problem.trans_a == "N" if problem.sparse == "a" else problem.trans_b != "N"

@@ -1,42 +1,18 @@
 """Integers, complex numbers, scales and E: checked by the CPU's arithmetic, and by the GPU's."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from sweep.core.errors import Unsupported
-from sweep.providers.numpy_blocks import NumpyBlocks
-from sweep.runtimes.base import Matrix, reference_layout
-from sweep.runtimes.cpu import CpuRuntime
-from sweep.worker.operands.buffers import Buffers, Footprint, require_measurable
-from sweep.worker.operands.validator import Validator
-from tests.standin.child import hip_runtime, on_standin
+from sweep.core.layout import reference_layout
+from sweep.core.operands import Matrix
+from tests.standin.child import on_standin
+from tests.support import rig
+from tests.support.rig import either_runtime
 from tests.worker.epilogues import PROBLEMS, defined, into, problem_of
 
-# The stand-in's device memory is the host's, so numpy can play the solution there too.
-either_runtime = pytest.mark.parametrize("name", ["cpu", "hip"])
 
-
-class Rig:
-    def __init__(self, name, problem):
-        self.runtime, self.problem = CpuRuntime() if name == "cpu" else hip_runtime(), problem
-        require_measurable(problem)
-        self.buffers = Buffers(self.runtime, problem, Footprint(problem, 0, True), 1, seed=0)
-        self.validator = Validator(self.runtime, problem, self.buffers)
-        self.validator.repair()
-        self.operands = self.buffers.operands(0)
-
-    def fault(self, launch):
-        return self.validator.fault(lambda operands: (self.runtime.synchronize(), launch(operands)))
-
-    def gemm(self, position=1, **changes):
-        problem, provider = replace(self.problem, **changes), NumpyBlocks(self.runtime)
-        return provider.prepare(problem, provider.solutions(problem, 0)[position])
-
-    def fault_with(self, **changes):
-        return self.fault(lambda operands: self.gemm()(operands._replace(**changes)))
-
+class Rig(rig.Rig):
     def fault_of_rounding(self, rounded):
         exact, _ = defined(self.problem, self.operands)
         return self.fault(lambda operands: np.copyto(operands.d.array(), rounded(exact), "unsafe"))
@@ -47,7 +23,7 @@ class Rig:
 @on_standin()
 def test_the_reference_is_the_definition_and_only_the_whole_problem_passes(name, problem):
     rig = Rig(name, problem)
-    exact = Matrix(rig.buffers.reference.address, reference_layout(problem.layout("d"))).array()
+    exact = Matrix(rig.buffers.exact.address, reference_layout(problem.layout("d"))).array()
     np.testing.assert_allclose(exact, defined(problem, rig.operands)[0], rtol=1e-11, atol=1e-11)
     assert (rig.fault(rig.gemm(0)), rig.fault(rig.gemm(1))) == ("", "")
     assert rig.validator.worst_passing_error < 0.7
@@ -129,4 +105,4 @@ def test_the_auxiliary_output_is_checked_like_d(name):
 )
 def test_what_has_no_right_answer_is_refused(problem, reason):
     with pytest.raises(Unsupported, match=reason):
-        require_measurable(problem)
+        problem.operation.require_measurable()

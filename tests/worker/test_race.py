@@ -97,7 +97,7 @@ def test_rotation_shrinks_with_a_notice_when_memory_is_short():
     [
         (Problem.create(10**6, 10**6, 8), "does not fit in memory: it needs 11,176.0 GiB"),
         (Problem.create(7, 8, 9), "no solution (scripted: no kernel for this size)"),
-        (Problem.create(8, 8, 8, "f4"), "does not support type f4"),
+        (Problem.create(8, 8, 8, "f16_c"), "does not support type f16_c"),
         (Problem.create(8, 8, 8, batch=2, stride_d=0), "the outputs of the batch overlap"),
     ],
 )

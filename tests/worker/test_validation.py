@@ -4,10 +4,10 @@ import math
 import numpy as np
 import pytest
 
+from sweep.core.operands import Span
 from sweep.core.options import Settings
 from sweep.core.problem import Problem
 from sweep.providers.numpy_blocks import NumpyBlocks
-from sweep.runtimes.base import Span
 from sweep.runtimes.cpu import CpuRuntime
 from sweep.worker.context import DeviceContext
 from sweep.worker.runner import ProblemRunner
@@ -115,5 +115,5 @@ def test_the_reference_is_the_definition_in_float64(problem):
         gelu = x / 2 * (1 + math.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
         expected.append({"none": x, "relu": max(x, 0), "gelu": gelu}[problem.activation])
     assert np.std(expected) > 0.1
-    found = runtime.read(runner.buffers.reference).view(np.float64)
+    found = runtime.read(runner.buffers.exact).view(np.float64)[: len(expected)]
     np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-12)

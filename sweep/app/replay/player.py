@@ -7,12 +7,13 @@ from itertools import cycle, islice
 
 from sweep.app.replay.recording import Recording
 from sweep.core.errors import Unsupported
+from sweep.core.operands import Matrix, Operands, Span
 from sweep.core.options import Settings
 from sweep.core.problem import Problem
 from sweep.core.trials import solution_key, split_key
 from sweep.providers import kind_of
 from sweep.providers.base import Launch, Provider, Solution
-from sweep.runtimes.base import Burst, Device, Matrix, Operands, Span
+from sweep.runtimes.base import Burst, Device
 from sweep.runtimes.cpu import CpuRuntime
 from sweep.runtimes.cpu_arithmetic import CpuArithmetic
 from sweep.worker.context import DeviceContext
@@ -24,10 +25,13 @@ class _NoData(CpuArithmetic):
     def fill(self, matrix: Matrix, amplitude: float, seed: int) -> None:
         pass
 
-    def fill_scales(self, column: Matrix, low: float, high: float, seed: int) -> None:
+    def fill_scales(self, scales: Matrix, low: float, high: float, seed: int) -> None:
         pass
 
-    def prune(self, problem: Problem, matrix: Matrix) -> None:
+    def prune(self, matrix: Matrix, k_is_row: bool) -> None:
+        pass
+
+    def pack(self, plain: Matrix, packed: Matrix) -> None:
         pass
 
 

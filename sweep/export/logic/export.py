@@ -41,7 +41,7 @@ class _LogicRules(RowRules):
 
     def key(self, problem: Problem) -> Hashable:
         transposes = problem.trans_a, problem.trans_b
-        return _size(problem), transposes, problem.types, problem.compute_type
+        return _size(problem), transposes, problem.types, problem.compute_type, *problem.features
 
     def require_loadable(self, choice: Choice, origin: Origin) -> None:
         assert self.finder

@@ -8,9 +8,11 @@ from operator import attrgetter, le
 from sweep.core.dtypes import DTYPES
 from sweep.core.errors import InputError
 from sweep.core.fields import LARGEST_STRIDE
-from sweep.core.problem import Problem, stored_shapes
+from sweep.core.layout import stored_shapes
+from sweep.core.problem import Problem
 from sweep.core.values import Value
 from sweep.core.workload import Entry, Timing, Workload
+from sweep.readers.block_scales import MX_SCALES
 from sweep.readers.defaults import InputDefaults
 from sweep.readers.fields import Fields, build_problem
 from sweep.readers.logs.lines import CUT_OFF, LineReader, LoggedCall
@@ -108,7 +110,10 @@ class HipblasltTrace(LineReader):
             return fields
         notes: list[str] = []
         fields |= _epilogue(matmul, fields["d_type"], notes) | _scalars(call, fields, notes)
-        if min(DTYPES[fields[name]].bits for name in ("a_type", "b_type")) <= 8:
+        if (bits := min(DTYPES[fields[name]].bits for name in ("a_type", "b_type"))) < 8:
+            fields |= MX_SCALES
+            notes.append("a trace records no scales, so these types are given plain MX ones")
+        elif bits == 8:
             notes.append(
                 "a trace records no scales of A and B, so none are assumed; "
                 "HIPBLASLT_LOG_MASK=32 records them"
@@ -166,7 +171,7 @@ def _epilogue(matmul: _Pairs, output: str, notes: list[str]) -> Fields:
         e_type=matmul.element_type("epilogueAuxDataType", output),
     )
     ld = matmul.get("epilogueAuxLd")
-    if epilogue.writes_e and ld and ld.integer(least=0):
+    if epilogue.has_e and ld and ld.integer(least=0):
         fields["lde"] = ld.integer()
     if epilogue.activation == "clamp":
         notes.append("a trace records no bounds of a clamp, so 0 and infinity are assumed")

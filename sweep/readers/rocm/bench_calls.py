@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from sweep.core.fields import LARGEST_STRIDE
-from sweep.core.problem import Problem, stored_shapes
+from sweep.core.layout import stored_shapes
+from sweep.core.members import Member
+from sweep.core.problem import Problem
 from sweep.core.values import LARGEST_EXTENT
 from sweep.core.workload import Timing, Workload
 
@@ -55,12 +57,15 @@ class CallKind(NamedTuple):
     in_place: bool  # D is C
     row_major: str  # the letters of the operands that are stored by rows
     bias_stride: int  # hipSPARSELt's; 0 is one bias for the whole batch
+    members: tuple[Member, ...] = ()  # of a group, whose sizes are these and not its NUMBERS
 
     @property
     def is_batched(self) -> bool:
         return self.library == "hipblaslt" or "batched" in self.function
 
     def sized(self, numbers: Mapping[str, int]) -> BenchCall | LeftOut:
+        if self.members:
+            return self._grouped(numbers)
         notes = list(self.notes)
         m, n, k = map(numbers.get, "mnk", _DEFAULT_SIZES)
         batch = numbers.get("batch_count", 1)
@@ -93,6 +98,22 @@ class CallKind(NamedTuple):
             fields["extras"] = tuple(sorted([*fields["extras"], f"bias_stride={stride}"]))
         problem = Problem.from_all_fields(fields)
         return BenchCall(problem, self.timing, notes, self.library == "rocblas")
+
+    def _grouped(self, numbers: Mapping[str, int]) -> BenchCall | LeftOut:
+        notes, batch = list(self.notes), numbers.get("batch_count", 1)
+        if batch < 1 or not any(all(each[:3]) for each in self.members):
+            return LeftOut("a size of 0 leaves nothing to multiply")
+        if batch > 1 and any(numbers.get(f"stride_{name}") for name in "abcde"):
+            notes.append("a group's strides are ignored, and each member's batch is packed")
+        members = []
+        for member in self.members:
+            shapes = stored_shapes(*member[:3], self.fields["trans_a"], self.fields["trans_b"])
+            rows = {f"ld{name}": shape[0] for name, shape in shapes.items()} | {"lde": member.m}
+            short = {name: 0 for name, ld in member.padding.items() if ld < rows[name]}
+            notes += map(self._raised, short)
+            members.append(member._replace(**short))
+        fields: dict[str, Any] = self.fields | {"batch": batch, "members": tuple(members)}
+        return BenchCall(Problem.fill(**fields), self.timing, list(dict.fromkeys(notes)))
 
     def _add_storage(
         self, fields: dict[str, Any], numbers: Mapping[str, int], notes: list[str]

@@ -1,10 +1,20 @@
 """This module reads what a bench program's options say about a GEMM, apart from its sizes."""
 
+import math
 import re
 from typing import Any
 
 from sweep.core.dtypes import is_complex
-from sweep.core.fields import ACTIVATIONS, LARGEST_STRIDE, SCALES, TRANSPOSES
+from sweep.core.fields import (
+    ACTIVATIONS,
+    BLOCKS,
+    DERIVATIVES,
+    LARGEST_STRIDE,
+    MX,
+    SCALES,
+    TRANSPOSES,
+)
+from sweep.core.members import read_members
 from sweep.core.problem import Problem
 from sweep.core.units import MIB
 from sweep.core.values import Value
@@ -17,12 +27,15 @@ _GEMM_FUNCTIONS = {
     "hipsparselt": re.compile(r"spmm(_batched|_strided_batched)?"),
 }
 # These change the computation, and have no field of their own in a Problem.
-_EXTRAS = """gradient amaxD amaxScaleA amaxScaleB swizzleA swizzleB batch_mode bias_stride scaleE
-    scaleD_vector compute_input_typeA compute_input_typeB composite_compute_type"""
+_EXTRAS = """amaxScaleA amaxScaleB batch_mode bias_stride scaleE scaleD_vector compute_input_typeA
+    compute_input_typeB composite_compute_type"""
 _UNSET_TYPES = ("default", "non-supported", "non-supported type", "invalid")
 # These steer how hipblaslt-bench times or launches a solution, and leave the problem as it is.
 _NOT_FOLLOWED = """adaptive sm_count_target cotenant-cus streamk_tile_scheduling
     hybrid_assignment_policy uniform_summation_order"""
+_SWITCHED_FIELDS = {"amaxD": "amax", "swizzleA": "swizzle_a", "swizzleB": "swizzle_b"}
+_MX_MODE, _PERMUTED_MX_MODE = 3, 1001
+_SCALES = dict(enumerate((*SCALES, MX))) | {_PERMUTED_MX_MODE: MX}
 _SCALE_LETTERS = {"s": 1, "v": 2}  # as in 2024
 # This maps hipSPARSELt's activations to how many arguments each takes.
 _SPARSE_ACTIVATIONS = {
@@ -54,7 +67,7 @@ class Options(dict[str, Value]):
         return default if unset else self[name].element_type()
 
     def scale_mode(self, operand: str) -> int:
-        """Returns an index into SCALES, or a larger number for one of the block formats."""
+        """Returns the bench program's number for a kind of scale, as in _SCALES."""
         name = f"scale{operand.upper()}"
         if operand in "cd":
             return self.integer(name, 0, most=1)
@@ -62,6 +75,13 @@ class Options(dict[str, Value]):
 
     def transpose(self, name: str) -> str:
         return self[name].choice(TRANSPOSES) if name in self else "N"
+
+
+def bench_scale(problem: Problem, operand: str) -> int:
+    """Returns the number that hipblaslt-bench has for one of a problem's scales."""
+    if (mode := getattr(problem, f"scale_{operand}")) != MX:
+        return SCALES.index(mode)
+    return _PERMUTED_MX_MODE if problem.permuted_scales else _MX_MODE
 
 
 def library_of(function: str) -> str | None:
@@ -90,6 +110,7 @@ def read_kind(library: str, function: str, options: Options) -> CallKind:
     if in_place:
         fields["d_type"] = fields["c_type"]
     has_bias_stride = library == "hipsparselt" and "strided" in function and "bias_type" in fields
+    group = options.get("grouped_gemm")
     return CallKind(
         library,
         function,
@@ -101,6 +122,7 @@ def read_kind(library: str, function: str, options: Options) -> CallKind:
         in_place=in_place,
         row_major=_row_major(options),
         bias_stride=options.integer("bias_stride", 0, least=-1) if has_bias_stride else 0,
+        members=read_members(group) if group and "x" in group.text else (),
     )
 
 
@@ -110,16 +132,8 @@ def _extras(options: Options) -> tuple[str, ...]:
         text = options[name].text if name in options else "0"
         if not re.fullmatch(r"-?0*\.?0*|invalid|non-supported", text):
             extras.append(name if text == "1" else f"{name}={text}")
-    for name in "ab":
-        if (mode := options.scale_mode(name)) >= len(SCALES):
-            extras.append(f"scale{name.upper()}={mode}")
-    if "gradient" in options:
-        if "use_e" in options:
-            extras.append("use_e")  # E is then an input
-        if options.get("bias_source", Value("d", "", "")).text != "d":
-            extras.append(f"bias_source={options['bias_source'].text}")
-    if "grouped_gemm" in options:
-        extras.append(f"grouped_gemm={options['grouped_gemm'].text}")  # the members' sizes
+    if (group := options.get("grouped_gemm")) and "x" not in group.text:
+        extras.append("a_group_of_unknown_members")  # a row of results has only their number
     return tuple(sorted(extras))
 
 
@@ -156,9 +170,17 @@ def _add_rocblas_fields(
 
 
 def _add_scales(fields: dict[str, Any], options: Options, notes: list[str]) -> None:
-    for name in "abcd":
-        if (mode := options.scale_mode(name)) < len(SCALES):
-            fields[f"scale_{name}"] = SCALES[mode]
+    modes = {name: options.scale_mode(name) for name in "abcd"}
+    fields["permuted_scales"] = _PERMUTED_MX_MODE in modes.values()
+    for name, mode in modes.items():
+        # ROCm 7.0 lets these say how large a block is.
+        sides = (options.integer(f"scale{name.upper()}Block{x}Size", 0) for x in ("Row", "Col"))
+        if mode not in _SCALES or (mode == _MX_MODE and fields["permuted_scales"]):
+            fields["extras"] += (f"scale{name.upper()}={mode}",)
+        elif mode == _MX_MODE and (block := math.prod(sides)) not in (0, BLOCKS[MX].depth):
+            fields["extras"] += (f"scale{name.upper()}_block={block}",)
+        else:
+            fields[f"scale_{name}"] = _SCALES[mode]
     if "scaleAlpha_vector" in options:
         _use_alpha_vector(fields, "hipblaslt", options, notes)
 
@@ -173,14 +195,30 @@ def _use_alpha_vector(
         )
 
 
+def _add_gradient(fields: dict[str, Any], options: Options) -> None:
+    """Turns the activation into its derivative, and the bias into its gradient."""
+    activation, source = fields.get("activation", "none").removeprefix("d"), "d"
+    if f"d{activation}" in DERIVATIVES:
+        fields["activation"] = f"d{activation}"
+        fields["e_type"] = options.output_type("aux_type", fields["d_type"])
+    elif activation != "none":
+        fields["extras"] += (f"the_gradient_of_{activation}",)
+    elif "bias_source" in options:
+        source = options["bias_source"].choice("abd")
+    if "bias_type" in fields:
+        fields["bias_gradient"] = source
+
+
 def _add_epilogue(fields: dict[str, Any], options: Options, notes: list[str]) -> None:
     # Logs name these types even where there is no bias, and no E.
     if "bias_vector" in options:
         fields["bias_type"] = options.output_type("bias_type", fields["d_type"])
-    if "use_e" in options and "gradient" not in options:
-        fields["e_type"] = options.output_type("aux_type", fields["d_type"])
     if "activation_type" in options:
-        fields["activation"] = options["activation_type"].choice(ACTIVATIONS)
+        fields["activation"] = options["activation_type"].choice((*ACTIVATIONS, *DERIVATIVES))
+    if "gradient" in options or fields.get("activation") in DERIVATIVES:
+        _add_gradient(fields, options)
+    elif "use_e" in options:
+        fields["e_type"] = options.output_type("aux_type", fields["d_type"])
     first, second = options.get("activation_arg1"), options.get("activation_arg2")
     low = first.number() if first else 0
     high = second.number() if second and second.text.lower() != "inf" else None
@@ -201,6 +239,8 @@ def _add_hipblaslt_fields(fields: dict[str, Any], options: Options, notes: list[
     fields |= {f"{name}_type": options.element_type(f"{name}_type", precision) for name in "abcd"}
     compute = options.get("compute_type")
     fields["compute_type"] = compute.compute_type() if compute else "f32"
+    fields |= {name: option in options for option, name in _SWITCHED_FIELDS.items()}
+    fields["extras"] = _extras(options)
     _add_scales(fields, options, notes)
     _add_epilogue(fields, options, notes)
     if options.integer("splitk", 0) or options.integer("wgm", 0):
@@ -213,7 +253,7 @@ def _add_hipblaslt_fields(fields: dict[str, Any], options: Options, notes: list[
         for name in _NOT_FOLLOWED.split()
         if name in options and options[name].text != "0"
     ]
-    fields["extras"] = _extras(options)
+    fields["extras"] = tuple(sorted(fields["extras"]))
 
 
 def _add_hipsparselt_fields(fields: dict[str, Any], options: Options, notes: list[str]) -> None:

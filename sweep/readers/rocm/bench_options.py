@@ -1,12 +1,14 @@
 """This module parses the options of rocblas-bench, hipblaslt-bench and hipsparselt-bench."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from sweep.core.errors import InputError, suggest
+from sweep.core.members import MOST_MEMBERS, Member
 from sweep.core.values import Value
 from sweep.readers.rocm.bench_calls import NUMBERS, BenchCall, CallKind, LeftOut
 from sweep.readers.rocm.bench_kinds import Options, library_of, read_kind
@@ -177,6 +179,25 @@ def _kind(library: str, function: str, options: tuple[tuple[str, Value], ...]) -
     return read_kind(library, function, _CommandLineOptions(options))
 
 
+def _members(words: Sequence[str]) -> str:
+    """Returns a group's members, as `read_members` takes them, from options that repeat."""
+    lists: dict[str, list[int]] = defaultdict(list)
+    count = 1
+    for word, after in pairwise(words):
+        name = _ALIASES.get(word, word).removeprefix("--size").removeprefix("--")
+        if word.startswith("-") and name in Member._fields:
+            lists[name].append(Value(after, word, "").integer(least=0))
+        elif word == "--grouped_gemm" and after.isdecimal():  # as in 2023
+            count = Value(after, word, "").integer(0, MOST_MEMBERS)
+    count = max([count, *map(len, lists.values())])
+    # As upstream, a list that is too short gives its last value to every member.
+    columns = {name: [128] * count for name in "mnk"} | {
+        name: each if len(each) == count else each[-1:] * count for name, each in lists.items()
+    }
+    rows = zip(*columns.values(), strict=True)
+    return " ".join(str(Member(**dict(zip(columns, row, strict=True)))) for row in rows)
+
+
 def _parse(library: str, words: Sequence[str]) -> _Template | LeftOut:
     if {"-h", "--help", "--version"} & set(words):
         return LeftOut("it only prints help")
@@ -195,9 +216,7 @@ def _parse(library: str, words: Sequence[str]) -> _Template | LeftOut:
         return LeftOut(f"{function} is not a GEMM")
     options = _read_options(library, words)
     if "grouped_gemm" in options:
-        pairs = pairwise(words)
-        sizes = [after for word, after in pairs if _ALIASES.get(word, word).startswith("--size")]
-        options["grouped_gemm"] = Value(",".join(sizes), "--grouped_gemm", "")
+        options["grouped_gemm"] = Value(_members(words), "--grouped_gemm", "")
     numbers = {}
     for name, most in NUMBERS.items():
         if value := options.pop(f"size{name}" if len(name) == 1 else name, None):

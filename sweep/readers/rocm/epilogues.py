@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from sweep.core.fields import DERIVATIVES
 from sweep.readers.fields import Fields
 
 
@@ -10,20 +11,19 @@ class Epilogue(NamedTuple):
 
     activation: str = "none"
     has_bias: bool = False
-    writes_e: bool = False
-    extras: tuple[str, ...] = ()
+    has_e: bool = False
+    bias_gradient: str = "none"
 
     def fields(self, bias_type: str | None, e_type: str) -> Fields:
         """Returns the fields. Each type counts only if the epilogue has that operand."""
         return {
             "activation": self.activation,
             "bias_type": bias_type if self.has_bias else None,
-            "e_type": e_type if self.writes_e else None,
-            "extras": self.extras,
+            "e_type": e_type if self.has_e else None,
+            "bias_gradient": self.bias_gradient,
         }
 
 
-_BACKWARD = ("gradient", "use_e")
 # Each name follows HIPBLASLT_EPILOGUE_.
 EPILOGUES = {
     "DEFAULT": Epilogue(),
@@ -40,8 +40,7 @@ EPILOGUES = {
         for bias in ("", "_BIAS")
     },
     "SIGMOID": Epilogue("sigmoid"),
-    "DGELU": Epilogue("gelu", extras=_BACKWARD),
-    "DGELU_BGRAD": Epilogue("gelu", has_bias=True, extras=_BACKWARD),
-    "BGRADA": Epilogue(has_bias=True, extras=("bias_source=a", "gradient")),
-    "BGRADB": Epilogue(has_bias=True, extras=("bias_source=b", "gradient")),
+    **{each.upper(): Epilogue(each, has_e=True) for each in DERIVATIVES},
+    **{f"{each.upper()}_BGRAD": Epilogue(each, True, True, "d") for each in DERIVATIVES},
+    **{f"BGRAD{each.upper()}": Epilogue(has_bias=True, bias_gradient=each) for each in "ab"},
 }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sweep.core.errors import InputError, suggest
 from sweep.core.fields import LARGEST_STRIDE
-from sweep.core.problem import stored_shapes
+from sweep.core.layout import stored_shapes
 from sweep.core.units import MIB
 from sweep.core.workload import Workload
 from sweep.readers.defaults import InputDefaults
@@ -38,7 +38,6 @@ _BLOCK_LIST = re.compile(rf"{_BLANKS}(?:---{_BLANKS})?[ \t]*-\s+\w+ *:")
 _FUNCTION = re.compile(r"""function["']? *:""", re.I)
 _NUMBER_KEYS = (*NUMBERS, "scan")
 _GEMM_NAME = re.compile(r"(?:gemm|matmul|spmm)(?![a-z]|.*bad_arg)", re.I)
-_GROUPED = "gemm-sweep does not support grouped GEMMs, and does not time their members apart"
 _Key = tuple[object, ...]
 
 
@@ -247,7 +246,5 @@ class _Tally:
             call = count.kind.sized(numbers)
             if isinstance(call, LeftOut):
                 self._workload.skipped.add(count.place, call.reason, count.cases)
-            elif any(each.startswith("grouped_gemm") for each in call.problem.extras):
-                self._workload.skipped.add(count.place, _GROUPED, count.cases)
             else:
                 call.add_to(self._workload, count.place, count.calls, count.cases)

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any, TypeAlias
 
 from sweep.core.errors import InputError
+from sweep.core.members import LEADING_DIMENSIONS, MOST_MEMBERS
 from sweep.readers.rocm.gtest_counts import CaseCounter
 from sweep.readers.rocm.gtest_yaml import (
     Document,
@@ -21,7 +22,6 @@ from sweep.readers.rocm.gtest_yaml import (
 FUNCTION_KEYS = ("rocblas_function", "hipblaslt_function", "hipsparselt_function")
 _USUAL_ORDER = """arguments transa_transb alpha_beta alphai_betai incx_incy matrix_size precision
     function threads_streams"""
-_MOST_GROUP_MEMBERS = 1024
 
 # A case's values are Trees while it is expanded. Those of the keys that matter end as Scalars.
 Case: TypeAlias = dict[str, Any]
@@ -121,23 +121,22 @@ def _overlays(key: str, target: str | None, item: Scalar | YamlMapping) -> list[
 
 
 def _gather_group(case: Case) -> None:
-    """Folds a grouped GEMM's members into one case.
-
-    As on a command line, the last member gives the sizes, and all of them name the group.
-    """
+    """Folds a grouped GEMM's members into one case, as text that `read_members` takes."""
     place = case["grouped_gemm"].place
     rows = items(case.pop("matrix_size")) if "matrix_size" in case else [case]
-    members: list[tuple[Any, ...]] = []
+    members: list[str] = []
     for row in rows:
-        sizes = [
-            choices((row if isinstance(row, dict) else case).get(key, scalar("128", place)))
-            for key in "mnk"
-        ]
-        if len(members) + math.prod(map(len, sizes)) > _MOST_GROUP_MEMBERS:
-            raise InputError(place, f"a group has over {_MOST_GROUP_MEMBERS} members; use fewer")
-        members += product(*sizes)
-    named = ",".join(str(size) for member in members for size in member)
-    if not re.fullmatch(r"[-\d,]+", named):
-        raise InputError(place, "a group's M, N and K must be whole numbers; correct them")
-    case.update(zip("mnk", members[-1], strict=True))
-    case["grouped_gemm"] = scalar(named, place)
+        stated = case | row if isinstance(row, dict) else case
+        sizes = [choices(stated.get(key, scalar("128", place))) for key in "mnk"]
+        if len(members) + math.prod(map(len, sizes)) > MOST_MEMBERS:
+            raise InputError(place, f"a group has over {MOST_MEMBERS} members; use fewer")
+        lds = {key: stated[key] for key in LEADING_DIMENSIONS if key in stated}
+        padding = "".join(f"/{key}={ld}" for key, ld in lds.items() if str(ld).isdecimal())
+        for size in product(*sizes):
+            if not all(re.fullmatch(r"-?[0-9]+", str(each)) for each in size):
+                raise InputError(place, "a group's M, N and K must be whole numbers; correct them")
+            # A negative size is only there to be refused, and has nothing to multiply.
+            members.append("x".join(re.sub("-.*", "0", str(each)) for each in size) + padding)
+    for key in (*"mnk", *LEADING_DIMENSIONS):
+        case.pop(key, None)
+    case["grouped_gemm"] = scalar(" ".join(members), place)

@@ -23,7 +23,7 @@ COLUMNS = (
 # This maps a column's key to the hipblaslt-bench option that means the same.
 PROBLEM_COLUMNS = {column_key(name): name for name in COLUMNS[: COLUMNS.index("rotating_buffer")]}
 PROBLEM_COLUMNS |= {"swizzlea": "swizzleA", "swizzleb": "swizzleB"}
-_SWITCHES = ("grouped_gemm", "bias_vector")
+_SWITCHES = ("grouped_gemm", "bias_vector", "amaxD", "swizzleA", "swizzleB")
 _NEEDED = ("transA", "transB", "m", "n", "k", "a_type", "b_type", "c_type")
 _STAMPED = re.compile(r"\W{0,9}Git Version:", re.I)
 _IDENTIFYING_KEYS = {"transa", "ctype", "solutionindex"}

@@ -6,7 +6,7 @@ They are only YAML anchors, and leave the types, transposes and batch to a test.
 import re
 
 from sweep.core.errors import InputError, suggest
-from sweep.core.problem import stored_shapes
+from sweep.core.layout import stored_shapes
 from sweep.core.workload import Workload
 from sweep.readers.defaults import InputDefaults
 from sweep.readers.expansion import Expansions

@@ -16,7 +16,8 @@ from sweep.readers.rocm.gtest_yaml import Scalar, items
 _VALUES = """alpha beta alphai betai precision a_type b_type c_type d_type compute_type iters
     cold_iters math_mode composite_compute_type activation_type activation_arg1 activation_arg2
     bias_type bias_source bias_stride scaleA scaleB aux_type batch_mode compute_input_typeA
-    compute_input_typeB transA transB rotating flush_memory_size flush_batch_count grouped_gemm"""
+    compute_input_typeB transA transB rotating flush_memory_size flush_batch_count grouped_gemm
+    scaleABlockRowSize scaleABlockColSize scaleBBlockRowSize scaleBBlockColSize"""
 _SWITCHES = """any_stride outofplace bias_vector flush scaleAlpha_vector use_e gradient amaxD
     amaxScaleA amaxScaleB swizzleA swizzleB scaleC scaleD scaleE sparse_b alpha_vector_scaling"""
 _SWITCH_OPTIONS = frozenset(_SWITCHES.split())

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from sweep.core.dtypes import is_complex, is_fp8
+from sweep.core.dtypes import is_complex, is_fp8, is_sub_byte
 from sweep.core.errors import InputError, suggest
 from sweep.core.fields import LARGEST_STRIDE, TRANSPOSES
 from sweep.core.kernel_spaces import Recipe
 from sweep.core.units import MIB
 from sweep.core.workload import Hardware, ListedSpace, Timing, Workload
+from sweep.readers.block_scales import MX_SCALES
 from sweep.readers.fields import Fields
 from sweep.readers.tensile.geko_grid import grid_sizes
 from sweep.readers.tensile.size_groups import SizeGroup
@@ -162,14 +163,17 @@ class _Config:
         kind = type_fields(multiplied, stored, read_type(output), read_type(compute))
         kind["trans_a"] = self._choice("TRANSA", *TRANSPOSES)
         kind["trans_b"] = self._choice("TRANSB", *TRANSPOSES)
-        block = self.number("MX_BLOCK", 0, 0, 32)
+        block, mx = self.number("MX_BLOCK", 0, 0, 32), Fields()
         if block or self._switch("MX", default=False):
             scales = self._choice("MX_SCALE_TYPE", "E8", "F8", "E5M3") or "E8"
-            kind["extras"] += (f"mx_block={block or 32}", f"mx_scale={scales}")
+            if (block or 32, scales) == (32, "E8"):
+                mx = MX_SCALES
+            else:
+                kind["extras"] += (f"mx_block={block or 32}", f"mx_scale={scales}")
         if not self._switch("EPILOGUES", default=True):
-            return kind
+            return kind | mx
         epilogue = _epilogue(stored_type(stored[0]), kind["d_type"], read_type(compute))
-        return kind | epilogue | {"beta": 1}
+        return kind | epilogue | mx | {"beta": 1}
 
     def listed_sizes(self) -> list[Sizes] | None:
         found = []
@@ -212,7 +216,9 @@ def _epilogue(data: str, output: str, compute: str) -> Fields:
     """Returns the epilogue that GEKO times. Its kernels hold every activation, but apply none."""
     if is_complex(data) or data == output == "f64":
         return {}
-    bias_type: str | None = next(each for each in (data, output, "f32") if not is_fp8(each))
+    bias_type: str | None = next(
+        each for each in (data, output, "f32") if not (is_fp8(each) or is_sub_byte(each))
+    )
     if data == "i8":
         bias_type = "f32" if compute == "f32" else None
     scale = "scalar" if is_fp8(data) or is_fp8(output) else "none"

@@ -6,9 +6,11 @@ from typing import Any
 
 from sweep.core.dtypes import is_complex
 from sweep.core.errors import InputError, suggest
+from sweep.core.fields import BLOCKS, DERIVATIVES, MX
 from sweep.core.workload import Workload
 from sweep.readers.fields import Fields
 from sweep.readers.tensile.forks import plain_data
+from sweep.readers.tensile.size_groups import GROUPED
 from sweep.readers.tensile.type_names import read_pair, read_type, type_fields
 from sweep.readers.text.yaml_nodes import Node
 
@@ -17,20 +19,23 @@ _READ = """
     ComputeDataType F32XdlMathOp HighPrecisionAccumulate TransposeA TransposeB ComplexConjugateA
     ComplexConjugateB Batched StridedBatched UseBeta UseBias BiasDataTypeList BiasSrc UseScaleAB
     UseScaleCD UseScaleAlphaVec Sparse Activation ActivationType UseE DataTypeE
+    Gradient GroupedGemm OutputAmaxD SwizzleTensorA SwizzleTensorB MXBlockA MXBlockB DataTypeMXSA
+    DataTypeMXSB
 """
 # These shape Tensile's own kernels, or only qualify a feature that cannot run.
 _WITHOUT_EFFECT = """
     SilentHighPrecisionAccumulate ActivationHPA ActivationFuncCall ActivationComputeDataType
     ActivationNoGuard SupportUserArgs TileAwareSelection AllowNoFreeDims UseInitialStridesAB
     UseInitialStridesCD IndexAssignmentsA IndexAssignmentsB IndexAssignmentsLD NumIndicesC
-    NumIndicesLD DataTypeAmaxD DataTypeMXSA DataTypeMXSB
+    NumIndicesLD DataTypeAmaxD
 """
-_FLAGS = {"Gradient": "gradient", "GroupedGemm": "grouped_gemm", "OutputAmaxD": "amaxD"}
+_FLAGS = {"OutputAmaxD": "amax", "SwizzleTensorA": "swizzle_a", "SwizzleTensorB": "swizzle_b"}
+_E8M0 = ("e8", "e8m0")
 _CANNOT_RUN = """
-    MXBlockA MXBlockB SwizzleTensorA SwizzleTensorB StochasticRounding B2BGemm SetConstStrideA
-    SetConstStrideB SetConstStrideBias MirrorDimsA MirrorDimsB MirrorDimsMetadata ZeroPadA ZeroPadB
+    StochasticRounding B2BGemm SetConstStrideA SetConstStrideB SetConstStrideBias MirrorDimsA
+    MirrorDimsB MirrorDimsMetadata ZeroPadA ZeroPadB
 """
-_KEYS = (*_READ.split(), *_WITHOUT_EFFECT.split(), *_FLAGS, *_CANNOT_RUN.split())
+_KEYS = (*_READ.split(), *_WITHOUT_EFFECT.split(), *_CANNOT_RUN.split())
 _ACTIVATIONS = """
     none relu gelu abs clippedrelu leakyrelu sigmoid tanh exp dgelu drelu geluscaling
     silu swish clamp
@@ -94,9 +99,22 @@ class ProblemType:
         if (scale := self._nodes.get("UseScaleAB")) and not _is_off(scale):
             chosen = scale.value().choice(("Scalar", "Vector", "True", "1"))
             fields["scale_a"] = fields["scale_b"] = "vector" if chosen == "Vector" else "scalar"
-        if self._switch("UseE") and "gradient" in extras:
-            extras.append("use_e")  # E is then an input
-        elif self._switch("UseE"):
+        fields |= {name: self._switch(key) for key, name in _FLAGS.items()}
+        for name in "AB":
+            if (block := self._nodes.get(f"MXBlock{name}")) and not _is_off(block):
+                named = self._nodes.get(f"DataTypeMXS{name}")
+                depth, dtype = block.value().integer(), named.value().text if named else "E8"
+                if depth == BLOCKS[MX].depth and dtype.lower() in _E8M0:
+                    fields[f"scale_{name.lower()}"] = MX
+                else:
+                    extras.append("".join(f"MXBlock{name}={depth}x{dtype}".split()))
+        if self._switch("GroupedGemm"):
+            fields[GROUPED] = True
+            self._notes.add(
+                self._nodes["GroupedGemm"].place,
+                "each size is timed as a group of one; Tensile's client joins them in one group",
+            )
+        if self._switch("UseE"):
             named = self._nodes.get("DataTypeE")
             fields["e_type"] = read_type(named.value()) if named else fields["d_type"]
         fields["sparse"] = ("none", "a", "b")[self._code("Sparse", most=2)]
@@ -132,11 +150,7 @@ class ProblemType:
         return type_fields(multiplied, stored, output, accumulator)
 
     def _extras(self) -> list[str]:
-        extras = [name for key, name in _FLAGS.items() if self._switch(key)]
-        if "gradient" in extras and "BiasSrc" in self._nodes:
-            source = self._nodes["BiasSrc"].value().choice(("a", "b", "d"))
-            if source != "d":
-                extras.append(f"bias_source={source}")
+        extras = []
         for key, node in self._nodes.items():
             if key not in _KEYS:
                 self._notes.add(
@@ -164,11 +178,22 @@ class ProblemType:
                 if (direction if code == _ALONG_EITHER else code) == _ALONG_N
             ]
             epilogue = {"bias_type": bias_type, "activation": activation.replace("silu", "swish")}
-            extras = tuple(sorted([*self._fields["extras"], *along_n]))
-            kinds.append(
-                self._fields | epilogue | {"alpha_vector": bool(alpha_vector), "extras": extras}
-            )
+            extras = [*self._fields["extras"], *along_n]
+            kind = self._fields | epilogue | {"alpha_vector": bool(alpha_vector)}
+            if self._switch("Gradient"):
+                extras += self._add_gradient(kind)
+            kinds.append(kind | {"extras": tuple(sorted(extras))})
         return kinds
+
+    def _add_gradient(self, kind: Fields) -> list[str]:
+        """Makes the bias a gradient, and returns the extras for what has no such meaning."""
+        if kind["bias_type"]:
+            named = self._nodes.get("BiasSrc")
+            kind["bias_gradient"] = named.value().choice("abd") if named else "d"
+        if kind["activation"] == "none":
+            kind["e_type"] = None  # only a derivative reads it
+        is_known = kind["activation"] in ("none", *DERIVATIVES)
+        return [] if is_known else [f"the_gradient_of_{kind['activation']}"]
 
     def _bias_types(self, final: Mapping[str, Node]) -> list[str | None]:
         if listed := _items(final, "BiasTypeArgs"):

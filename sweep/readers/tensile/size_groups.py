@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from sweep.core.kernel_spaces import KernelSpace
-from sweep.core.problem import Problem, stored_shapes
+from sweep.core.layout import stored_shapes
+from sweep.core.members import Member
+from sweep.core.problem import Problem
 from sweep.core.values import Value
 from sweep.core.workload import Entry, Hardware, ListedSpace, Timing, WarmStart, Workload
 from sweep.readers.defaults import InputDefaults
@@ -20,6 +22,7 @@ from sweep.readers.text.yaml_nodes import Node
 from sweep.tensile.checkout import CLASSIC
 from sweep.tensile.generator import Generator
 
+GROUPED = "is_grouped"  # a key of a kind, beside the fields of its problems
 _SAMPLE_EXTENT = 4096
 
 
@@ -91,7 +94,7 @@ def add_groups(
         problems = dict.fromkeys(chain.from_iterable(added))
         if group.space:
             extents: Fields = dict.fromkeys("mnk", _SAMPLE_EXTENT)
-            sample = Problem.fill(**extents | group.kinds[0])
+            sample = _sized(group.kinds[0], extents)
             title = group.generator.title if group.generator else ""
             workload.spaces.append(
                 ListedSpace(
@@ -140,7 +143,7 @@ def _add(
             continue
         fitted = _drop_short_lds(size, group.kinds[0], sizes.place, workload)
         for position, kind in enumerate(group.kinds):
-            problem = Problem.fill(**kind | fitted)
+            problem = _sized(kind, fitted)
             if sizes.extras:
                 problem = replace(problem, extras=tuple(sorted(problem.extras + sizes.extras)))
             listed = 1 if position == 0 else 0  # the file lists the size once for all kinds
@@ -148,6 +151,13 @@ def _add(
             entry = Entry(problem, timing, sizes.calls, spaces, from_rocblas, group.warm_starts)
             workload.add_entry(entry, listed)
             yield problem
+
+
+def _sized(kind: Fields, size: Fields) -> Problem:
+    fields = kind | size
+    if fields.pop(GROUPED, False):
+        fields["members"] = (Member(**{key: size[key] for key in Member._fields if key in size}),)
+    return Problem.fill(**fields)
 
 
 def _drop_short_lds(size: dict[str, int], kind: Fields, place: str, workload: Workload) -> Fields:

@@ -1,13 +1,12 @@
-// Filling, the reference product and the comparison. Small floats are decoded bit by bit, so that
+// Filling, packing and the comparison. Small floats are decoded bit by bit, so that
 // one build serves every type and shares no conversion with the kernels that it judges.
 // The structs are mirrored in gpu_arithmetic.py. Every worker compiles this as it starts, so long
 // loops are kept from unrolling.
 
 enum { THREADS = 256 };
 enum { NAN_AT_TOP_EXPONENT, NAN_AT_ALL_ONES, NAN_AT_NEGATIVE_ZERO, NO_NAN };
-enum { NO_ACTIVATION, RELU, GELU, SWISH, SIGMOID, CLAMP };
 
-// A complex element has two parts, and the rest describes each. NO_NAN marks an integer.
+// A complex element has two parts, and the rest describes each. An integer has no exponent.
 struct Format {
   int parts, bytes, exponent_bits, mantissa_bits, bias, nan_rule;
 };
@@ -19,23 +18,9 @@ struct View {
   Format format;
 };
 
-// No values stand for a factor of 1, and a step of 0 for a scalar.
-struct Scale {
-  const float* values;
-  i64 step;
-};
-
-struct Number {
-  double real, imag;
-};
-
-// A view of no rows stands for an absent C or bias.
-struct Epilogue {
-  View c, bias;
-  Scale scale_a, scale_b, scale_c, scale_d, alpha_vector;
-  Number alpha, beta;
-  double clamp_low, clamp_high;
-  i64 activation;
+enum { COLUMNS, ROWS, SWIZZLED, PERMUTED };
+struct Packing {
+  i64 order, bits, ld, stride;
 };
 
 struct Findings {
@@ -67,6 +52,8 @@ DEVICE i64 nearest_integer(double value) {
   return i64(bits_from_double(value + shift) - bits_from_double(shift));
 }
 
+DEVICE bool is_integer(const Format& format) { return !format.exponent_bits; }
+
 // Here and in `store_bits` the offset counts parts.
 DEVICE u64 load_bits(const View& view, i64 offset) {
   switch (view.format.bytes) {
@@ -96,20 +83,28 @@ DEVICE bool is_finite(u64 bits, const Format& format) {
 
 // For finite values only.
 DEVICE double decode(u64 bits, const Format& format) {
-  if (format.nan_rule == NO_NAN) return format.bytes == 1 ? int((signed char)bits) : int(bits);
+  if (is_integer(format)) return format.bytes == 1 ? int((signed char)bits) : int(bits);
   if (format.bytes == 8) return double_from_bits(bits);
   u32 word = u32(bits), one = 1u << format.mantissa_bits, mantissa = word & (one - 1);
   int exponent = (word >> format.mantissa_bits) & ((1u << format.exponent_bits) - 1);
+  if (!format.mantissa_bits) return power_of_two(exponent - format.bias);  // a scale, never zero
   double value = double(exponent ? mantissa + one : mantissa) *
                  power_of_two((exponent ? exponent : 1) - format.bias - format.mantissa_bits);
   return word >> (format.exponent_bits + format.mantissa_bits) ? -value : value;
 }
 
-// Rounds a float toward zero, and makes subnormals zero. The value must be in the format's range.
+// Rounds a float toward zero, and makes subnormals zero. One of under eight bits has too few values
+// for that, and is rounded to the nearest. The value must be in the format's range.
 DEVICE u64 encode(double value, const Format& format) {
-  if (format.nan_rule == NO_NAN) return u64(nearest_integer(value));
+  if (is_integer(format)) return u64(nearest_integer(value));
   u64 bits = bits_from_double(value);
   i64 exponent = i64(bits >> 52 & 0x7ff) - 1023 + format.bias;
+  if (format.nan_rule == NO_NAN) {
+    exponent = exponent < 1 ? 1 : exponent;
+    i64 steps = nearest_integer(magnitude(value) * power_of_two(format.mantissa_bits + format.bias - exponent));
+    u64 sign = (bits >> 63) << (format.exponent_bits + format.mantissa_bits);
+    return sign | (((exponent - 1) << format.mantissa_bits) + steps);
+  }
   if (exponent <= 0) return 0;
   u64 sign_and_exponent = (bits >> 63) << format.exponent_bits | u64(exponent);
   return sign_and_exponent << format.mantissa_bits |
@@ -169,11 +164,36 @@ KERNEL(THREADS) prune(i64 blocks, View view) {
   }
 }
 
+// In the tiled orders K runs down the columns. docs/operations.md explains them.
+DEVICE i64 packed_offset(const Packing& form, i64 row, i64 col) {
+  if (form.order == COLUMNS) return col * form.ld + row;
+  if (form.order == ROWS) return row * form.ld + col;
+  if (form.order == SWIZZLED) {
+    i64 run = 128 / form.bits;
+    return col / 16 * 16 * form.ld + row / run * 16 * run + col % 16 * run + row % run;
+  }
+  i64 tile = col / 32 * (form.ld / 8) + row / 8;
+  return tile * 256 + row % 4 * 64 + col % 16 * 4 + row % 8 / 4 * 2 + col % 32 / 16;
+}
+
+// The target holds zeros. Neighbours share a word, and six bits may lie in two.
+KERNEL(THREADS) pack(i64 blocks, View view, Packing form, u64* words) {
+  FOR_EACH(index, view.rows * view.cols * view.batch) {
+    i64 row = index % view.rows, col = index / view.rows % view.cols;
+    i64 batch = index / view.rows / view.cols;
+    u64 code = load_bits(view, offset_of(view, batch, row, col));
+    if (form.bits == 1) code = decode(code, view.format) > 0;
+    i64 bit = (batch * form.stride + packed_offset(form, row, col)) * form.bits;
+    atomic_or(words + bit / 64, code << bit % 64);
+    if (bit % 64 + form.bits > 64) atomic_or(words + bit / 64 + 1, code >> (64 - bit % 64));
+  }
+}
+
 DEVICE u64 largest_integer(const Format& format) { return low_bits(8 * format.bytes - 1); }
 
 // A NaN, or the end of an integer's range that is further from the right value.
 DEVICE u64 poison_bits(const Format& format, u32 byte, const double* exact) {
-  if (format.nan_rule != NO_NAN) return repeated(byte, format.bytes);
+  if (!is_integer(format)) return repeated(byte, format.bytes);
   return largest_integer(format) + (*exact >= 0);
 }
 
@@ -190,7 +210,7 @@ KERNEL(THREADS) poison(i64 blocks, View view, const double* reference, u32 byte)
 KERNEL(THREADS) compare(i64 blocks, View view, const double* reference, double absolute,
                         double relative, u32 poison_byte, u32 guard_byte, Findings* findings) {
   const Format format = view.format;
-  bool integer = format.nan_rule == NO_NAN, strict = absolute == 0 && relative == 0;
+  bool integer = is_integer(format), strict = absolute == 0 && relative == 0;
   u64 unwritten = 0, not_finite = 0, inaccurate = 0, first_bad_inverted = 0;
   double worst = 0;
   FOR_EACH(index, view.rows * view.cols * view.batch) {
@@ -250,119 +270,4 @@ KERNEL(THREADS) checksum(i64 blocks, const u64* words, i64 count, u64* sum_per_t
   u64 sum = 0;
   FOR_EACH(index, count) sum += scramble(words[index] + u64(index));
   atomic_add(&sum_per_thread[thread_id()], sum);
-}
-
-// There is no maths library without headers. Good to about 1e-13 within the clamp.
-DEVICE double exponential(double x) {
-  x = x < -700 ? -700 : x > 700 ? 700 : x;
-  int halvings = int(x * 1.4426950408889634);
-  double rest = x - halvings * 0.6931471805599453, sum = 1;
-#pragma unroll 1
-  for (int term = 16; term > 0; --term) sum = 1 + sum * rest / term;
-  return sum * power_of_two(halvings);
-}
-
-DEVICE double activate(double x, const Epilogue& epilogue) {
-  i64 activation = epilogue.activation;
-  if (activation == NO_ACTIVATION) return x;
-  if (activation == RELU) return larger(x, 0);
-  if (activation == CLAMP) return clamp(x, epilogue.clamp_low, epilogue.clamp_high);
-  // GELU in the tanh form, which both vendors use, written as a sigmoid.
-  double argument = activation == GELU ? 1.5957691216057308 * (x + 0.044715 * x * x * x) : x;
-  return (activation == SIGMOID ? 1 : x) / (1 + exponential(-argument));
-}
-
-DEVICE double factor(const Scale& scale, i64 index) {
-  return scale.values ? scale.values[index * scale.step] : 1;
-}
-
-DEVICE double part_of_product(Number x, Number y, int part) {
-  return part ? x.real * y.imag + x.imag * y.real : x.real * y.real - x.imag * y.imag;
-}
-
-// One part of an element of D, from that element of op(A) op(B).
-DEVICE double finish(Number sum, const Epilogue& with, i64 batch, i64 row, i64 col, int part) {
-  Number c = {element(with.c, batch, row, col, 0), element(with.c, batch, row, col, 1)};
-  double scales = factor(with.alpha_vector, row) * factor(with.scale_a, row) * factor(with.scale_b, col);
-  double value = scales * part_of_product(with.alpha, sum, part) +
-                 factor(with.scale_c, 0) * part_of_product(with.beta, c, part) +
-                 element(with.bias, 0, row, 0, part);
-  return factor(with.scale_d, 0) * activate(value, with);
-}
-
-enum { TILE = 64, DEPTH = 16, SIDE = 16, PER_THREAD = TILE / SIDE };
-typedef double Tile[DEPTH][TILE + 1];
-
-// Copies TILE rows by DEPTH columns, with neighbouring threads reading neighbouring memory.
-template <int PARTS>
-DEVICE void stage(Tile* tiles, const View& view, bool conjugate, i64 batch, i64 row0, i64 col0) {
-#pragma unroll 1
-  for (int i = thread_id(); i < TILE * DEPTH; i += THREADS) {
-    int row = view.row_step == 1 ? i % TILE : i / DEPTH;
-    int col = view.row_step == 1 ? i / TILE : i % DEPTH;
-    for (int part = 0; part < PARTS; ++part) {
-      double value = element(view, batch, row0 + row, col0 + col, part);
-      tiles[part][col][row] = part && conjugate ? -value : value;
-    }
-  }
-}
-
-// `a` is M x K and `b_transposed` N x K. Each has a tile for each part.
-template <int PARTS>
-DEVICE void multiply(i64 blocks, const View& a, const View& b_transposed, bool conjugate_a,
-                     bool conjugate_b, const Epilogue& epilogue, double* result, Tile* a_tiles,
-                     Tile* b_tiles) {
-  i64 m = a.rows, n = b_transposed.rows;
-  i64 row_tiles = (m + TILE - 1) / TILE, col_tiles = (n + TILE - 1) / TILE;
-  int x = thread_id() % SIDE, y = thread_id() / SIDE;
-  for (i64 tile = block_id(); tile < row_tiles * col_tiles * a.batch; tile += blocks) {
-    i64 row0 = tile % row_tiles * TILE, col0 = tile / row_tiles % col_tiles * TILE;
-    i64 batch = tile / row_tiles / col_tiles;
-    double sums[PER_THREAD][PER_THREAD][PARTS] = {};
-    for (i64 k0 = 0; k0 < a.cols; k0 += DEPTH) {
-      stage<PARTS>(a_tiles, a, conjugate_a, batch, row0, k0);
-      stage<PARTS>(b_tiles, b_transposed, conjugate_b, batch, col0, k0);
-      barrier();
-#pragma unroll 2
-      for (int k = 0; k < DEPTH; ++k)
-#pragma unroll
-        for (int i = 0; i < PER_THREAD; ++i)
-#pragma unroll
-          for (int j = 0; j < PER_THREAD; ++j)
-#pragma unroll
-            for (int pair = 0; pair < PARTS * PARTS; ++pair) {
-              int p = pair / PARTS, q = pair % PARTS;
-              double left = a_tiles[p][k][x + i * SIDE], right = b_tiles[q][k][y + j * SIDE];
-              sums[i][j][p ^ q] += (p & q ? -left : left) * right;
-            }
-      barrier();
-    }
-    // The sums go through memory, so that the long epilogue is compiled once and not unrolled.
-#pragma unroll
-    for (int i = 0; i < PER_THREAD * PER_THREAD * PARTS; ++i) {
-      int part = i % PARTS, down = i / PARTS % PER_THREAD, across = i / PARTS / PER_THREAD;
-      i64 row = row0 + x + down * SIDE, col = col0 + y + across * SIDE;
-      if (row < m && col < n) result[((batch * n + col) * m + row) * PARTS + part] = sums[down][across][part];
-    }
-    for (i64 col = col0 + y; col < n && col < col0 + TILE; col += SIDE) {
-      for (i64 row = row0 + x; row < m && row < row0 + TILE; row += SIDE) {
-        double* parts = result + ((batch * n + col) * m + row) * PARTS;
-        Number sum = {parts[0], PARTS == 2 ? parts[PARTS - 1] : 0};
-#pragma unroll 1
-        for (int part = 0; part < PARTS; ++part) parts[part] = finish(sum, epilogue, batch, row, col, part);
-      }
-    }
-  }
-}
-
-KERNEL(THREADS) reference(i64 blocks, View a, View b_transposed, int conjugate_a, int conjugate_b,
-                          Epilogue epilogue, double* result) {
-  SHARED Tile a_tiles[1], b_tiles[1];
-  multiply<1>(blocks, a, b_transposed, conjugate_a, conjugate_b, epilogue, result, a_tiles, b_tiles);
-}
-
-KERNEL(THREADS) complex_reference(i64 blocks, View a, View b_transposed, int conjugate_a,
-                                  int conjugate_b, Epilogue epilogue, double* result) {
-  SHARED Tile a_tiles[2], b_tiles[2];
-  multiply<2>(blocks, a, b_transposed, conjugate_a, conjugate_b, epilogue, result, a_tiles, b_tiles);
 }

@@ -24,6 +24,7 @@ DEVICE void barrier() {
 }
 
 DEVICE void atomic_add(u64* target, u64 value) { __atomic_fetch_add(target, value, __ATOMIC_RELAXED); }
+DEVICE void atomic_or(u64* target, u64 value) { __atomic_fetch_or(target, value, __ATOMIC_RELAXED); }
 DEVICE void atomic_max(u64* target, u64 value) { __atomic_fetch_max(target, value, __ATOMIC_RELAXED); }
 
 // Atomics without a scope reach the whole system, so these bypass the GPU's caches.
@@ -49,6 +50,7 @@ DEVICE u32 thread_id() { return threadIdx.x; }
 DEVICE u32 block_id() { return blockIdx.x; }
 DEVICE void barrier() { __syncthreads(); }
 DEVICE void atomic_add(u64* target, u64 value) { atomicAdd(target, value); }
+DEVICE void atomic_or(u64* target, u64 value) { atomicOr(target, value); }
 DEVICE void atomic_max(u64* target, u64 value) { atomicMax(target, value); }
 DEVICE u32 load_from_host(u32* word) { return *(volatile u32*)word; }
 DEVICE void store_to_host(u32* word, u32 value) { *(volatile u32*)word = value; }

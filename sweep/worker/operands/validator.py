@@ -1,32 +1,33 @@
 """This module checks a solution's whole output, and that it wrote nowhere else."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
+from sweep.core.arithmetic import GUARD_BYTE, Mismatches, Tolerance
+from sweep.core.operands import Matrix, Operands
 from sweep.core.problem import Problem
 from sweep.core.units import count
-from sweep.runtimes.base import (
-    GUARD_BYTE,
-    Matrix,
-    Mismatches,
-    Operands,
-    Runtime,
-    Tolerance,
-    reference_layout,
-)
+from sweep.runtimes.base import Runtime
 from sweep.worker.operands.buffers import Buffers
-from sweep.worker.operands.extremes import rescaled
-from sweep.worker.operands.tolerance import tolerance
+
+# Messages use these words for an output's elements.
+_ELEMENTS = {
+    "d": "element",
+    "e": "auxiliary element",
+    "bias_gradient": "bias gradient",
+    "amax": "amax value",
+}
+_MOST_FAULTS_NAMED = 6  # every member of a group may have the same
 
 
 class _Output(NamedTuple):
-    """An _Output is D or E, with the address of its reference and its tolerance."""
+    """An _Output is a matrix that a launch writes, with the address of its reference."""
 
     matrix: Matrix
     reference: int
     tolerance: Tolerance
-    element: str  # the word for one of its elements, in messages
+    element: str  # the word for one of its elements
+    member: int | None  # of a group, counted from 0 with the empty ones
 
 
 class Validator:
@@ -36,32 +37,37 @@ class Validator:
         self._runtime, self._problem, self._buffers = runtime, problem, buffers
         self._arithmetic = runtime.arithmetic
         self._operands = buffers.operands(0)
-        d, e, address = self._operands.d, self._operands.e, buffers.reference.address
-        self._d, self._e = _Output(d, address, self._tolerance("d"), "element"), None
-        if e:
-            address += reference_layout(d.layout).span_bytes
-            self._e = _Output(e, address, self._tolerance("e"), "auxiliary element")
+        members = [number for number, each in enumerate(problem.members) if not each.is_empty]
+        self._outputs = [
+            _Output(
+                getattr(buffers.plain[position], name),
+                exact.address,
+                part.operation.tolerance(name, buffers.scale_factors),
+                _ELEMENTS[name],
+                members[position] if members else None,
+            )
+            for position, part in enumerate(problem.parts)
+            for name, exact in reversed(buffers.references[position].items())
+        ]
         self._compute_references()
         self._input_sum = self._arithmetic.checksum(buffers.first_inputs)
-        self._reference_sum = self._arithmetic.checksum(buffers.reference)
+        self._exact_sum = self._arithmetic.checksum(buffers.exact)
         self.worst_passing_error = 0.0  # as a share of the tolerance
 
-    def _tolerance(self, output: str) -> Tolerance:
-        usual = tolerance(self._problem, output)
-        return rescaled(usual, self._problem, output, self._buffers.scale_factors)
-
     def _compute_references(self) -> None:
-        self._arithmetic.reference(self._problem, self._operands, self._d.reference)
-        if self._e:
-            unscaled = self._operands._replace(scale_d=None)
-            linear = replace(self._problem, activation="none")
-            self._arithmetic.reference(linear, unscaled, self._e.reference)
+        buffers = self._buffers
+        for part, plain, exact in zip(
+            self._problem.parts, buffers.plain, buffers.references, strict=True
+        ):
+            addresses = {name: each.address for name, each in exact.items()}
+            part.operation.write_references(self._arithmetic, plain, addresses)
 
     def repair(self) -> None:
         """Undoes what unchecked solutions may have written, so the next is not blamed for it."""
-        if self._inputs_changed():
+        exact_changed = self._arithmetic.checksum(self._buffers.exact) != self._exact_sum
+        if exact_changed or self._inputs_changed():
             self._buffers.fill()
-        if self._arithmetic.checksum(self._buffers.reference) != self._reference_sum:
+        if exact_changed:
             self._compute_references()
         for span in self._buffers.guarded:
             self._runtime.set_bytes(span, GUARD_BYTE)
@@ -71,19 +77,21 @@ class Validator:
 
     def fault(self, launch: Callable[[Operands], None]) -> str:
         """Returns what is wrong with one launch's result, or "". Call `repair` before a series."""
-        outputs = [self._e, self._d] if self._e else [self._d]
+        outputs = self._outputs
         for output in outputs:
             self._arithmetic.poison(output.matrix, output.reference)
         launch(self._operands)
         faults, worst_error = [], 0.0
         for output in outputs:
             # Comparing turns an output into guard bytes, so strays are counted with the last.
-            guarded = self._buffers.guarded if output is self._d else ()
+            guarded = self._buffers.guarded if output is outputs[-1] else ()
             mismatches = self._arithmetic.compare(
                 output.matrix, output.reference, output.tolerance, guarded
             )
             faults += self._describe(mismatches, output)
             worst_error = max(worst_error, mismatches.worst_error)
+        if (unnamed := len(faults) - _MOST_FAULTS_NAMED) > 0:
+            faults[_MOST_FAULTS_NAMED:] = [f"{unnamed:,} more such faults"]
         if self._inputs_changed():
             faults.append("it wrote to its inputs")
         if faults:
@@ -93,7 +101,7 @@ class Validator:
         return "; ".join(faults)
 
     def _describe(self, mismatches: Mismatches, output: _Output) -> list[str]:
-        problem, faults = self._problem, []
+        layout, faults = output.matrix.layout, []
         if mismatches.unwritten:
             faults.append(f"{count(mismatches.unwritten, output.element)} not written")
         if mismatches.not_finite:
@@ -105,9 +113,10 @@ class Validator:
                 f"{mismatches.worst_error:.3g}{unit}"
             )
         if faults:
-            column, row = divmod(mismatches.first_bad, problem.m)
-            matrix, column = divmod(column, problem.n)
-            of_matrix = f" of matrix {matrix}" if problem.batch > 1 else ""
+            column, row = divmod(mismatches.first_bad, layout.rows)
+            matrix, column = divmod(column, layout.cols)
+            of_matrix = f" of matrix {matrix}" if layout.batch > 1 else ""
+            of_matrix += "" if output.member is None else f" of member {output.member}"
             faults[-1] += f" (first at row {row}, column {column}{of_matrix})"
         if mismatches.stray_bytes:
             faults.append(f"{count(mismatches.stray_bytes, 'byte')} written outside the output")

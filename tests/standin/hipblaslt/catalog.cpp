@@ -9,11 +9,24 @@ static const Solution SOLUTIONS[] = {
 #include "solutions.inc"
 };
 
+// The index has its top bit set, and the tile's side below that. It must divide M and N.
+static const Solution ROCROLLER[] = {
+    {INT32_MIN + 16, "", "", 128, 1, 150},
+    {INT32_MIN + 32, "", "", 128, 1, 90},
+    {INT32_MIN + 256, "", "", 128, 1, 50},
+};
+
+std::vector<const Solution*> rocroller_solutions() {
+  if (option("ARCH", "gfx942") != "gfx950") return {};
+  return {ROCROLLER, ROCROLLER + 1, ROCROLLER + 2};
+}
+
 // An architecture has kernels for its own fp8 alone.
 static std::string type_name(hipDataType type) {
   bool fnuz = option("ARCH", "gfx942") == "gfx942";
   if (type == (fnuz ? HIP_R_8F_E4M3_FNUZ : HIP_R_8F_E4M3)) return "f8";
   if (type == (fnuz ? HIP_R_8F_E5M2_FNUZ : HIP_R_8F_E5M2)) return "bf8";
+  if (type == HIP_R_4F_E2M1 && !fnuz) return "f4";
   if (type == HIP_R_16F) return "f16";
   if (type == HIP_R_16BF) return "bf16";
   if (type == HIP_R_8I) return "i8";
@@ -50,6 +63,9 @@ static const Built& built() {
 }
 
 const Solution* solution_at(int index) {
+  for (const Solution* solution : rocroller_solutions()) {
+    if (solution->index == index) return solution;
+  }
   if (built().is_chosen) {
     return size_t(index) < built().solutions.size() ? &built().solutions[index] : nullptr;
   }
@@ -69,6 +85,14 @@ std::vector<const Solution*> solutions_for_types(const Problem& problem) {
   return found;
 }
 
+// Only an operand whose K is contiguous can be swizzled, and each size of element has its order.
+static bool has_right_order(const Layout& layout, bool k_is_row) {
+  int order = layout.type == HIP_R_4F_E2M1 ? ORDER_COL16_4R32
+              : is_fp8(layout.type)        ? ORDER_COL16_4R16
+                                           : ORDER_COL16_4R8;
+  return layout.order == ORDER_COL || (k_is_row && layout.order == order);
+}
+
 // Stricter than hipBLASLt, which would read or write out of bounds.
 bool is_well_formed(const Problem& problem) {
   auto [descriptor, a, b, c, d] = problem;
@@ -77,9 +101,11 @@ bool is_well_formed(const Problem& problem) {
     if (each.batch_count < 1 || each.batch_count != d.batch_count) return false;
   }
   bool plain_a = descriptor.trans_a == HIPBLAS_OP_N, plain_b = descriptor.trans_b == HIPBLAS_OP_N;
+  int with_bias = EPILOGUE_BIAS | EPILOGUE_BGRAD | EPILOGUE_BGRADA | EPILOGUE_BGRADB;
   return (plain_a ? a.rows : a.cols) == d.rows && (plain_b ? b.cols : b.rows) == d.cols &&
          (plain_b ? b.rows : b.cols) == problem.k() && c.rows == d.rows && c.cols == d.cols &&
-         (descriptor.bias || !(descriptor.epilogue & EPILOGUE_BIAS)) &&
+         has_right_order(a, !plain_a) && has_right_order(b, plain_b) && !c.order && !d.order &&
+         (descriptor.bias || !(descriptor.epilogue & with_bias)) &&
          ((descriptor.e && descriptor.lde >= d.rows) || !(descriptor.epilogue & EPILOGUE_AUX)) &&
          (!descriptor.scale_a || !descriptor.scale_b ||
           descriptor.scale_a_mode == descriptor.scale_b_mode);
@@ -88,6 +114,7 @@ bool is_well_formed(const Problem& problem) {
 // Only fp8 kernels take scales. Those with vectors are a few, which the addresses and modes select.
 static bool takes_scales(const Solution& solution, const Problem& problem) {
   auto [descriptor, a, b, c, d] = problem;
+  if (a.type == HIP_R_4F_E2M1 || problem.is_mx()) return a.type == HIP_R_4F_E2M1 && problem.is_mx();
   bool vectors = (descriptor.scale_a && descriptor.scale_a_mode == SCALE_OUTER_VECTOR) ||
                  (descriptor.scale_b && descriptor.scale_b_mode == SCALE_OUTER_VECTOR);
   return (is_fp8(a.type) || !(descriptor.scale_a || descriptor.scale_b)) &&
@@ -103,6 +130,11 @@ size_t workspace_bytes(const Solution& solution, const Problem& problem, size_t 
 }
 
 bool fits(const Solution& solution, const Problem& problem, size_t max_workspace_bytes) {
+  if (int side = solution.index < 0 ? solution.index - INT32_MIN : 0) {
+    return problem.is_for_rocroller() && is_well_formed(problem) && problem.d.batch_count == 1 &&
+           problem.descriptor.epilogue == EPILOGUE_DEFAULT && problem.d.rows % side == 0 &&
+           problem.d.cols % side == 0 && problem.k() % solution.k_multiple == 0;
+  }
   hipDataType bias_type = problem.descriptor.bias_type;
   return solution.kind == kind_of(problem) && is_well_formed(problem) &&
          (bias_type == DATATYPE_INVALID || bias_type == HIP_R_32F || bias_type == problem.d.type) &&

@@ -66,6 +66,7 @@ hipblasStatus_t hipblasLtMatrixLayoutSetAttribute(Layout* layout, int attribute,
   if (!layout) return HIPBLAS_STATUS_NOT_INITIALIZED;
   if (attribute == 0) return assign(layout->batch_count, value, size_bytes);
   if (attribute == 1) return assign(layout->batch_stride, value, size_bytes);
+  if (attribute == 3) return assign(layout->order, value, size_bytes);
   return HIPBLAS_STATUS_INVALID_VALUE;
 }
 
@@ -102,6 +103,7 @@ hipblasStatus_t hipblasLtMatmulDescSetAttribute(Descriptor* descriptor, int attr
     case 11: return assign(descriptor->lde, value, size_bytes);
     case 12: return assign(descriptor->stride_e, value, size_bytes);
     case 13: return assign(descriptor->pointer_mode, value, size_bytes);
+    case 14: return assign(descriptor->amax, value, size_bytes);
     case 22: return assign(descriptor->e_type, value, size_bytes);
     case 31: return assign(descriptor->scale_a_mode, value, size_bytes);
     case 32: return assign(descriptor->scale_b_mode, value, size_bytes);

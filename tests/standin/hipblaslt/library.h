@@ -32,6 +32,9 @@ enum hipDataType {
   HIP_R_16BF = 14,
   HIP_R_8F_E4M3 = 28,
   HIP_R_8F_E5M2 = 29,
+  HIP_R_6F_E2M3 = 31,
+  HIP_R_6F_E3M2 = 32,
+  HIP_R_4F_E2M1 = 33,
   DATATYPE_INVALID = 255,
   HIP_R_8F_E4M3_FNUZ = 1000,
   HIP_R_8F_E5M2_FNUZ = 1001,
@@ -40,19 +43,25 @@ enum {
   EPILOGUE_DEFAULT = 1,
   EPILOGUE_RELU = 2,
   EPILOGUE_BIAS = 4,
+  EPILOGUE_DRELU = 8,
+  EPILOGUE_BGRAD = 16,
   EPILOGUE_GELU = 32,
+  EPILOGUE_DGELU = 64,
   EPILOGUE_AUX = 128,
+  EPILOGUE_BGRADA = 256,
+  EPILOGUE_BGRADB = 512,
   EPILOGUE_SIGMOID = 1024,
   EPILOGUE_SIGMOID_IN_7_2 = 262144,
   EPILOGUE_SWISH = 65536,
   EPILOGUE_CLAMP = 131072,
 };
-enum { SCALE_SCALAR = 0, SCALE_OUTER_VECTOR = 3 };
+enum { SCALE_SCALAR = 0, SCALE_MX = 2, SCALE_OUTER_VECTOR = 3, SCALE_MX_PERMUTED = 1001 };
+enum { ORDER_COL = 0, ORDER_COL16_4R32 = 99, ORDER_COL16_4R16 = 100, ORDER_COL16_4R8 = 101 };
 
 typedef struct {
   hipDataType type;
   int64_t rows, cols, ld, batch_stride;
-  int32_t batch_count;
+  int32_t batch_count, order;
 } hipblasLtMatrixLayoutOpaque_t;
 
 typedef struct {
@@ -65,6 +74,7 @@ typedef struct {
   void* e;
   int64_t lde, stride_e;
   float activation_arguments[2];
+  void* amax;
 } hipblasLtMatmulDescOpaque_t;
 
 // The library's own view of the 24 bytes, which differs from the public header's.
@@ -96,6 +106,13 @@ struct Problem {
   Layout a, b, c, d;
   int64_t k() const { return descriptor.trans_a == HIPBLAS_OP_N ? a.cols : a.rows; }
   bool is_complex() const { return a.type == HIP_C_32F || a.type == HIP_C_64F; }
+  bool is_mx() const {
+    return descriptor.scale_a && (descriptor.scale_a_mode == SCALE_MX || has_permuted_scales());
+  }
+  bool has_permuted_scales() const { return descriptor.scale_a_mode == SCALE_MX_PERMUTED; }
+  bool is_for_rocroller() const {
+    return is_mx() && !(has_permuted_scales() && a.type == HIP_R_4F_E2M1 && b.type == a.type);
+  }
   // Of the scales and, unless they are complex, of alpha and beta. The descriptor's is not used.
   hipDataType scale_type() const {
     if (descriptor.compute_type == COMPUTE_32I) return HIP_R_32I;
@@ -117,6 +134,7 @@ inline bool is_rocm_6() { return version() < 100000; }
 // catalog.cpp
 const Solution* solution_at(int index);
 std::vector<const Solution*> solutions_for_types(const Problem& problem);
+std::vector<const Solution*> rocroller_solutions();
 bool is_well_formed(const Problem& problem);
 bool fits(const Solution& solution, const Problem& problem, size_t max_workspace_bytes);
 size_t workspace_bytes(const Solution& solution, const Problem& problem, size_t limit_bytes);
@@ -131,6 +149,8 @@ struct Operands {
   const void *alpha_vector, *a, *b, *c;
   void* d;
 };
+Operands operands_of(const Problem& problem, const void* alpha, const void* a, const void* b,
+                     const void* beta, const void* c, void* d);
 Number load(const void* data, int64_t offset, hipDataType type);
 void multiply(const Problem& problem, const Operands& operands, int64_t depth);
 

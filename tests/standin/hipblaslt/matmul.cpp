@@ -29,7 +29,9 @@ static Work launch(const Solution& solution, const Problem& problem, const Opera
       if (!is_device_memory(workspace, size_bytes)) memory_fault(workspace);
       std::memset(workspace, 0x5a, size_bytes);
     }
-    if (writes) multiply(problem, operands, depth);
+    Problem as_read = problem;  // a prebuilt MX kernel reads permuted scales, whatever it is told
+    if (index >= 0 && problem.is_mx()) as_read.descriptor.scale_a_mode = SCALE_MX_PERMUTED;
+    if (writes) multiply(as_read, operands, depth);
     return cost_ns(solution, problem);
   };
 }
@@ -50,7 +52,7 @@ hipblasStatus_t hipblasLtMatmulAlgoGetHeuristic(void* handle, Descriptor* descri
   // There are no xf32 kernels, and here the library falls back on one of those for f32.
   bool falls_back = descriptor->compute_type == COMPUTE_TF32;
   if (falls_back) problem.descriptor.compute_type = COMPUTE_32F;
-  auto ranked = solutions_for_types(problem);
+  auto ranked = problem.is_for_rocroller() ? rocroller_solutions() : solutions_for_types(problem);
   for (int index : override_indexes({*descriptor, *a, *b, *c, *d})) {
     auto chosen = std::find(ranked.begin(), ranked.end(), solution_at(index));
     if (chosen == ranked.end() || !fits(**chosen, problem, *preference)) continue;
@@ -85,10 +87,7 @@ hipblasStatus_t hipblasLtMatmul(void* handle, Descriptor* descriptor, const void
   if (!solution) return HIPBLAS_STATUS_INTERNAL_ERROR;
   if (workspace_bytes(*solution, problem, workspace_size_bytes) > workspace_size_bytes)
     return HIPBLAS_STATUS_INVALID_VALUE;
-  hipDataType scalars = problem.is_complex() ? a_layout->type : problem.scale_type();
-  const void* alpha_vector = descriptor->pointer_mode ? alpha : nullptr;
-  Operands operands{
-      alpha_vector ? 1 : load(alpha, 0, scalars), load(beta, 0, scalars), alpha_vector, a, b, c, d};
+  Operands operands = operands_of(problem, alpha, a, b, beta, c, d);
   hipError_t error =
       enqueue(stream, launch(*solution, problem, operands, workspace, workspace_size_bytes));
   return error ? HIPBLAS_STATUS_INTERNAL_ERROR : HIPBLAS_STATUS_SUCCESS;

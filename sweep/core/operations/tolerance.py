@@ -4,12 +4,17 @@ Operands are uniform around zero, so a sum of K products has a known spread. Bou
 that spread, and not by the worst case, keeps the tolerance far below a single dropped product.
 """
 
-import math
+from __future__ import annotations
 
-from sweep.core.dtypes import is_complex, is_fp8, is_integer, limits
-from sweep.core.problem import Problem
-from sweep.runtimes.base import Tolerance
-from sweep.worker.operands.amplitudes import REACH, Amplitudes, amplitudes, largest_scale
+import math
+from typing import TYPE_CHECKING
+
+from sweep.core.arithmetic import Tolerance
+from sweep.core.dtypes import is_complex, is_fp8, is_integer, is_sub_byte, limits
+from sweep.core.operations.amplitudes import REACH, Amplitudes, amplitudes, largest_scale, rms
+
+if TYPE_CHECKING:
+    from sweep.core.problem import Problem
 
 # Mantissa bits that reach the multiplier under compute types which narrow their inputs.
 _MULTIPLIED_BITS = {"xf32": 10, "f32_f16": 10, "f32_bf16": 7}
@@ -53,18 +58,45 @@ def _error_of_sums(problem: Problem, accumulator: str) -> Tolerance:
         drift = roundoff * problem.k / 8
         relative += drift
         absolute += 2 * drift
-    if is_fp8(problem.a_type) and is_fp8(problem.b_type):
+    if all(is_fp8(each) or is_sub_byte(each) for each in problem.types[:2]):
         absolute += 24 * _FP8_SUM_ROUNDOFF
     return Tolerance(absolute, relative)
 
 
 def tolerance(problem: Problem, output: str = "d") -> Tolerance:
-    """Returns the tolerance for D, or for E, which comes before the activation and D's scale."""
-    sizes, dtype = amplitudes(problem), problem.layout(output).dtype
+    """Returns the tolerance of an output. All but D come before D's scale."""
+    dtype = problem.operation.outputs()[output].layout.dtype
+    if output == "bias_gradient":
+        return _of_bias_gradient(problem, dtype)
+    scale = largest_scale(problem, "scale_d") if output == "d" else 1
+    return _of_element(problem, dtype, output != "e", scale)
+
+
+def _of_bias_gradient(problem: Problem, dtype: str) -> Tolerance:
+    sizes, source = amplitudes(problem), problem.bias_gradient
+    if source == "d":
+        # A library may add up D's elements after it has rounded them.
+        terms, spread = problem.n, sizes.spread + sizes.addends
+        each = _of_element(problem, problem.d_type, is_activated=True, scale=1)
+    else:
+        terms, spread = problem.k, rms(problem.layout(source).dtype, getattr(sizes, source))
+        each = Tolerance(0, 0)
+    roundoff = float(limits(_accumulator(problem)).eps) / 2
+    error_per_term = each.absolute + (4 * each.relative + 8 * roundoff * math.sqrt(terms)) * spread
+    absolute = math.sqrt(terms) * error_per_term + float(limits(dtype).smallest_subnormal)
+    return Tolerance(absolute, float(limits(dtype).eps) + each.relative)
+
+
+def _accumulator(problem: Problem) -> str:
+    compute = problem.compute_type.removesuffix("_c")
+    return compute if compute in ("f16", "bf16", "f64") else "f32"
+
+
+def _of_element(problem: Problem, dtype: str, is_activated: bool, scale: float) -> Tolerance:
+    sizes = amplitudes(problem)
     if is_integer(dtype) and _sums_are_exact(problem) and _epilogue_is_exact(problem, sizes):
         return Tolerance(0, 0)
-    accumulator = problem.compute_type.removesuffix("_c")
-    accumulator = accumulator if accumulator in ("f16", "bf16", "f64") else "f32"
+    accumulator = _accumulator(problem)
     roundoff = float(limits(accumulator).eps) / 2
     # Each scale is one more product. In f32 at worst, since scales may first be multiplied.
     epilogue = 4 * roundoff + len(problem.scales) * max(roundoff, 2.0**-24)
@@ -75,11 +107,11 @@ def tolerance(problem: Problem, output: str = "d") -> Tolerance:
         sums = _error_of_sums(problem, accumulator)
         absolute += sums.absolute * sizes.spread
         relative += sums.relative
-    if output == "d":
-        if problem.activation in ("gelu", "swish", "sigmoid"):
-            # Kernels use a fast tanh or exponential, good to about ten bits.
-            relative += 2.0**-9
-            absolute += 2.0**-8
-        absolute *= largest_scale(problem, "scale_d")
+    # Kernels use a fast tanh or exponential, good to about ten bits.
+    if is_activated and problem.activation in ("gelu", "swish", "sigmoid"):
+        relative += 2.0**-9
+        absolute += 2.0**-8
+    elif problem.activation == "dgelu":  # the derivative's error is multiplied by the product
+        absolute += 2.0**-6 * (sizes.spread + sizes.addends)
     floor = roundoff if is_integer(dtype) else float(limits(dtype).smallest_subnormal)
-    return Tolerance(absolute + floor, relative)
+    return Tolerance(absolute * scale + floor, relative)

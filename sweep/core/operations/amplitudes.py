@@ -1,10 +1,14 @@
 """This module makes the random operands as large as the output's type safely allows."""
 
-import math
-from typing import NamedTuple
+from __future__ import annotations
 
-from sweep.core.dtypes import is_complex, is_integer, limits
-from sweep.core.problem import Problem
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+from sweep.core.dtypes import is_complex, is_integer, is_sub_byte, limits
+
+if TYPE_CHECKING:
+    from sweep.core.problem import Problem
 
 # Each is well away from 1 and from the others, so that a factor ignored or misplaced shows.
 SCALE_RANGES = {
@@ -16,6 +20,8 @@ SCALE_RANGES = {
 }
 # No sum lies this many spreads (standard deviations) from zero.
 REACH = 12
+# An activation's derivative goes through all its values within this.
+_E_AMPLITUDE = 2.0
 # An i8 saturates, and a few elements should, so that a kernel which wraps around is caught.
 _REACH_OF_I8 = 2
 # Integers cannot shrink below 1, so from there on they become mostly zeros.
@@ -32,38 +38,53 @@ class Amplitudes(NamedTuple):
     b: float
     c: float
     bias: float
+    e: float
     spread: float  # the standard deviation of the scaled product, at its largest scales
     addends: float  # the most that C and the bias add
 
 
 def largest_scale(problem: Problem, *names: str) -> float:
-    return math.prod(SCALE_RANGES[name][1] for name in problem.scales if name in names)
+    return math.prod(
+        problem.operation.scale_range(name)[1] for name in problem.scales if name in names
+    )
 
 
 def _amplitude(dtype: str, step: int) -> float:
+    if is_sub_byte(dtype):
+        # There are few values, and all are used where the output has room for that.
+        return max(float(limits(dtype).max) * 2.0**-step, float(limits(dtype).smallest_normal))
     if not is_integer(dtype):
         return 2.0**-step
     return _INTEGER_AMPLITUDES[min(step, len(_INTEGER_AMPLITUDES) - 1)]
 
 
-def _rms(dtype: str, amplitude: float) -> float:
+def rms(dtype: str, amplitude: float) -> float:
     if not is_integer(dtype):
         return amplitude / math.sqrt(3)
     return math.sqrt(1 - 0.5 / amplitude if amplitude <= 1.5 else amplitude**2 / 3 + 1 / 12)
 
 
-def amplitudes(problem: Problem) -> Amplitudes:
+def output_ceilings(problem: Problem) -> list[tuple[str, float]]:
+    """Returns each output's type, and the largest result before D's scale that it has room for."""
     largest_d = float(limits(problem.d_type).max) / largest_scale(problem, "scale_d")
     ceilings = [(problem.d_type, largest_d)]
     if problem.e_type:
         ceilings.append((problem.e_type, float(limits(problem.e_type).max)))
+    if problem.bias_type and problem.bias_gradient == "d":
+        largest_sum = float(limits(problem.bias_type).max)
+        ceilings.append((problem.bias_type, largest_sum / math.sqrt(problem.n)))
+    return ceilings
+
+
+def amplitudes(problem: Problem) -> Amplitudes:
+    ceilings = output_ceilings(problem)
     widest_spread = min(top / (_REACH_OF_I8 if dtype == "i8" else REACH) for dtype, top in ceilings)
     gain = math.hypot(problem.alpha, problem.alpha_imag)
     gain *= largest_scale(problem, "scale_a", "scale_b", "alpha_vector")
     gain *= math.sqrt(problem.k * (2 if is_complex(problem.a_type) else 1))
     for step in range(1000):
         a, b = _amplitude(problem.a_type, step), _amplitude(problem.b_type, step)
-        spread = gain * _rms(problem.a_type, a) * _rms(problem.b_type, b)
+        spread = gain * rms(problem.a_type, a) * rms(problem.b_type, b)
         if spread <= widest_spread:
             break
 
@@ -74,5 +95,6 @@ def amplitudes(problem: Problem) -> Amplitudes:
         return max(min(wanted, ceiling, float(limits(dtype).max)), 1 if is_integer(dtype) else 0)
 
     beta = (abs(problem.beta) + abs(problem.beta_imag)) * largest_scale(problem, "scale_c")
-    c, bias = addend(problem.c_type, beta), addend(problem.bias_type, 1) if problem.bias_type else 0
-    return Amplitudes(a, b, c, bias, spread, beta * c + bias)
+    added = problem.bias_type if problem.bias_gradient == "none" else None
+    c, bias = addend(problem.c_type, beta), addend(added, 1) if added else 0
+    return Amplitudes(a, b, c, bias, _E_AMPLITUDE, spread, beta * c + bias)
