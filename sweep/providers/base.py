@@ -183,6 +183,10 @@ class Provider(ABC):
         """Returns how these solutions want an input. It is called before `prepare`."""
         return None
 
+    def compiling_s(self, problem: Problem) -> float:
+        """Returns how long the library may itself compile while it lists a problem's solutions."""
+        return 0.0
+
     def grouped_call(self, problem: Problem) -> "GroupedCall":
         """Returns the library's one call for a whole group, which races beside the loops."""
         raise Unsupported("it has no grouped call")

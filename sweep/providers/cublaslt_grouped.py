@@ -21,6 +21,7 @@ from sweep.providers.lt import PREFERENCE_MAX_WORKSPACE_BYTES, Matmul
 from sweep.runtimes.base import Runtime
 
 _CREATE_LAYOUT = "cublasLtGroupedMatrixLayoutCreate"
+# The header of 13.11 gives these 32 bits, and the library takes only 64.
 _PREFERENCE_AVERAGES = {"k": 13, "m": 14, "n": 15}
 _MOST_SOLUTIONS = 64
 _ALIGNMENT_BYTES = 16  # the library cannot check sizes that are on the device
@@ -77,7 +78,7 @@ class GroupedMatmul(GroupedCall):
         }
         for size, attribute in _PREFERENCE_AVERAGES.items():
             total = sum(getattr(part, size) for part in self._parts)
-            values[attribute] = c_uint32(-(-total // len(self._parts)))
+            values[attribute] = c_uint64(-(-total // len(self._parts)))
         for attribute, value in values.items():
             arguments = attribute, addressof(value), ctypes.sizeof(value)
             check(library.cublasLtMatmulPreferenceSetAttribute(preference, *arguments))

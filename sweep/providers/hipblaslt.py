@@ -28,6 +28,7 @@ from sweep.providers.lt_rules import goes_to_rocroller, hipblaslt_rules
 from sweep.runtimes.base import Runtime
 
 _REFUSALS = {3: "invalid value", 7: "not supported", 8: "architecture mismatch"}
+_ROCROLLER_S = 1200.0  # a generous guess for its hundred kernels
 _FIRST_REQUEST = 4096  # above what the heuristic ranks
 # hip-python refuses plain integers for enums, so these wrap them.
 _CREATE_ARGUMENTS: dict[str, tuple[Any, ...]] = {
@@ -149,6 +150,9 @@ class HipblasLt(LtProvider, OverridableLibrary):
 
     def _broken_rules(self, problem: Problem) -> Iterator[str]:
         return hipblaslt_rules(problem, self.runtime.device.arch, self.has_scale_modes)
+
+    def compiling_s(self, problem: Problem) -> float:
+        return _ROCROLLER_S if goes_to_rocroller(problem) else 0.0
 
     def _ask_heuristic(
         self, matmul: Matmul, preference: int, wanted: int, results: bytearray

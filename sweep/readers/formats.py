@@ -195,7 +195,7 @@ FORMATS: tuple[Format, ...] = (
     *_CONFIG_FORMATS,
     Format(
         "gemm-sweep's YAML (`problems:` or `sizes:`)",
-        _has_key("problems|sizes|m|n|k"),
+        _has_key("problems|sizes|members|m|n|k"),
         lambda source, to: read_native(_yaml(source), to.defaults, to.workload, to.expansions),
     ),
     Format("", mentions_bench_sizes, _log),

@@ -81,4 +81,5 @@ class DeviceContext:
         allowance_s = _SET_UP_TIMEOUTS * self.settings.launch_timeout_s
         if any(each.generates_kernels or each.compiles_ahead for each in self.providers):
             allowance_s += DEADLINE_S  # a compiler that hangs must be the one that is ended
+        allowance_s += sum(each.compiling_s(problem) for each in self.providers)
         self.watchdog.expect(key, allowance_s + 4 * self.slowest_launch_s(problem), index=index)

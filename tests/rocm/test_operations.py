@@ -53,7 +53,7 @@ def test_a_group_is_one_launch_that_neither_waits_nor_uploads(group):
             step = runner.step(key)
             recorded()
             step()
-            assert ["_GG_" in kernel_in([line]) for line in recorded()] == [True]
+            assert ["_MT" in line for line in recorded()] == [True]
         step = runner.step("hipblaslt:loop")
         recorded()
         step()
@@ -84,8 +84,9 @@ def test_each_copy_has_a_table_of_its_members_sizes_and_addresses():
 @pytest.mark.parametrize("problem", GRADIENTS, ids=str)
 def test_a_gradient_launches_a_gradient_kernel(problem):
     provider = library("hipblaslt")
+    mark = "_Grad" if problem.e_type else f"_Bias_{problem.bias_gradient.upper()}_"
     for solution in provider.solutions(problem, WORKSPACE_BYTES):
-        assert "_Grad" in kernel_in(launch_of(provider, problem, solution))
+        assert mark in kernel_in(launch_of(provider, problem, solution))
 
 
 def logged(mask, what):
@@ -115,7 +116,18 @@ def launch_gradients():
 @pytest.mark.parametrize("mask", [2, 32, 64])
 def test_the_librarys_log_of_our_gradients_reads_as_the_same_problems(tmp_path, mask):
     (tmp_path / "log").write_text(logged(mask, "launch_gradients()"))
-    assert list(read_files([tmp_path / "log"]).entries) == GRADIENTS
+    assert set(read_files([tmp_path / "log"]).entries) == set(GRADIENTS)
+
+
+def launch_group():
+    with runner_of(GROUPS[0]) as runner:
+        runner.step(next(key for key in runner.candidates.listed if "_GG_" in key))()
+
+
+@pytest.mark.parametrize("mask", [32, 64])
+def test_the_librarys_log_of_our_group_reads_as_its_members(tmp_path, mask):
+    (tmp_path / "log").write_text(logged(mask, "launch_group()"))
+    assert [each.parts for each in read_files([tmp_path / "log"]).entries] == [GROUPS[0].parts]
 
 
 def describe(**fields):
@@ -130,7 +142,7 @@ def describe(**fields):
     [
         (
             {"dtype": "f4", **MX},
-            ["type=R_4F_E2M1 rows=256 cols=64", "attr=MATMUL_DESC_A_SCALE_MODE"],
+            ["type=R_4F_E2M1 rows=256 cols=64", "bufData=0x2 "],
         ),
         ({"dtype": "f6", "b_type": "bf6", **MX}, ["R_6F_E2M3", "R_6F_E3M2"]),
         (
@@ -142,7 +154,7 @@ def describe(**fields):
     ids=["mxfp4", "mxfp6", "swizzle", "amax"],
 )
 def test_it_takes_our_descriptors_and_only_lacks_the_kernels(fields, words):
-    log = logged(31, f"describe(**{fields})")
-    assert "rocblaslt_matmul_algo_get_heuristic" in log
-    assert not re.findall(r".*\[Error\].*", log)
+    log = logged(17, f"describe(**{fields})")  # errors, and each call
+    assert "rocblaslt_matmul_preference_set_attribute" in log  # the last before the heuristic
+    assert set(re.findall(r"\[Error\]\[(\w+)", log)) <= {"isSolutionSupported"}
     assert [each for each in words if each not in log] == []

@@ -1,9 +1,10 @@
-"""Folders that the real command of version 0.1 wrote: one finished, and one killed halfway."""
+"""Folders that version 0.1 wrote: finished, killed halfway, and with refusals."""
 
 import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from sweep import open_run
@@ -42,3 +43,23 @@ def test_another_load_is_refused(tmp_path):
     folder = shutil.copytree(RELEASED / "unfinished", tmp_path / "run")
     arguments = RELEASED / "workload.log", *OPTIONS, "-o", folder, "--load", "steady"
     assert 'load was "burst"' in sweep("run", *arguments, env=SCRIPT, status=2).stderr
+
+
+def test_problems_that_it_refused_open_as_they_were_and_resume_as_real_ones(tmp_path):
+    folder = shutil.copytree(RELEASED / "refused", tmp_path / "run")
+    before = {row["m"]: row for row in open_run(folder).winners.to_pylist()}
+    assert [before[m]["extras"] for m in (16, 24)] == ["scaleA=3 scaleB=3", "gradient use_e"]
+    manifest = json.loads((path := folder / "manifest.json").read_text())
+    manifest["devices"]["cpu"]["builds"]["numpy"] = np.__version__
+    path.write_text(json.dumps(manifest))
+
+    options = "--device", "cpu", "--workers", 1, "--rotating-mib", 0, "-o", folder
+    (other := tmp_path / "other.log").write_text(
+        (RELEASED / "refused.log").read_text().replace("-m 24", "-m 40")
+    )
+    assert "holds a different sweep" in sweep("run", other, *options, status=2).stderr
+    sweep("run", RELEASED / "refused.log", *options)
+    after = {row["m"]: row for row in open_run(folder).winners.to_pylist()}
+    assert after[8] == before[8] and all(row["validated"] for row in after.values())
+    found = after[16]["scale_a"], after[24]["activation"], after[32]["members"]
+    assert found == ("mx32", "dgelu", "32x4x8 32x5x8")

@@ -41,6 +41,9 @@ _COUNT = re.compile(r" *([1-9][0-9]{0,17}) *\}[^{]*")
 _SIZE = re.compile(
     r', *"?([MNK]|ld[a-e]|stride_[a-e]|batch_count|solution_index)"?: +(0|[1-9][0-9]{0,17})(?=[,}])'
 )
+# hipBLASLt logs a group as this key with no value, and then repeats the sizes for each member.
+_MEMBERS = re.compile(r"grouped_gemm: +(?=m: )((?:(?:[mnk]|ld[a-e]|stride_[a-e]): [0-9]+, *)+)")
+_MEMBER = re.compile(r"m: (\d+), *n: (\d+), *k: (\d+), *((?:ld.: \d+, *)*)")
 _KERNEL_NAME = re.compile(r", *(?:solution|kernel)_[nN]ame: [^,}]*")
 _PAIR = re.compile(r"""\s*["']?(\w+)["']?\s*:\s*["']?([^"':]*?)["']?\s*""")
 _EXPANDS = re.compile(r"\[|\d *\.\. *\d")
@@ -225,6 +228,7 @@ class ProfileRows:
     def _read(
         self, row: str, place: str, is_logged: bool, workload: Workload
     ) -> Iterator[tuple[_Template, dict[str, int]]]:
+        row = _MEMBERS.sub(_as_members, row) if "grouped_gemm" in row else row
         parts = _SIZE.split(f"{_KERNEL_NAME.sub('', row) if 'ame: ' in row else row}}}")
         numbers = dict(zip(map(str.lower, parts[1::3]), map(int, parts[2::3]), strict=True))
         rest = "".join(parts[::3])
@@ -250,6 +254,14 @@ class ProfileRows:
         source.places = [place]
         document = load(source)[0]
         return Expander(document), document.tables[0]
+
+
+def _as_members(logged: re.Match[str]) -> str:
+    members = (
+        "/".join([f"{m}x{n}x{k}", *lds.replace(": ", "=").replace(",", " ").split()])
+        for m, n, k, lds in _MEMBER.findall(logged[1])
+    )
+    return f"grouped_gemm: {' '.join(members)}, "
 
 
 def _tally(table: dict[str, list[int]], key: str, number: int, calls: int = 1) -> None:
