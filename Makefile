@@ -5,25 +5,29 @@ BIN := .venv/bin
 EXTRAS := $(if $(wildcard /dev/nvidiactl),[cuda])
 
 # The tests that start Ray, a compiler or a browser, or that repeat a simulation many times.
-SLOW := tests/test_*.py tests/cluster tests/compiler tests/kernels tests/providers tests/runtimes \
+NOT_QUICK := tests/test_*.py tests/cluster tests/compiler tests/kernels tests/providers tests/runtimes \
 	tests/schedule/test_{budget,compile_queue,scheduler}.py tests/search/test_strategies.py \
 	tests/app/test_{python,replay,verify}.py \
 	tests/export/test_{commands,round_trip,shared_keys,standin_deployment}.py \
 	tests/readers/test_{corpus,damage}.py tests/report/test_{browser,controls}.py \
 	tests/store/test_{damage,released,s3}.py \
-	tests/tensile/test_{builder,runs}.py tests/worker/test_final.py
+	tests/tensile/test_{builder,runs}.py tests/worker/test_{epilogues,final,operations}.py \
+	tests/core/test_packing.py
 
-.PHONY: demo test test-quick test-rocm test-tensile lint constraints
+.PHONY: demo test test-quick test-slow test-rocm test-tensile lint constraints
 
 demo: .venv/installed
 	rm -rf sweep-runs/demo
 	$(BIN)/sweep run configs/quickstart.yaml -o sweep-runs/demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 test-quick: .venv/installed-dev
-	$(BIN)/pytest -q -n 2 --dist worksteal $$(printf -- '--ignore=%s ' $(SLOW))
+	$(BIN)/pytest -q -n 2 --dist worksteal $$(printf -- '--ignore=%s ' $(NOT_QUICK))
 
 test-rocm: .venv/installed-dev
 	tests/rocm/setup.sh .rocm $(BIN)/python

@@ -102,6 +102,7 @@ def test_an_honest_launch_may_outlast_the_timeout_if_its_problem_is_large(tmp_pa
     assert [r["stage"] for r in rows(tmp_path, "results") if r["solution"] == "slow"] == ["screen"]
 
 
+@pytest.mark.slow
 def test_workers_killed_from_outside_blame_nothing(tmp_path):
     env = script(solutions=rivals_of(300, 50, step_us=1), wait_s=0.002)
     process = start_sweep(*command(tmp_path, 2, 3, 4, 5), env=env)
@@ -117,6 +118,7 @@ def test_workers_killed_from_outside_blame_nothing(tmp_path):
     assert_no_row_twice(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_device_that_keeps_failing_where_others_succeed_is_set_aside(tmp_path):
     env = script(
         solutions={"best": 50}, wait_s=0.002, odd_one_aborts=True, odd_one_file=f"{tmp_path}/odd"
@@ -128,6 +130,7 @@ def test_a_device_that_keeps_failing_where_others_succeed_is_set_aside(tmp_path)
     assert f"{name} is set aside: it keeps failing where others succeed" in done.stderr
 
 
+@pytest.mark.slow
 def test_with_every_device_gone_a_search_stops_and_resumes_later(tmp_path):
     lost, folder = tmp_path / "lost", tmp_path / "run"
     env = script(solutions=rivals_of(600, 50, step_us=1), wait_s=0.002, lost_file=str(lost))

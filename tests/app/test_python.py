@@ -42,6 +42,7 @@ print(run.complete, run.winners["batch"].to_pylist(), statuses)
 """
 
 
+@pytest.mark.slow
 def test_a_script_with_its_own_actors_module_and_provider_class_resumes_once_mended(tmp_path):
     (tmp_path / "actors.py").write_text("FIRST = 7\n")
     (tmp_path / "tune.py").write_text(SCRIPT)

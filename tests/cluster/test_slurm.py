@@ -20,6 +20,7 @@ exec python -m tests.cluster.node "${@:2}"
 """
 
 
+@pytest.mark.slow
 def test_the_script_joins_two_nodes_and_leaves_none_running(tmp_path):
     for name, script in ("srun", SRUN), ("ray", RAY):
         (tmp_path / name).write_text(script)

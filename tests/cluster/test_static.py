@@ -108,6 +108,7 @@ def test_a_wait_says_what_it_is_for(cluster):
     )
 
 
+@pytest.mark.slow
 def test_without_gpus_the_run_stops_and_resumes_on_a_new_node(cluster):
     options = *arguments(16, 32, 48), "--arch", "gfx950"
     cluster.close_gates(32)

@@ -145,6 +145,7 @@ def test_sequence_is_timed_as_filed_and_with_the_winners(run):
     assert last["reason"] in run.command.stderr
 
 
+@pytest.mark.slow
 def test_one_long_problem_is_shared_among_gpus_and_a_slower_one_changes_nothing(tmp_path):
     env = rocm_environment("gfx942", devices=2, slow_device=0, slow_factor=1.1, launch_wall_ms=18)
     done = sweep("run", "--size", "48x40x32", "--workers", 3, "-o", tmp_path, env=env)

@@ -142,7 +142,7 @@ def test_a_limited_search_neither_drowns_the_kernels_nor_compiles_the_rest(monke
     assert len(run.compiled) == len({key.partition("_")[0] for key in tried})
 
 
-@pytest.mark.parametrize("search", ["auto", "random"])
+@pytest.mark.parametrize("search", [pytest.param("auto", marks=pytest.mark.slow), "random"])
 def test_waiting_for_compilers_is_shared_out_of_the_budget(monkeypatch, search):
     settings = {"budget_s": 120, "search": search}
     run = Compiling(monkeypatch, OTHERS, kernels=2000, vendors=3000, settings=settings).run(gpus=1)

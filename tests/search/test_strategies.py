@@ -37,7 +37,10 @@ def test_a_search_is_seeded_capped_and_includes_the_default(monkeypatch, name):
     assert first == again != other
 
 
-@pytest.mark.parametrize(("provider", "trials", "seeds"), [(SmallBowl, 100, 10), (Bowl, 300, 3)])
+@pytest.mark.parametrize(
+    ("provider", "trials", "seeds"),
+    [pytest.param(SmallBowl, 100, 10, marks=pytest.mark.slow), (Bowl, 300, 3)],
+)
 def test_adaptive_searches_beat_random(monkeypatch, provider, trials, seeds):
     def excess_us(name):
         runs = (

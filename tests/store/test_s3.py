@@ -59,6 +59,7 @@ def table(files, name):
         return parquet.read_table(source).to_pylist()
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_and_a_second_driver_is_refused(uri, tmp_path):
     """The embedded Ray also runs as under Slurm, which has granted the last of four GPUs."""
     gate = tmp_path / "gates/16"  # holds the smaller problem back, so that the run is half done

@@ -138,7 +138,8 @@ def fault_of(provider, target, problem, kernel, judge=None):
 
     def launch_and_wait(operands):
         with ExitStack() as cleanup:
-            inputs = {x: _alone(judge, getattr(operands, x), cleanup) for x in footprint.inputs}
+            names = problem.operation.inputs()
+            inputs = {name: _alone(judge, getattr(operands, name), cleanup) for name in names}
             launch(operands._replace(**inputs))
             provider.runtime.synchronize()
 
