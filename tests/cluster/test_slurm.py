@@ -1,5 +1,7 @@
 """cluster/slurm.sh. Scripts imitate `srun` and the workers' `ray start`."""
 
+import pytest
+
 from tests.cluster.sandbox import open_sandbox
 from tests.cluster.sweeps import SMI, arguments, assert_right_winners, buses, devices
 from tests.standin import rocm_environment
