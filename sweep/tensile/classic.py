@@ -7,7 +7,11 @@ from typing import ClassVar
 from sweep.tensile.generator import SCHEDULES, GenerateOptions, Generator
 
 # The plain "aquavanjaram" means gfx940 here.
-_SCHEDULES = SCHEDULES | {"gfx940": "aquavanjaram", "gfx942": "aquavanjaram942"}
+_SCHEDULES = SCHEDULES | {
+    "gfx940": "aquavanjaram",
+    "gfx941": "aquavanjaram941",
+    "gfx942": "aquavanjaram942",
+}
 
 
 class Classic(Generator):

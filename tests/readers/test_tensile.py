@@ -99,6 +99,7 @@ def test_tensiles_defaults(read):
         ("DataType: s, UseE: true, Gradient: true", {}),
         ("DataType: s, Activation: true, ActivationType: silu", {"activation": "swish"}),
         ("DataType: s, MXBlockA: 32, MXBlockB: 0", {"scale_a": "mx32"}),
+        ("DataType: s, Fp32toFp8SWClip: true", {}),  # which all of rocBLAS's logic has
         ("DataType: s, MXBlockA: 16", {"extras": ("MXBlockA=16xE8",)}),
         ("DataType: s, Novel: a b, Unused: false", {"extras": ("Novel=ab",)}),
     ],

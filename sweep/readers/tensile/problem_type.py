@@ -27,7 +27,7 @@ _WITHOUT_EFFECT = """
     SilentHighPrecisionAccumulate ActivationHPA ActivationFuncCall ActivationComputeDataType
     ActivationNoGuard SupportUserArgs TileAwareSelection AllowNoFreeDims UseInitialStridesAB
     UseInitialStridesCD IndexAssignmentsA IndexAssignmentsB IndexAssignmentsLD NumIndicesC
-    NumIndicesLD DataTypeAmaxD
+    NumIndicesLD DataTypeAmaxD Fp32toFp8SWClip
 """
 _FLAGS = {"OutputAmaxD": "amax", "SwizzleTensorA": "swizzle_a", "SwizzleTensorB": "swizzle_b"}
 _E8M0 = ("e8", "e8m0")
