@@ -51,7 +51,7 @@ class Search:
         settings: Settings,
         transfer: TransferHistory,
     ) -> None:
-        self.name, self.space = name, space
+        self.name, self.space, self._built = name, space, transfer.built
         self._strategy = _STRATEGIES[name](problem, space, settings.seed, transfer)
         self._adaptive = self._strategy if isinstance(self._strategy, Adaptive) else None
         caps = settings.max_trials, None if name == "exhaustive" else space.most_trials
@@ -103,7 +103,7 @@ class Search:
     def observe(self, trials: Iterable[Trial]) -> None:
         for trial in trials:
             if trial.key not in self._proposed:  # from before a resume
-                self._proposed.add(trial.key)
+                self._propose([trial.key], 1)
                 self._due = max(self._due - 1, 0)
             if trial.key not in self.speeds or trial.status != "ok":
                 self.speeds[trial.key] = speed_of(trial)
@@ -125,6 +125,8 @@ class Search:
         for key in islice(untried, most):
             self._proposed.add(key)
             keys.append(key)
+        if self.space.shares_code:
+            self._built.update(map(self.space.code_of, keys))
         return keys
 
     def _take(self, count: int) -> list[str]:

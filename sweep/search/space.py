@@ -2,7 +2,7 @@
 
 import random
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -40,6 +40,7 @@ class Space:
     grid_requests: Mapping[str, GridRequests] = field(default_factory=dict)  # by provider
     open_ended: bool = False  # nobody chose these kernels, so compiling them all is not the aim
     most_trials: int | None = None  # unless an exhaustive search is asked for
+    shares_code: bool = False  # code has to be compiled, and then serves other problems too
     has_forks: bool = False  # for Tensile, which takes seconds to start on each batch
     least_batch: int = 1
     urgent: tuple[str, ...] = ()  # tried before any other, whatever the strategy
@@ -54,6 +55,10 @@ class Space:
             return self.requests.get(key)
         hook, problem = self.grid_requests[provider]
         return hook.request(problem, Solution(name, params=self.params_of(key)), name)
+
+    def code_of(self, key: str) -> Hashable:
+        """Returns what two solutions have in common if they run the same compiled code."""
+        return self.requests.get(key, key)
 
     def without_compiling(self) -> "Space":
         """Returns the part whose solutions can run at once."""

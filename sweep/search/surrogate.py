@@ -28,6 +28,8 @@ _BATCHES_RANKED = 8
 _FIRST_FITS = 5  # later rankings take one step each, from where the last one ended
 # How many standard deviations count in a solution's favour, at a search's start and at its end.
 _FIRST_OPTIMISM, _LAST_OPTIMISM = 3.0, 1.25
+# A solution that has to be compiled must promise this much more, in the log of its speed.
+_UNBUILT_HANDICAP = 0.1
 _NEAR_DOUBLINGS = 4  # the correlation between problems falls by 1/e over this distance
 _SLOWEST = 0.25  # of the best speed; anything slower, or failed, is just as uninteresting
 # Recorded tables do not say how many compute units their device had, so each count is scored.
@@ -145,6 +147,9 @@ class Surrogate(Adaptive):
         posterior = self._fitted(pool, condensed(tried, _MOST_OWN_ROWS), fits, generator)
         asked = pool.points.at(slice(len(pool.keys)))
         means = asked.effects @ USUAL_EFFECTS + posterior.means(asked)
+        if self.space.shares_code:
+            built, code_of = self._transfer.built, self.space.code_of
+            means -= _UNBUILT_HANDICAP * np.array([code_of(key) not in built for key in pool.keys])
         # Deviations cost too much to work out for all.
         leaders = untried[np.argsort(-means[untried], kind="stable")[:_SHORTLIST]]
         short = np.array(list(dict.fromkeys([*leaders.tolist(), *untried[:_SAMPLE].tolist()])))

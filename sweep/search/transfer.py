@@ -61,6 +61,7 @@ class TransferHistory:
 
     def __init__(self, compute_units: int = 0) -> None:
         self.compute_units, self.encoder = compute_units, Encoder()
+        self.built: set[Hashable] = set()  # by `Space.code_of`, what some search has asked for
         self._places: dict[Problem, int] = {}  # the oldest first
         self._priors: dict[int, PriorResult] = {}  # by place, as are the arrays
         self._sizes, self._kinds = np.zeros((4, _MOST_PRIORS)), np.zeros(_MOST_PRIORS, int)

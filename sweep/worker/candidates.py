@@ -294,6 +294,7 @@ class CandidateSet:
                 if (hook := provider.grid_hook(grid))
             },
             open_ended=not self._spaces and any(p.generates_kernels for p in self._compiling()),
+            shares_code=any(each.shares_code_between_sizes for each in self._offering()),
             has_forks=any(each.stock and each.generates_kernels for each in self._offering()),
             most_trials=_MOST_FALLBACK_TRIALS if self._kernels_are_fallback else None,
         )

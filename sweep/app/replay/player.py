@@ -106,11 +106,14 @@ def replay_context(recording: Recording, settings: Settings) -> DeviceContext:
         for problem, cells in recording.cells.items()
         for key in cells
     }
+    # Compiling is most of a Triton search's cost, and the replay chooses as that search would.
+    is_triton = any("num_warps" in next(iter(cells)) for cells in recording.cells.values() if cells)
     providers = []
     for name in sorted({name for name, _ in offers}):
         # A dense vendor's solutions of a sparse problem were timed for comparison only.
         kind = kind_of(name)
         is_sparse = (name, False) not in offers and (kind.is_sparse or not kind.is_library)
-        recorded = type(name, (_Recorded, kind), {"name": name, "is_sparse": is_sparse})
+        members = {"name": name, "is_sparse": is_sparse, "shares_code_between_sizes": is_triton}
+        recorded = type(name, (_Recorded, kind), members)
         providers.append(recorded(player, recording, settings.seed))
     return DeviceContext(player, providers, settings)
