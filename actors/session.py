@@ -109,6 +109,8 @@ def run_sweep(
         cleanup.callback(compilers.close)
         named = [kind_of(name) for name in setup.settings.providers]
         generates = any(kind.generates_kernels for kind in named) if named else has_spaces
+        generates |= any(kind.records_launches for kind in named) or bool(setup.settings.kernels)
+        generates |= any(kind_of(name).is_servers for name in setup.optional) and not named
         if (generates or setup.checkout) and setup.runtime != "cpu":
             compilers.start_early()
         scaler.review()  # asks for the workers, which start while the rest is set up

@@ -15,10 +15,13 @@ from sweep.providers.grid import Grid
 
 if TYPE_CHECKING:
     from sweep.app.run import run
+    from sweep.jit.source import Source
+    from sweep.jit.user_function import kernel
     from sweep.store.run import Run, open_run
 
-# Every worker imports this package as it starts, and needs none of these.
+# Every worker imports this package as it starts, and seldom needs these.
 _ON_DEMAND = {"run": "sweep.app.run", "Run": "sweep.store.run", "open_run": "sweep.store.run"}
+_ON_DEMAND |= {"kernel": "sweep.jit.user_function", "Source": "sweep.jit.source"}
 
 __all__ = [
     "Grid",
@@ -27,9 +30,11 @@ __all__ = [
     "Provider",
     "Run",
     "Solution",
+    "Source",
     "SweepError",
     "Unsupported",
     "__version__",
+    "kernel",
     "open_run",
     "run",
 ]

@@ -2,14 +2,16 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sweep.app.compile_triton import programs_to_compile, wanted_configs
 from sweep.compiler.code import CompiledCode, CompileFailed, CompileRequest
 from sweep.compiler.compiler import usable_cores
+from sweep.compiler.toolchains import PYTHON_CALL, Toolchain
 from sweep.compiler.totals import CompileTotals
 from sweep.core.errors import InputError, SweepError, Unsupported
 from sweep.core.options import Settings
@@ -24,6 +26,8 @@ from sweep.kernels.launch import plan_launch
 from sweep.kernels.offline import compile_all, working_toolchain
 from sweep.kernels.space_summary import kernels_for
 from sweep.kernels.targets import Target, target_for
+from sweep.providers import KERNEL
+from sweep.providers.loading import check_provider_names
 from sweep.report.progress import Progress
 
 INDEX = "index.json"
@@ -90,39 +94,82 @@ def _record(wanted: _Wanted, compiled: CompiledCode, target: Target, suffix: str
     }
 
 
-def compile_workload(
-    workload: Workload, arch: str | None, settings: Settings, output: Path, progress: Progress
-) -> tuple[list[str], bool]:
-    """Returns lines for the user, and whether everything compiled."""
-    target = _target(workload, arch)
+class _Plan(NamedTuple):
+    """A _Plan holds what is to be compiled. `entries` gives a result's records, and their code."""
+
+    toolchain: Toolchain
+    compiler: str
+    requests: Collection[CompileRequest]
+    entries: Callable[[CompileRequest, CompiledCode], Iterable[tuple[dict[str, Any], bytes]]]
+
+
+def _plan_generated(
+    workload: Workload, target: Target, settings: Settings, progress: Progress
+) -> _Plan | None:
     if not (chosen := list(_chosen(workload, target, settings, progress))):
-        raise SweepError(f"no kernel for {target.arch} is left; `sweep plan` tells more")
+        return None
     toolchain = working_toolchain(target.arch)
     by_source: dict[CompileRequest, dict[Kernel, _Wanted]] = defaultdict(dict)
     for kernel, problem in chosen:
         sharing = by_source[request_for(kernel, problem, target, toolchain)]
         sharing.setdefault(kernel, _Wanted(kernel, [])).problems.append(problem)
+    return _Plan(
+        toolchain,
+        toolchain.identity,
+        by_source,
+        lambda request, compiled: (
+            (_record(wanted, compiled, target, toolchain.suffix), compiled.code)
+            for wanted in by_source[request].values()
+        ),
+    )
+
+
+def _plan_triton(
+    workload: Workload, target: Target, settings: Settings, progress: Progress
+) -> _Plan | None:
+    programs = programs_to_compile(settings, target)
+    compiler = "; ".join(f"{name} {each.identity()}" for name, each in programs.items())
+    if not (wanted := wanted_configs(programs, workload, target, settings, progress)):
+        return None
+    return _Plan(
+        Toolchain(PYTHON_CALL, "", target.arch, ()),
+        compiler,
+        wanted,
+        lambda request, compiled: wanted[request].entries(compiled, target),
+    )
+
+
+def compile_workload(
+    workload: Workload, arch: str | None, settings: Settings, output: Path, progress: Progress
+) -> tuple[list[str], bool]:
+    """Returns lines for the user, and whether everything compiled."""
+    target = _target(workload, arch)
+    check_provider_names(settings.providers, None)
+    is_triton = settings.kernels or set(settings.providers) - {KERNEL}
+    make_plan = _plan_triton if is_triton else _plan_generated
+    if not (plan := make_plan(workload, target, settings, progress)):
+        raise SweepError(f"no kernel for {target.arch} is left; `sweep plan` tells more")
 
     records, totals = list[dict[str, Any]](), CompileTotals(cores=usable_cores())
     totals.note_activity(True)
-    with closing(compile_all(toolchain, by_source, totals.cores)) as codes:
+    with closing(compile_all(plan.toolchain, plan.requests, totals.cores)) as codes:
         for request, compiled in codes:
             totals.add(compiled)
-            for wanted in by_source[request].values():
-                records.append(record := _record(wanted, compiled, target, toolchain.suffix))
+            for record, code in plan.entries(request, compiled):
+                records.append(record)
                 if record["file"]:
-                    write_file(output / record["file"], compiled.code)
+                    write_file(output / record["file"], code)
                 else:
                     progress.notice(f"{record['name']}: {compiled.failure}")
-            progress.count_compiled(totals.sources, len(by_source) - totals.sources)
+            progress.count_compiled(totals.sources, len(plan.requests) - totals.sources)
     totals.note_activity(False)
 
     records.sort(key=lambda record: (record["name"], record["problems"]))
-    about = {"arch": target.arch, "compiler": toolchain.identity, "compiling": asdict(totals)}
+    about = {"arch": target.arch, "compiler": plan.compiler, "compiling": asdict(totals)}
     write_file(output / INDEX, json_bytes(about | {"kernels": records}))
     outcomes = Counter(record["status"] for record in records)
     lines = [
-        f"{count(len(records), 'kernel')} for {target.arch} by {toolchain.identity}: "
+        f"{count(len(records), 'kernel')} for {target.arch} by {plan.compiler}: "
         f"{outcomes['ok']:,} fit to run, {outcomes['unsupported']:,} that spill or overflow LDS, "
         f"{outcomes['compile_failed']:,} failed",
         str(totals),

@@ -24,6 +24,7 @@ from sweep.providers import HIPBLASLT, built_in_providers, is_optional, kind_of
 from sweep.providers.loading import UserCode, check_provider_names
 from sweep.report.console import say
 from sweep.runtimes.discovery import GPU_RUNTIMES, VISIBILITY_VARIABLES, count_gpus, has_hardware
+from sweep.servers.layers import BLOCK_FP8, layer
 from sweep.tensile.build import Fork
 from sweep.tensile.builder import Builder
 from sweep.tensile.discovery import open_checkout
@@ -32,7 +33,7 @@ from sweep.tensile.yaml_data import dump_yaml
 from sweep.worker.pinning import visibility, visible_devices
 from sweep.worker.supervisor import LOST_AT_START, Supervisor
 
-_PACKAGES = ("ray", "hip-python", "cuda-bindings", "numpy", "ml_dtypes", "pyarrow")
+_PACKAGES = ("ray", "hip-python", "cuda-bindings", "numpy", "ml_dtypes", "pyarrow", "triton")
 _VARIABLES = (
     *("ROCM_PATH", "ROCM_HOME", "HSA_OVERRIDE_GFX_VERSION", "HIPBLASLT_TENSILE_LIBPATH"),
     *("ROCBLAS_TENSILE_LIBPATH", "LD_LIBRARY_PATH"),
@@ -40,6 +41,7 @@ _VARIABLES = (
 # The f32 problem is for a provider that has no f16.
 _CHECKS = [Problem.create(128, 96, 64, dtype) for dtype in ("f16", "f32")]
 _TENSILE_ARCHS = "gfx942", "gfx90a"
+_SERVER_CHECKS = [layer(256, 16, 256, BLOCK_FP8, c_type="f16", d_type="f16")]
 _SPARSE_CHECKS = [Problem.create(128, 96, 64, "f16", sparse="a")]
 
 
@@ -60,7 +62,7 @@ def examine(console: Console, providers: tuple[str, ...]) -> bool:
             say(console, f"{name}={os.environ[name]}")
 
     healthy = True
-    own = tuple(name for name in providers if ":" in name)
+    own = tuple(name for name in providers if ":" in name or kind_of(name).records_launches)
     for runtime in (*GPU_RUNTIMES, "cpu"):
         console.print()
         try:
@@ -74,7 +76,8 @@ def examine(console: Console, providers: tuple[str, ...]) -> bool:
                 say(console, f"{runtime}: no such GPU on this machine. {hint}")
             continue
         say(console, f"{runtime}: {count(len(devices), 'device')}", "bold")
-        healthy &= _check_providers(console, runtime, devices, (*built_in_providers(runtime), *own))
+        usual = [name for name in built_in_providers(runtime) if not kind_of(name).records_launches]
+        healthy &= _check_providers(console, runtime, devices, (*usual, *own))
         own = ()  # they are checked on the device that a run would choose
     return healthy
 
@@ -122,7 +125,8 @@ def _check_providers(
 def _check_device(console: Console, supervisor: Supervisor, label: str, provider: str) -> bool:
     state = supervisor.ready()
     if not isinstance(state, Ready):
-        if is_optional(provider) and not state.reason.startswith(LOST_AT_START):
+        is_named = kind_of(provider).records_launches
+        if is_optional(provider) and not (is_named or state.reason.startswith(LOST_AT_START)):
             users = "2:4 sparse problems" if kind_of(provider).is_sparse else "rocBLAS's files"
             say(console, f"{label} {provider} is absent, and only {users} need it: {state.reason}")
             return True
@@ -145,7 +149,8 @@ def _check_device(console: Console, supervisor: Supervisor, label: str, provider
     except Unsupported as refusal:
         say(console, f"     {provider}: not for this GPU, since {refusal}")
         return True
-    for problem in _SPARSE_CHECKS if kind_of(provider).is_sparse else _CHECKS:
+    checks = _SERVER_CHECKS if kind_of(provider).is_servers else _CHECKS
+    for problem in _SPARSE_CHECKS if kind_of(provider).is_sparse else checks:
         reply = supervisor.perform(RetryFault(Entry(problem, Timing(rotating_bytes=0))), "")
         if not isinstance(reply, SetUpRefused):
             break

@@ -8,7 +8,7 @@ from sweep.core.errors import InputError, SweepError, Unsupported, describe
 from sweep.core.options import RunOptions
 from sweep.core.problem import Problem
 from sweep.core.workload import Timing, Workload
-from sweep.providers import built_in_providers, grid
+from sweep.providers import built_in_providers, grid, kind_of
 from sweep.providers.loading import UserCode, check_provider_names, load_providers
 from sweep.readers import read_files
 from sweep.readers.defaults import InputDefaults
@@ -47,6 +47,8 @@ def draft_workload(
         name_patterns(conditions),
         options.order,
         for_tensile=bool(options.tensile),
+        hidden_size=options.hidden_size,
+        top_k=options.top_k,
     )
     workload = read_files(paths, options.sizes, defaults)
     for problem in problems:
@@ -60,6 +62,18 @@ def draft_workload(
             + (f". Left out: {left_out}" if left_out else "; add one"),
         )
     return workload
+
+
+def providers_of_files(workload: Workload) -> tuple[str, ...]:
+    """Returns the servers whose files the inputs are, unless some problem is from elsewhere."""
+    each_entry = [
+        [each.provider for each in entry.warm_starts if kind_of(each.provider).is_servers]
+        for entry in workload.entries.values()
+    ]
+    named = tuple(dict.fromkeys(name for names in each_entry for name in names))
+    if named and not all(each_entry):
+        workload.notes.add("--provider", f"add {named[0]} to race the kernel that its file is for")
+    return named if all(each_entry) else ()
 
 
 def announce_notes(workload: Workload, progress: Progress) -> None:

@@ -8,7 +8,8 @@ from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any
 
-from sweep.app.inputs import announce_notes, load_workload
+from sweep.app.inputs import announce_notes, load_workload, providers_of_files
+from sweep.app.kernel_check import check_kernel_files, local_arch
 from sweep.app.lifecycle import run_in_folder
 from sweep.app.placement import choose_gpus, place, session
 from sweep.app.tensile import WITHOUT_CHECKOUT, open_builds, review_spaces, with_identities
@@ -16,6 +17,7 @@ from sweep.core.errors import InputError
 from sweep.core.interrupts import Interrupts
 from sweep.core.options import OPTIONS, RunOptions
 from sweep.core.problem import Problem
+from sweep.jit.kernel_file import KernelFile
 from sweep.messages import Setup
 from sweep.providers.loading import UserCode, check_provider_names, pack_provider
 from sweep.providers.tensile import needs_amd_gpu
@@ -99,6 +101,8 @@ def tune(
     workload = load_workload(paths, options, problems)
     if checkout := open_checkout(options.tensile) if options.tensile else None:
         review_spaces(workload, checkout)
+    options = replace(options, providers=options.providers or providers_of_files(workload))
+    kernel_files = tuple(map(KernelFile.read, dict.fromkeys(options.kernels)))
     for old_run in options.from_run:
         warm_start_from(old_run, workload)
     workload.override_timing(options)
@@ -117,6 +121,9 @@ def tune(
         raise needs_amd_gpu(settings)
     if workload.spaces and not (checkout or settings.library or settings.providers):
         progress.notice(WITHOUT_CHECKOUT)
+    if kernel_files:
+        arch = None if cluster.address else local_arch(cluster.runtime)
+        check_kernel_files(kernel_files, list(workload.entries), arch, bool(cluster.address))
     described = describe_sweep(
         list(map(shown, paths)),
         workload,
@@ -124,13 +131,13 @@ def tune(
         device="cpu" if cluster.runtime == "cpu" else "gpu",
         from_runs=list(map(shown, options.from_run)),
     )
-    if any(":" in name for name in settings.providers):
+    if kernel_files or any(":" in name for name in settings.providers):
         described["provider_folder"] = str(Path.cwd())  # for `sweep verify`, from anywhere
     if checkout:
         described["checkout"] = json.loads(json.dumps(asdict(checkout)))
 
     def measure(folder: Folder, interrupts: Interrupts) -> None:
-        user_code = UserCode.of_this_process(provider_classes)
+        user_code = UserCode.of_this_process(provider_classes)._replace(kernel_files=kernel_files)
         setup = Setup(cluster.runtime, folder.manifest.settings, user_code, cluster.sharers)
         setup = replace(setup, checkout=checkout)
         builds = open_builds(folder.files, checkout, workload) if checkout else None

@@ -13,6 +13,7 @@ from sweep.core.interrupts import Interrupts
 from sweep.core.options import Load, RunOptions, Settings
 from sweep.core.trials import ProblemResult, ResumeState
 from sweep.core.workload import Workload
+from sweep.jit.kernel_file import KernelFile
 from sweep.messages import Setup
 from sweep.providers.loading import UserCode
 from sweep.readers.run import stored_workload
@@ -49,12 +50,15 @@ def verify(location: str, options: RunOptions) -> list[Verification]:
         deny=begun.deny,
         seed=begun.seed,
         launch_timeout_s=begun.launch_timeout_s,
+        kernels=begun.kernels,
         library=begun.library,
         library_digest=begun.library_digest,
     )
     user_code = UserCode.of_this_process()
     if (folder := run.manifest.get("provider_folder")) and Path(folder).is_dir():
         user_code = user_code._replace(folder=folder)
+    kernel_files = tuple(KernelFile.read(each, user_code.folder) for each in begun.kernels)
+    user_code = user_code._replace(kernel_files=kernel_files)
     setup = Setup(cluster.runtime, settings, user_code, cluster.sharers)
     setup = replace(setup, checkout=stored_checkout(run.manifest))
     builds = BuildStore(run.files) if setup.checkout else None

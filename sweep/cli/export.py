@@ -38,7 +38,7 @@ def _local(output: str) -> Path:
 
 
 @commands.command("compile")
-@with_run_options(*READING_OPTIONS, "max_trials", "seed")
+@with_run_options(*READING_OPTIONS, "providers", "kernels", "max_trials", "seed")
 def compile_kernels(
     options: RunOptions,
     output: Annotated[str, option("-o --output", "DIR", "For the code objects and index.json.")],
@@ -63,7 +63,7 @@ def export(
     run: RunFolder,
     form: Annotated[str, option("--format", "FORMAT", f"One of {', '.join(FORMATS)}.")],
     output: Annotated[
-        str, option("-o --output", "PATH", "A folder for kernel and tensile-logic, else a file.")
+        str, option("-o --output", "PATH", "A file, or a folder for a format of several files.")
     ],
     min_gain: Annotated[
         str | None,
@@ -95,6 +95,12 @@ def export(
     tensile: Annotated[
         str | None, option("--tensile", "CHECKOUT", "For the commands, if not the run's.")
     ] = None,
+    device_name: Annotated[
+        str | None,
+        option(
+            "--device-name", "NAME", "What vLLM or SGLang calls the GPU, if not as the run did."
+        ),
+    ] = None,
 ) -> None:
     """Write a run's results for other software. Needs no GPU, and does not start Ray."""
     if form not in FORMATS:
@@ -112,6 +118,7 @@ def export(
         logic=logic,
         match_table=match_table,
         tensile=tensile,
+        device_name=device_name,
     )
     say(make_console(), "\n".join(lines))
     if not written:
@@ -124,8 +131,8 @@ def check(
         str,
         typer.Argument(
             metavar="FILE",
-            help="A hipBLASLt or rocBLAS override file, TunableOp's results, aiter's table or "
-            "Tensile's library logic.",
+            help="A hipBLASLt or rocBLAS override file, TunableOp's results, aiter's table, "
+            "the JSON configs of vLLM, SGLang or aiter, or Tensile's library logic.",
         ),
     ],
     log: Annotated[

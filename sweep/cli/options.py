@@ -10,7 +10,7 @@ import typer
 from sweep.core.options import OPTIONS, PANELS, RunOptions
 
 INCOMPLETE, BAD_INPUT, INTERRUPTED = 1, 2, 130
-READING_OPTIONS = "sizes", "dtype", "trans", "batch", "order", "only"
+READING_OPTIONS = "sizes", "dtype", "trans", "batch", "order", "hidden_size", "top_k", "only"
 
 Command = Callable[..., None]
 Inputs = Annotated[

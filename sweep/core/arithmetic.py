@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from sweep.core.dtypes import DTYPES
 from sweep.core.operands import Matrix, Operands, Span
@@ -38,6 +40,14 @@ class Tolerance(NamedTuple):
 
     absolute: float
     relative: float
+
+
+class Gather(NamedTuple):
+    """A Gather limits a product to some columns of D, as one expert of an MoE layer has them."""
+
+    columns: Matrix  # their numbers
+    per_column: int  # column j of D is made from column j // per_column of B
+    weights: Matrix | None  # a factor for each column of D
 
 
 class Mismatches(NamedTuple):
@@ -77,7 +87,13 @@ class Arithmetic(ABC):
         """Writes a matrix in the form that `packed.packing` describes."""
 
     @abstractmethod
-    def reference(self, problem: Problem, operands: Operands, address: int) -> None:
+    def write(self, matrix: Matrix, values: NDArray[Any]) -> None:
+        """Copies values, in C's order, to a matrix that has no padding."""
+
+    @abstractmethod
+    def reference(
+        self, problem: Problem, operands: Operands, address: int, gather: Gather | None = None
+    ) -> None:
         """Writes the exact D, neither rounded nor saturated, in `reference_layout`.
 
         None of the operands may be packed.

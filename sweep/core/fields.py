@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sweep.core.members import read_members
+from sweep.core.routing import read_routing
 from sweep.core.values import Value
 
 TRANSPOSES = ("N", "T", "C")
@@ -11,6 +12,7 @@ TRANSPOSE_PAIRS = [a + b for a in TRANSPOSES for b in TRANSPOSES]
 ACTIVATIONS = ("none", "relu", "gelu", "swish", "sigmoid", "clamp")
 DERIVATIVES = ("dgelu", "drelu")  # activations of the backward pass, which read E
 SCALES = ("none", "scalar", "vector")
+_MOST_EXPERTS = 2**16
 LARGEST_STRIDE = 2**62  # fits the stored 64-bit columns
 
 
@@ -43,6 +45,8 @@ READ_FIELD: dict[str, Callable[[Value], Any]] = {
     "activation": lambda value: value.choice((*ACTIVATIONS, *DERIVATIVES)),
     "bias_gradient": lambda value: value.choice(("none", "a", "b", "d")),
     "members": read_members,
+    **dict.fromkeys(("experts", "top_k"), lambda value: value.integer(0, _MOST_EXPERTS)),
+    "routing": read_routing,
     **dict.fromkeys(("clamp_low", "clamp_high"), Value.number),
     "sparse": lambda value: value.choice(("none", "a", "b")),
     **{f"ld{name}": Value.integer for name in "abcde"},

@@ -1,14 +1,16 @@
 """This module defines the matrices in a device's memory that one launch reads and writes."""
 
 import ctypes
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.core.dtypes import numpy_type
+from sweep.core.dtypes import DTYPES, numpy_type
 from sweep.core.layout import Layout
 from sweep.core.packing import Packing, unpack
+from sweep.core.tensor import ELEMENT_TYPES, Tensor
 
 
 def host_bytes(address: int, size_bytes: int) -> NDArray[np.uint8]:
@@ -28,6 +30,7 @@ class Matrix(NamedTuple):
     address: int
     layout: Layout
     packing: Packing | None = None  # where the elements lie, if that is not as `layout` says
+    runtime: str = "cpu"  # whose memory it is in
 
     @property
     def size_bytes(self) -> int:
@@ -48,6 +51,32 @@ class Matrix(NamedTuple):
             host_bytes(self.address, self.layout.span_bytes),
             strides=(stride * size, size, ld * size),
         )
+
+    def tensor(self) -> Tensor:
+        """Returns the memory as (batch, rows, cols). Two `f4` along a column share a uint8.
+
+        A matrix that no strides describe, such as a swizzled one, comes as its bytes.
+        """
+        dtype, rows, cols, ld, stride, batch = self.layout
+        element, steps = ELEMENT_TYPES.get(DTYPES[dtype].numpy_name), (stride, 1, ld)
+        if self.packing:
+            order, bits, ld, stride, _, _ = self.packing
+            steps = (stride, 1, ld) if order == "columns" else (stride, ld, 1)
+            if (order, bits) == ("columns", 4) and not (rows % 2 or ld % 2 or stride % 2):
+                element, rows, steps = ELEMENT_TYPES["uint8"], rows // 2, (stride // 2, 1, ld // 2)
+            elif order not in ("columns", "rows") or bits < 8:
+                element = None
+        if not element:
+            return Tensor(
+                self.address, ELEMENT_TYPES["uint8"], (self.size_bytes,), (1,), self.runtime
+            )
+        return Tensor(self.address, element, (batch, rows, cols), steps, self.runtime)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.tensor().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.tensor().__dlpack_device__()
 
 
 class Operands(NamedTuple):
@@ -71,5 +100,26 @@ class Operands(NamedTuple):
     compressed: Matrix | None = None  # a library's own form of an input, as bytes
     bias_gradient: Matrix | None = None
     amax: Matrix | None = None
-    # Of a group, those of each member that is not empty. The fields above are then the first's.
+    # Those of each of the problem's `parts`, if it has several. The other fields are the first's.
     members: tuple["Operands", ...] = ()
+    # In MoE: a column for each token, with its experts and their weights. A token's number times
+    # top_k, plus the row, is that pair's column of D, and `sorted_pairs` lists those by expert.
+    topk_ids: Matrix | None = None
+    topk_weights: Matrix | None = None
+    sorted_pairs: Matrix | None = None
+    forms: Mapping["Form", Matrix] = {}  # inputs again, as some provider asked for them
+
+    @classmethod
+    def of(cls, matrices: Mapping[Any, Matrix], workspace: Span) -> "Operands":
+        """Returns the operands from matrices by name or form. D stands for an absent C."""
+        forms = {key: each for key, each in matrices.items() if isinstance(key, Form)}
+        found: dict[str, Any] = {key: each for key, each in matrices.items() if key not in forms}
+        found = {"c": found["d"], "bias": None} | found
+        return cls(**found, workspace=workspace, forms=forms)
+
+
+class Form(NamedTuple):
+    """A Form is an input, by its name in `Operands`, packed as one provider wants it."""
+
+    name: str
+    packing: Packing

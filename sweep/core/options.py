@@ -72,8 +72,9 @@ class Settings:
     """Settings are the options that say how to measure. Workers and the manifest get them."""
 
     providers: tuple[str, ...] = _option(
-        (), "--provider NAME", "hipblaslt, rocblas, hipsparselt, kernel, cublaslt, cusparselt, "
-        "numpy, or your own as module:Class. Repeatable.", panel=TRIES)
+        (), "--provider NAME", "hipblaslt, rocblas, hipsparselt, kernel, triton, vllm, sglang, "
+        "aiter-triton, cublaslt, cusparselt, numpy, or your own as module:Class. Repeatable.",
+        panel=TRIES)
     protocol: TimingProtocol = _option(
         "race", "--protocol race|fixed", "fixed gives every solution the cold and hot counts.",
         _one_of(TimingProtocol), MEASURES)
@@ -115,6 +116,9 @@ class Settings:
         120.0, "--build-timeout DURATION",
         "How long Tensile may be silent before it counts as hung.",
         _duration_s, TRIES, keyword="build_timeout", may_change=True)
+    kernels: tuple[str, ...] = _option(
+        (), "--kernel FILE[:NAME]", "Race this file's Triton, HIP, CUDA or Python kernels too. "
+        "Repeatable.", panel=TRIES)
     # The two folders may move, but a resume needs the same content.
     tensile_digest: str = ""
     library_digest: str = ""
@@ -151,6 +155,11 @@ class RunOptions(Settings):
         None, "--order row|column",
         "For a bare table of M, N and K: row as in aiter or a linear layer, column as in BLAS.",
         _one_of(Literal["row", "column"]), READS)
+    hidden_size: int | None = _option(
+        None, "--hidden-size N", "For a server's MoE file, whose name omits it.", Value.integer,
+        READS)
+    top_k: int | None = _option(
+        None, "--top-k N", "Experts for each token, for a server's MoE file.", Value.integer, READS)
     only: tuple[str, ...] = _option(
         (), "--only KEY=VALUE", "Keep only dtype=bf16, trans=TN, m=1..256 (or n, k, batch), "
         "size=MxNxK, size=..512, or a list or test with name=GLOB. Repeatable.", panel=READS)

@@ -20,6 +20,7 @@ from sweep.core.ids import chosen_fields, digest
 from sweep.core.layout import Layout, stored_shapes
 from sweep.core.members import LEADING_DIMENSIONS, Member
 from sweep.core.operations import Operation, operation_of
+from sweep.core.routing import popularity
 from sweep.core.values import Value
 
 _KIND = (
@@ -86,6 +87,11 @@ class Problem:
     amax: bool = False  # D's largest magnitude, before its scale, is an output
     # A group's m and k are those of its largest members, and its n is the sum of all.
     members: tuple[Member, ...] = ()
+    # In an MoE layer, k is the hidden size, m the intermediate size, and n the tokens.
+    experts: int = 0
+    top_k: int = 0
+    routing: str = "uniform"  # as `read_routing` returns it
+    projection: str = ""  # "up" or "down", in the layer's `parts` alone
 
     @classmethod
     def create(cls, m: int, n: int, k: int, dtype: str = "f32", **given: Any) -> "Problem":
@@ -121,6 +127,9 @@ class Problem:
             n = sum(each.n for each in filled)
             values = {name: value for name, value in values.items() if name not in _STORAGE}
             values["members"] = tuple(_without_usual_lds(each, values) for each in members)
+        if values.get("experts"):  # its operands lie as the servers have them
+            values = {name: value for name, value in values.items() if name not in _STORAGE}
+            values |= {"trans_a": "T", "trans_b": "N"}
         shapes = stored_shapes(m, n, k, values["trans_a"], values["trans_b"])
         if values.get("e_type"):
             shapes["e"] = shapes["d"]
@@ -168,6 +177,8 @@ class Problem:
         if self.permuted_scales and MX not in (self.scale_a, self.scale_b):
             remedy = f"remove it, or use the scale {MX}"
             raise InputError(place_of("permuted_scales"), f"only MX scales are permuted; {remedy}")
+        if self.experts or self.top_k or self.routing != "uniform":
+            self._require_routable(place_of)
         if self.members and not self.k:
             message = "no member has anything to multiply; give one with no size of 0"
             raise InputError(place_of("members"), message)
@@ -181,6 +192,22 @@ class Problem:
                     f"ld{name} is {ld}, but {name.upper()} of {self} has {rows} rows; "
                     f"use at least {rows}, or leave it out",
                 )
+
+    def _require_routable(self, place_of: Callable[[str], str]) -> None:
+        stated = next(name for name in ("top_k", "experts", "routing") if getattr(self, name))
+        if not 0 < self.top_k <= self.experts:
+            raise InputError(
+                place_of(stated),
+                f"experts is {self.experts} and top_k {self.top_k}; "
+                "give both, with top_k no more than experts",
+            )
+        counts = popularity(self.routing, self.experts)
+        if len(counts) != self.experts or (counts > 0).sum() < self.top_k:
+            raise InputError(
+                place_of("routing"),
+                f"routing has {len(counts)} counts; give one for each of the {self.experts} "
+                f"experts, at least {self.top_k} of them above 0",
+            )
 
     @property
     def operands(self) -> str:
@@ -202,7 +229,7 @@ class Problem:
 
     @property
     def op(self) -> str:
-        return "grouped" if self.members else "gemm"
+        return "moe" if self.experts else "grouped" if self.members else "gemm"
 
     @property
     def operation(self) -> Operation:
@@ -210,7 +237,9 @@ class Problem:
 
     @property
     def parts(self) -> tuple["Problem", ...]:
-        """Returns each member that is not empty as a plain problem, or else this one alone."""
+        """Returns a group's members that are not empty, MoE's two GEMMs, or else this alone."""
+        if self.experts and not self.projection:
+            return _projections(self)
         return _parts(self) if self.members else (self,)
 
     @property
@@ -238,6 +267,7 @@ class Problem:
             "gradients": self.activation in DERIVATIVES or self.bias_gradient != "none",
             "amax": self.amax,
             "groups": self.members,
+            "MoE": self.experts,
         }
         return [name for name, is_needed in needs.items() if is_needed]
 
@@ -281,6 +311,7 @@ class Problem:
 
     def as_dict(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
+        del values["projection"]
         return values | {
             "extras": " ".join(self.extras),
             "members": " ".join(map(str, self.members)),
@@ -293,6 +324,10 @@ class Problem:
         if self.d_type != self.b_type:
             types += f"->{self.d_type}"
         words = [size, self.trans_a + self.trans_b, types]
+        if self.experts:
+            words.append(f"experts={self.experts} top_k={self.top_k}")
+        if self.routing != "uniform":
+            words.append(f"routing={self.routing if self.routing == 'skewed' else 'recorded'}")
         if self.members:
             words.append(f"members={len(self.members)}")
         if self.sparse != "none":
@@ -334,6 +369,14 @@ def _without_usual_lds(member: Member, values: dict[str, Any]) -> Member:
 
 
 @lru_cache(256)
+def _projections(layer: Problem) -> tuple[Problem, ...]:
+    values = {each.name: getattr(layer, each.name) for each in fields(layer)}
+    up: dict[str, Any] = {"m": 2 * layer.m, "projection": "up"}
+    down: dict[str, Any] = {"m": layer.k, "k": layer.m, "projection": "down"}
+    return Problem.fill(**values | up), Problem.fill(**values | down)
+
+
+@lru_cache(256)
 def _parts(group: Problem) -> tuple[Problem, ...]:
     own = ("m", "n", "k", "members", *_STORAGE)
     shared = {
@@ -354,6 +397,8 @@ def _member_text(member: Member | Sequence[int] | str) -> str:
 def _read_field(name: str, given: Any) -> Any:
     is_default = hasattr(Problem, name) and given == getattr(Problem, name)
     is_open_bound = name.startswith("clamp_") and given in (-math.inf, math.inf)
+    if name == "routing" and not isinstance(given, str):
+        given = " ".join(map(str, given))
     if name == "members" and not isinstance(given, str):
         given = " ".join(map(_member_text, given))
         is_default = False

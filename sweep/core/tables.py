@@ -75,6 +75,8 @@ WINNERS = pa.schema(
         *_columns(pa.string(), "default_failure refusals"),
         *_columns(pa.string(), "op members bias_gradient"),
         *_columns(pa.bool_(), "permuted_scales swizzle_a swizzle_b amax"),
+        *_columns(pa.int64(), "experts top_k"),
+        ("routing", pa.string()),
     ]
 )
 

@@ -18,6 +18,7 @@ class ExportOptions(NamedTuple):
     logic: str | None = None
     match_table: str | None = None
     tensile: str | None = None
+    device_name: str | None = None
 
 
 class ExportResult(NamedTuple):

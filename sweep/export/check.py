@@ -12,10 +12,12 @@ from sweep.export.formats import LOGIC, OVERRIDE_FORMATS, load_file
 from sweep.export.installed import Installed, ask_installed
 from sweep.export.logic.check import logic_faults
 from sweep.export.overrides import MOST_NAMED, TITLES, FileFault, Loaded, OverrideFormat, stamp_of
+from sweep.export.servers.check import check_server_file, is_server_file
 from sweep.export.workload_file import workload_yaml
 from sweep.export.writing import write_files
 from sweep.readers.rocm.shell import plain_lines
 from sweep.readers.text.source import open_source
+from sweep.servers.files import TITLES as SERVER_TITLES
 from sweep.tensile.logic import is_logic_file, load_logic
 
 
@@ -43,7 +45,8 @@ class CheckResult(NamedTuple):
         yield from self.coverage.lines() if self.coverage else ()
         yield from self.notes
         entries = f"{self.entries:,} {'entry' if self.entries == 1 else 'entries'}"
-        title = "Tensile" if self.format == LOGIC else OVERRIDE_FORMATS[self.format].title
+        title = (SERVER_TITLES | {LOGIC: "Tensile"}).get(self.format)
+        title = title or OVERRIDE_FORMATS[self.format].title
         yield f"{self.file}: {entries} for {title}, {count(len(self.faults), 'fault')}"
 
 
@@ -146,6 +149,11 @@ def _check_logic(path: str, log: str | None) -> CheckResult:
 def check_file(path: str, log: str | None = None, min_coverage: float | None = None) -> CheckResult:
     if Path(path).is_file() and is_logic_file(Path(path)):  # a pipe can be read only once
         return _check_logic(path, log)
+    if Path(path).is_file() and is_server_file(Path(path)):
+        if log:
+            raise InputError("--log", "no log says which entry served a call; remove it")
+        server, entries, faults, notes = check_server_file(Path(path))
+        return CheckResult(path, server, entries, _merged(faults), notes)
     form, loaded = load_file(path)
     file_format = OVERRIDE_FORMATS[form]()
     faults = [*loaded.faults, *_collisions(file_format, loaded)]

@@ -42,13 +42,17 @@ def choose_model(run: StoredRun, wanted: str | None) -> str:
             f"was measured on {', '.join(devices) or 'no device'}, whose solutions mean nothing "
             "to an AMD library; run the sweep on the AMD GPU that will use the file",
         )
-    if wanted in models:
+    return one_model(models, wanted, "AMD device")
+
+
+def one_model(models: Sequence[str], wanted: str | None, kind: str) -> str:
+    if wanted and wanted in models:
         return wanted
     matching = [model for model in models if (wanted or "").lower() in model.lower()]
     if len(matching) != 1:
         raise InputError(
             "--model",
-            "a file serves one AMD device model; give a part of just one of these names: "
+            f"a file serves one {kind} model; give a part of just one of these names: "
             + "; ".join(models),
         )
     return str(matching[0])

@@ -15,9 +15,11 @@ from sweep.export.kernel import KernelExport
 from sweep.export.logic.export import LogicExport
 from sweep.export.overrides import FileFault, Loaded
 from sweep.export.rocblas import RocblasFormat
+from sweep.export.servers.export import ServerExport
 from sweep.export.tensile_csv import TensileCsvExport
 from sweep.export.tunableop import TunableOpFormat
 from sweep.readers.text.source import MOST_TEXT_BYTES, refuse_utf_16
+from sweep.servers.registry import SERVERS
 from sweep.store.stored import StoredRun
 
 LOGIC = "tensile-logic"
@@ -29,6 +31,7 @@ FORMATS: dict[str, ExportFormat] = {
     "kernel": KernelExport(),
     "tensile-csv": TensileCsvExport(),
     LOGIC: LogicExport(),
+    **{name: ServerExport(name) for name in SERVERS},
 }
 OVERRIDE_FORMATS = {
     name: each.override_format for name, each in FORMATS.items() if each.override_format
@@ -68,8 +71,8 @@ def load_file(path: str) -> tuple[str, Loaded]:
             return name, replace(loaded, path=path, faults=faults + loaded.faults)
     raise InputError(
         path,
-        "is not a hipBLASLt or rocBLAS override file, TunableOp's results, aiter's table or "
-        "Tensile's library logic in UTF-8; `sweep export` writes those",
+        "is not a hipBLASLt or rocBLAS override file, TunableOp's results, aiter's table, "
+        "a server's JSON configs or Tensile's library logic in UTF-8; `sweep export` writes those",
     )
 
 

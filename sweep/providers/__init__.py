@@ -13,12 +13,15 @@ from sweep.providers.kinds import (
     DenseLibrary,
     ForkKernels,
     KernelGenerator,
+    MoeServerKernels,
     OverridableLibrary,
     RocblasLibrary,
+    ServerKernels,
     SparseLibrary,
+    TritonKernels,
 )
 
-HIPBLASLT, KERNEL, ROCBLAS = "hipblaslt", "kernel", "rocblas"
+HIPBLASLT, KERNEL, ROCBLAS, TRITON = "hipblaslt", "kernel", "rocblas", "triton"
 TENSILE, BUILT = "tensile", "built"  # which --tensile and --library start
 _TENSILE_KINDS = {TENSILE: ForkKernels, BUILT: BuiltKernels}
 
@@ -35,6 +38,13 @@ _KERNELS = {
     "cuda": "kernel:CudaKernels",
     "cpu": "tile_blocks:CpuKernels",
 }
+
+
+def _anywhere(class_name: str) -> dict[str, str]:
+    """Triton compiles for both vendors' GPUs, and has an interpreter for the CPU."""
+    return dict.fromkeys(("hip", "cuda", "cpu"), f"triton_kernels:{class_name}")
+
+
 BUILT_IN = {
     HIPBLASLT: BuiltIn(OverridableLibrary, {"hip": "hipblaslt:HipblasLt"}),
     "cublaslt": BuiltIn(DenseLibrary, {"cuda": "cublaslt:CublasLt"}),
@@ -43,6 +53,10 @@ BUILT_IN = {
     ROCBLAS: BuiltIn(RocblasLibrary, {"hip": "rocblas:Rocblas"}),
     "hipsparselt": BuiltIn(SparseLibrary, {"hip": "hipsparselt:HipsparseLt"}),
     "cusparselt": BuiltIn(SparseLibrary, {"cuda": "cusparselt:CusparseLt"}),
+    TRITON: BuiltIn(TritonKernels, _anywhere("Triton")),
+    "vllm": BuiltIn(MoeServerKernels, _anywhere("Vllm")),
+    "sglang": BuiltIn(MoeServerKernels, _anywhere("Sglang")),
+    "aiter-triton": BuiltIn(ServerKernels, _anywhere("AiterTriton")),
 }
 
 
@@ -53,7 +67,8 @@ def kind_of(name: str) -> type[Provider]:
 
 def is_optional(name: str) -> bool:
     """Returns whether a provider may be absent, and starts only when it is named or needed."""
-    return kind_of(name).is_sparse or kind_of(name).takes_rocblas_calls
+    kind = kind_of(name)
+    return kind.is_sparse or kind.takes_rocblas_calls or kind.records_launches
 
 
 def built_in_providers(runtime: str) -> tuple[str, ...]:
@@ -61,18 +76,24 @@ def built_in_providers(runtime: str) -> tuple[str, ...]:
     return tuple(
         name
         for name, (kind, locations) in BUILT_IN.items()
-        if runtime in locations and not (kind.generates_kernels and runtime == "cpu")
+        if runtime in locations
+        if runtime != "cpu" or not (kind.generates_kernels or kind.records_launches)
     )
 
 
 def called_for(entries: Iterable[Entry]) -> frozenset[str]:
     """Returns the optional providers that these problems need, on whichever device has them."""
-    sparse = rocblas = False
+    sparse = rocblas = blocks = moe = False
     for entry in entries:
         sparse |= entry.problem.sparse != "none"
         rocblas |= entry.problem.sparse == "none" and entry.from_rocblas
+        moe |= bool(entry.problem.experts)
+        blocks |= bool(entry.problem.blocks) and not entry.problem.experts
     return frozenset(
         name
         for name, (kind, _) in BUILT_IN.items()
-        if (sparse and kind.is_sparse) or (rocblas and kind.takes_rocblas_calls)
+        if (sparse and kind.is_sparse)
+        or (rocblas and kind.takes_rocblas_calls)
+        or (moe and kind.runs_moe)
+        or (blocks and name == TRITON)
     )

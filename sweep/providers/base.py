@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 from sweep.compiler.code import CompileRequest
 from sweep.core.errors import Unsupported
 from sweep.core.kernel_spaces import KernelSpace
-from sweep.core.operands import Operands
+from sweep.core.operands import Form, Operands
 from sweep.core.problem import Problem
 from sweep.providers.compile_hook import CompileHook, GridHook
 from sweep.providers.names import Params, as_param, parse_name
@@ -42,7 +42,7 @@ class Solution:
 
 
 class Compression(NamedTuple):
-    """A Compression is how a library makes `Operands.compressed`, its own form of one input.
+    """A Compression is how a library makes `Operands.compressed`, its own form of an input.
 
     The bytes that it makes may be copied anywhere.
     """
@@ -84,6 +84,8 @@ class Provider(ABC):
     is_sparse: ClassVar[bool] = False
     # Set to get a grouped problem whole. Otherwise its solutions run in a loop over the members.
     runs_groups: ClassVar[bool] = False
+    # Set to get MoE layers too.
+    runs_moe: ClassVar[bool] = False
     # Set to have its best solution reported against its own default, whichever provider wins.
     is_library: ClassVar[bool] = False
     # Set to have `compile` called before `prepare`.
@@ -127,11 +129,17 @@ class Provider(ABC):
     takes_rocblas_calls: ClassVar[bool] = False  # an application that calls rocBLAS gets this one
     runs_pruned: ClassVar[bool] = False  # it takes a sparse problem as the pruned dense product
     is_deployable: ClassVar[bool] = False  # an exported file can name its solutions
+    is_servers: ClassVar[bool] = False  # a server's own kernel, whose files go by token count
+    records_launches: ClassVar[bool] = False  # its solutions are the configs of a `jit.Program`
     is_installed: ClassVar[bool] = True
     namesakes_launch_alike = False  # solutions of one `lasting_name` are the very same launch
     joins_unasked = False  # it was started by default, since the run names no provider
     stock = ""  # the provider whose library it adds kernels to, and whose default is its baseline
     needs_new_process = False  # it has loaded so much that cannot be unloaded
+
+    @property
+    def compiles_kernels(self) -> bool:
+        return self.generates_kernels or self.compiles_ahead or self.records_launches
 
     def solutions_in_spaces(
         self, problem: Problem, spaces: tuple[KernelSpace, ...], workspace_bytes: int
@@ -181,6 +189,14 @@ class Provider(ABC):
 
     def compression(self, problem: Problem, solutions: Sequence[Solution]) -> Compression | None:
         """Returns how these solutions want an input. It is called before `prepare`."""
+        return None
+
+    def forms(self, problem: Problem) -> Sequence[Form]:
+        """Returns the inputs that it wants packed otherwise too, and finds in `Operands.forms`."""
+        return ()
+
+    def solution_named(self, problem: Problem, name: str) -> Solution | None:
+        """Returns a solution that it does not list, if the name says all about it."""
         return None
 
     def compiling_s(self, problem: Problem) -> float:

@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 from sweep.core.dtypes import is_fp8
 from sweep.core.errors import Unsupported
 from sweep.core.hipblaslt_releases import DGELU, DRELU, Activation
-from sweep.core.operands import Matrix, Operands
+from sweep.core.operands import Form, Operands
 from sweep.core.packing import Packing, mask
 from sweep.core.problem import Problem
-from sweep.providers.base import Compression, GroupedCall, Solution
+from sweep.providers.base import GroupedCall, Solution
 from sweep.providers.cublaslt_algos import (
     PREFERENCE_REDUCTION_MASK,
     REDUCE_IN_COMPUTE_TYPE,
@@ -138,20 +138,13 @@ class CublasLt(LtProvider):
             settings.pop("e_type", None)
         return settings
 
-    def compression(self, problem: Problem, solutions: Sequence[Solution]) -> Compression | None:
-        if not (form := _mask_of(problem)):
-            return None
-
-        def compress(operands: Operands) -> None:
-            assert operands.e and operands.compressed
-            packed = Matrix(operands.compressed.address, operands.e.layout, form)
-            self.runtime.arithmetic.pack(operands.e, packed)
-
-        return Compression("e", form.size_bytes, form.size_bytes, compress)
+    def forms(self, problem: Problem) -> Sequence[Form]:
+        return [Form("e", packing)] if (packing := _mask_of(problem)) else []
 
     def _address_of(self, problem: Problem, operand: str) -> Callable[[Operands], int]:
-        is_mask = operand == "e" and _mask_of(problem)
-        return super()._address_of(problem, "compressed" if is_mask else operand)
+        if operand == "e" and (forms := self.forms(problem)):
+            return lambda operands: operands.forms[forms[0]].address
+        return super()._address_of(problem, operand)
 
     def grouped_call(self, problem: Problem) -> GroupedCall:
         part = problem.parts[0]

@@ -74,3 +74,21 @@ class ForkKernels(BuiltKernels):
     def params_from_name(name: str) -> Params:
         found = parse_name(name.replace("+", ","))
         return {key: value for key, value in found.items() if key != "set"}
+
+
+class TritonKernels(Provider):
+    """TritonKernels are the built-in Triton GEMM's configs, for what no library offers."""
+
+    generates_kernels = records_launches = True
+
+
+class ServerKernels(Provider):
+    """ServerKernels are the configs of a server's own Triton kernels."""
+
+    is_library = is_deployable = is_servers = records_launches = True
+
+
+class MoeServerKernels(ServerKernels):
+    """MoeServerKernels include a fused MoE kernel."""
+
+    runs_moe = True

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cloudpickle
 
 from sweep.core.errors import InputError, SweepError, describe, suggest
+from sweep.jit.kernel_file import KernelFile
 from sweep.providers import BUILT_IN, built_in_providers, is_optional
 from sweep.providers.absent import Absent
 from sweep.providers.base import Provider
@@ -18,11 +19,12 @@ from sweep.runtimes.base import Runtime
 
 
 class UserCode(NamedTuple):
-    """UserCode tells a process where to find the providers that users wrote."""
+    """UserCode tells a process where to find the providers and kernels that users wrote."""
 
     folder: str = ""  # the driver's working directory
     classes: Mapping[str, bytes] = {}  # those given to `sweep.run`: pickled, by module:Class
     search_path: tuple[str, ...] = ()  # the driver's, for what those classes import
+    kernel_files: tuple[KernelFile, ...] = ()
 
     @classmethod
     def of_this_process(cls, classes: Mapping[str, bytes] = {}) -> "UserCode":

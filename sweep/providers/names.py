@@ -5,7 +5,7 @@ writes `tile=128x64,stages=3`.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 
 Param = int | float | str | tuple[int, ...]
@@ -56,6 +56,18 @@ def parse_name(name: str) -> Params:
         if match:
             found.setdefault(current, []).extend(_numbers(match[2]))
     return {key: _from_numbers(numbers) for key, numbers in found.items()}
+
+
+def config_from_name(name: str) -> dict[str, int | str | None]:
+    """Returns the Triton config of a name like `BLOCK_SIZE_M=16,cache_modifier=None`."""
+    pairs = (part.partition("=")[::2] for part in name.split(","))
+    return {k: int(v) if v.isdecimal() else None if v == "None" else v for k, v in pairs}
+
+
+def config_name(config: Mapping[str, object], order: Iterable[str] = ()) -> str:
+    """Returns a config's name as a grid spells it. Keys that are not in `order` come last."""
+    keys = (key for key in dict.fromkeys([*order, *sorted(config)]) if key in config)
+    return ",".join(f"{key}={spelled(config[key])}" for key in keys)
 
 
 def shared_parameters(name: str, other: str) -> int:

@@ -11,6 +11,7 @@ from sweep.core.dtypes import is_complex, is_integer, limits
 from sweep.core.errors import Unsupported
 from sweep.core.fields import BLOCKS, DERIVATIVES
 from sweep.core.operands import Matrix, Operands
+from sweep.core.operations.moe import Routed
 from sweep.core.problem import Problem
 from sweep.providers.base import Launch, Provider, Solution
 
@@ -109,11 +110,33 @@ def _store(output: Matrix, values: NDArray[Any], cols: slice, rows: slice) -> No
     output.array().mT[:, cols, rows] = values
 
 
+def _layer(problem: Problem, most_columns: int) -> Launch:
+    """Returns the launch of an MoE layer, which multiplies for one expert after another."""
+    each_part = [Routed(part) for part in problem.parts]
+    pairs_by_expert = each_part[0].pairs_by_expert()
+
+    def launch(operands: Operands) -> None:
+        for routed, own in zip(each_part, operands.members, strict=True):
+            weights, tokens = (_multiplicand(routed.problem, own, x, np.float32) for x in "ab")
+            factors = np.ones((problem.experts, routed.pairs, 1), np.float32)
+            if own.scale_a and own.scale_b and not problem.blocks:
+                factors *= own.scale_a.array() * own.scale_b.array()
+            if own.topk_weights and routed.problem.projection == "down":
+                factors *= own.topk_weights.array().mT.reshape(-1, 1)
+            for expert, all_pairs in enumerate(pairs_by_expert):
+                for start in range(0, len(all_pairs), most_columns):
+                    pairs = all_pairs[start : start + most_columns]
+                    sums = tokens[0, pairs // routed.pairs_per_column] @ weights[expert]
+                    own.d.array().mT[0, pairs] = sums * factors[expert, pairs]
+
+    return launch
+
+
 class NumpyBlocks(Provider):
     """NumpyBlocks is a CPU provider that offers the plain product and a fixed set of blockings."""
 
     name = "numpy"
-    keeps_code_loaded = runs_pruned = True
+    keeps_code_loaded = runs_pruned = runs_moe = True
 
     def build(self) -> str:
         return np.__version__
@@ -127,6 +150,8 @@ class NumpyBlocks(Provider):
         return _PLAIN
 
     def prepare(self, problem: Problem, solution: Solution) -> Launch:
+        if problem.experts:
+            return _layer(problem, solution.handle[1])
         wide, source = _accumulator(problem), problem.bias_gradient
         row_blocks, col_blocks, depth_blocks = (
             [slice(start, start + block) for start in range(0, max(size, 1), block)]

@@ -17,6 +17,8 @@ class InputDefaults:
     names: tuple[str, ...] = ()  # globs for the names of size lists and tests
     order: str | None = None  # "row" or "column", for a table of M, N and K
     for_tensile: bool = False  # a checkout is to build the kernels, and needs a config's own terms
+    hidden_size: int | None = None  # with top_k, for a server's MoE file
+    top_k: int | None = None
 
     def wants(self, name: str) -> bool:
         return not self.names or any(fnmatchcase(name, each) for each in self.names)

@@ -18,6 +18,7 @@ from sweep.readers.rocm.hipblaslt_override import is_hipblaslt_override, read_hi
 from sweep.readers.rocm.rocblas_override import is_rocblas_override, read_rocblas_override
 from sweep.readers.rocm.sequence import read_sequence
 from sweep.readers.rocm.spmm_sizes import is_spmm_sizes, read_spmm_sizes
+from sweep.readers.server_configs import is_server_configs, read_server_configs
 from sweep.readers.size_table import read_size_table
 from sweep.readers.tensile.config import read_tensile
 from sweep.readers.tensile.geko import read_geko
@@ -142,6 +143,13 @@ FORMATS: tuple[Format, ...] = (
         "a library's profile rows or trace; aiter's or TunableOp's log",
         is_log,
         _log,
+    ),
+    Format(
+        "the JSON configs of vLLM, SGLang or aiter",
+        is_server_configs,
+        lambda source, to: read_server_configs(
+            _config(source), source.name, to.defaults, to.workload
+        ),
     ),
     Format(
         "gtest YAML (`Tests:` or `include:`)",

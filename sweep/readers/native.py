@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sweep.core.errors import InputError
 from sweep.core.fields import DERIVATIVES, READ_FIELD
 from sweep.core.members import Member, read_members
+from sweep.core.routing import read_routing
 from sweep.core.units import MIB
 from sweep.core.values import Value
 from sweep.core.workload import Entry, Timing, Workload
@@ -172,6 +173,8 @@ def _read_axis(node: Node) -> _Axis:
         if not (members := read_members(values[0]._replace(text=" ".join(v.text for v in values)))):
             raise InputError(node.place, "members is empty; list sizes such as 512x16x64")
         parts = [[members]]
+    elif node.name == "routing" and values[0].text.isdecimal():  # likewise, one recording
+        parts = [[read_routing(values[0]._replace(text=" ".join(each.text for each in values)))]]
     elif node.name == "sizes":
         parts = [sizes := [value.size() for value in values]]
         with_batch = sum("batch" in size for size in sizes)

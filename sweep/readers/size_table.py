@@ -26,7 +26,7 @@ _FIELDS = {column_key(name): name for name in READ_FIELD} | {
 }
 # A table that has one of these describes BLAS's operands, and so is column-major.
 _BLAS_FIELDS = {"trans", "trans_a", "trans_b", "a_type", "b_type", "scale_a", "scale_b", "sparse"}
-_BLAS_FIELDS |= {"members", "swizzle_a", "swizzle_b", "bias_gradient"}
+_BLAS_FIELDS |= {"members", "experts", "swizzle_a", "swizzle_b", "bias_gradient"}
 _BLAS_FIELDS |= {name for name in READ_FIELD if name.startswith(("ld", "stride_"))}
 _AS_AITERS = "M, N and K are read as aiter's: row-major, so a problem is NxMxK, TN"
 _AS_BLAS = "M, N and K are read as BLAS's: column-major"

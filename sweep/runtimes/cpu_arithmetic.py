@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sweep.core.arithmetic import (
     GUARD_BYTE,
     Arithmetic,
+    Gather,
     Mismatches,
     Tolerance,
     exponent_bounds,
@@ -140,12 +141,23 @@ class CpuArithmetic(Arithmetic):
             data = pack(plain.array(), packed.packing, plain.layout)
             host_bytes(packed.address, packed.size_bytes)[:] = data
 
-    def reference(self, problem: Problem, operands: Operands, address: int) -> None:
+    def write(self, matrix: Matrix, values: NDArray[Any]) -> None:
+        _span_of(matrix, numpy_type(matrix.layout.dtype))[:] = values.ravel()
+
+    def reference(
+        self, problem: Problem, operands: Operands, address: int, gather: Gather | None = None
+    ) -> None:
         def scalar(real: float, imag: float) -> complex:
             return complex(real, imag) if is_complex(problem.d_type) else real
 
         a = _scaled(_wide(operands.a, problem.trans_a), operands.scale_a, problem.scale_a, False)
         b = _scaled(_wide(operands.b, problem.trans_b), operands.scale_b, problem.scale_b, True)
+        if gather:
+            columns = gather.columns.array().ravel()
+            weights = _span_of(gather.weights, np.float32)[columns] if gather.weights else 1
+            product = a @ b[:, :, columns // gather.per_column]
+            _exact(address, operands.d)[:, :, columns] = weights * product
+            return
         exact = a @ b
         exact *= _scale(operands.alpha_vector) * scalar(problem.alpha, problem.alpha_imag)
         if problem.reads_c:

@@ -8,11 +8,15 @@ import numpy as np
 from cuda.bindings import driver
 from numpy.typing import NDArray
 
-from sweep.core.errors import DeviceError, OutOfMemory, SweepError
+from sweep.core.errors import DeviceError, OutOfMemory, SweepError, Unsupported
 from sweep.core.operands import Span
 from sweep.core.units import format_bytes
 from sweep.runtimes.base import Device, Graph
-from sweep.runtimes.gpu import GpuRuntime, checked
+from sweep.runtimes.gpu import TENSOR_MAP_BYTES, Extent, GpuRuntime, checked, three_axes
+
+# For drivers up to CUDA 13.1, Triton and CUTLASS clear one bit in the map of a small tensor.
+_LAST_FAULTY_MAP_DRIVER, _SMALL_TENSOR_BYTES = 13010, 128 * 1024
+_FAULTY_BYTE, _FAULTY_BIT = 10, 0x20
 
 
 def _attribute(name: str) -> int:
@@ -112,8 +116,8 @@ class CudaRuntime(GpuRuntime):
     def bind(
         self,
         function: Any,
-        blocks: int,
-        threads: int,
+        blocks: Extent,
+        threads: Extent,
         arguments: Sequence[Any],
         dynamic_lds_bytes: int = 0,
     ) -> Callable[[], None]:
@@ -122,7 +126,7 @@ class CudaRuntime(GpuRuntime):
             limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             if checked(driver.cuFuncGetAttribute(limit, function)) < dynamic_lds_bytes:
                 checked(driver.cuFuncSetAttribute(function, limit, dynamic_lds_bytes))
-        shape = blocks, 1, 1, threads, 1, 1, dynamic_lds_bytes
+        shape = *three_axes(blocks), *three_axes(threads), dynamic_lds_bytes
         addresses = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
 
         def launch(_kept_alive: object = tuple(arguments)) -> None:
@@ -130,6 +134,37 @@ class CudaRuntime(GpuRuntime):
             checked(driver.cuLaunchKernel(function, *shape, self._stream, table, 0))
 
         return launch
+
+    def tensor_map(
+        self,
+        address: int,
+        dtype: int,
+        shape: Sequence[int],
+        strides_bytes: Sequence[int],
+        tile: Sequence[int],
+        swizzle: int,
+    ) -> bytes:
+        status, made = driver.cuTensorMapEncodeTiled(
+            driver.CUtensorMapDataType(dtype),
+            len(shape),
+            address,
+            list(map(driver.cuuint64_t, shape[::-1])),
+            list(map(driver.cuuint64_t, strides_bytes[-2::-1])),
+            list(map(driver.cuuint32_t, tile[::-1])),
+            [driver.cuuint32_t(1) for _ in shape],
+            driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+            driver.CUtensorMapSwizzle(swizzle),
+            driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+            driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+        )
+        if status:
+            raise Unsupported(f"CUDA makes no tensor map of {shape} by {tile}: {status.name}")
+        encoded = bytearray(ctypes.string_at(made.getPtr(), TENSOR_MAP_BYTES))
+        last = sum((size - 1) * step for size, step in zip(shape, strides_bytes, strict=True))
+        is_faulty = int(self.versions["cuda driver"]) <= _LAST_FAULTY_MAP_DRIVER
+        if is_faulty and last + 1 < _SMALL_TENSOR_BYTES:
+            encoded[_FAULTY_BYTE] &= ~_FAULTY_BIT
+        return bytes(encoded)
 
     def _allocate_mapped(self, size_bytes: int) -> tuple[int, int]:
         host = int(checked(driver.cuMemHostAlloc(size_bytes, driver.CU_MEMHOSTALLOC_DEVICEMAP)))

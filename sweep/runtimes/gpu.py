@@ -10,7 +10,7 @@ from importlib import resources
 from itertools import cycle
 from typing import Any
 
-from sweep.core.errors import DeviceError, SweepError
+from sweep.core.errors import DeviceError, SweepError, Unsupported
 from sweep.core.workload import GPU_ROTATING_BYTES
 from sweep.runtimes.base import Burst, Graph, Runtime
 from sweep.runtimes.gpu_arithmetic import GpuArithmetic
@@ -22,6 +22,13 @@ _GATE_ATTEMPTS = 3
 _SLICES_QUEUED = 3
 # If queueing takes this share of the device's time, this often in a row, the host sets the pace.
 _HOST_BOUND_SHARE, _HOST_BOUND_SLICES = 0.8, 3
+TENSOR_MAP_BYTES = 128
+
+Extent = int | Sequence[int]  # of a grid or a workgroup, along up to three axes
+
+
+def three_axes(extent: Extent) -> tuple[int, ...]:
+    return (*([extent] if isinstance(extent, int) else extent), 1, 1)[:3]
 
 
 def checked(result: tuple[Any, ...]) -> Any:
@@ -166,12 +173,24 @@ class GpuRuntime(Runtime):
     def bind(
         self,
         function: Any,
-        blocks: int,
-        threads: int,
+        blocks: Extent,
+        threads: Extent,
         arguments: Sequence[Any],
         dynamic_lds_bytes: int = 0,
     ) -> Callable[[], None]:
         """Returns a function that queues a launch, and reads the ctypes arguments each time."""
+
+    def tensor_map(
+        self,
+        address: int,
+        dtype: int,
+        shape: Sequence[int],
+        strides_bytes: Sequence[int],
+        tile: Sequence[int],
+        swizzle: int,
+    ) -> bytes:
+        """Returns the argument that describes a tensor to TMA. The last axis is contiguous."""
+        raise Unsupported("only NVIDIA's GPUs have tensor maps")
 
     @abstractmethod
     def _allocate_mapped(self, size_bytes: int) -> tuple[int, int]:

@@ -6,16 +6,18 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sweep.core.arithmetic import (
     GUARD_BYTE,
     Arithmetic,
+    Gather,
     Mismatches,
     Tolerance,
     exponent_bounds,
     poison_byte,
 )
-from sweep.core.dtypes import DTYPES, is_complex, is_integer, limits, size_of
+from sweep.core.dtypes import DTYPES, is_complex, is_integer, limits, numpy_type, size_of
 from sweep.core.fields import ACTIVATIONS, BLOCKS, DERIVATIVES
 from sweep.core.operands import Matrix, Operands, Span
 from sweep.core.packing import ORDERS
@@ -55,7 +57,8 @@ class _Scale(Structure):
 class _Multiplicand(Structure):
     _fields_ = (
         *((name, _View) for name in ("values", "scales")),
-        *((name, c_int64) for name in ("width", "depth", "is_conjugated")),
+        *((name, c_int64) for name in ("width", "depth", "is_conjugated", "rows", "per_column")),
+        *((name, c_void_p) for name in ("columns", "weights")),
     )
 
 
@@ -102,6 +105,7 @@ def _epilogue(problem: Problem, operands: Operands) -> _Epilogue:
 def _multiplicand(problem: Problem, operands: Operands, name: str) -> _Multiplicand:
     """Returns op(A), or the transpose of op(B), so that K runs along the rows."""
     found = _Multiplicand(_view(getattr(operands, name), problem.operation.k_is_row(name)))
+    found.rows = found.values.rows
     found.is_conjugated = getattr(problem, f"trans_{name}") == "C"
     if mode := problem.blocks.get(name):
         found.scales = _view(getattr(operands, f"scale_{name}"), transposed=name == "b")
@@ -159,16 +163,20 @@ class GpuArithmetic(Arithmetic):
         form = _Packing(ORDERS.index(order), bits, ld, stride)
         self._run("pack", _elements(plain), source, form, c_void_p(packed.address))
 
-    def reference(self, problem: Problem, operands: Operands, address: int) -> None:
-        tiles = -(-problem.m // _REFERENCE_TILE) * -(-problem.n // _REFERENCE_TILE) * problem.batch
-        self._run(
-            "complex_reference" if is_complex(problem.d_type) else "reference",
-            tiles * _THREADS,
-            _multiplicand(problem, operands, "a"),
-            _multiplicand(problem, operands, "b"),
-            _epilogue(problem, operands),
-            c_void_p(address),
-        )
+    def write(self, matrix: Matrix, values: NDArray[Any]) -> None:
+        data = values.astype(numpy_type(matrix.layout.dtype)).tobytes()
+        self._runtime.write(matrix.address, data)
+
+    def reference(
+        self, problem: Problem, operands: Operands, address: int, gather: Gather | None = None
+    ) -> None:
+        a, b = (_multiplicand(problem, operands, name) for name in "ab")
+        if gather:
+            b.rows, b.per_column = gather.columns.layout.rows, gather.per_column
+            b.columns, b.weights = gather.columns.address, gather.weights and gather.weights.address
+        tiles = -(-a.rows // _REFERENCE_TILE) * -(-b.rows // _REFERENCE_TILE) * problem.batch
+        kernel = "complex_reference" if is_complex(problem.d_type) else "reference"
+        self._run(kernel, tiles * _THREADS, a, b, _epilogue(problem, operands), c_void_p(address))
 
     def sum_rows(self, matrix: Matrix, transposed: bool, address: int) -> None:
         view = _view(matrix, transposed)

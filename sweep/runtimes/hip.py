@@ -13,7 +13,7 @@ from sweep.core.rocm import load_library
 from sweep.core.rocm_variables import recorded_variables
 from sweep.core.units import format_bytes
 from sweep.runtimes.base import Device, Graph
-from sweep.runtimes.gpu import GpuRuntime, checked
+from sweep.runtimes.gpu import Extent, GpuRuntime, checked, three_axes
 
 # hipEventDisableSystemFence, which hip-python does not export. Without it every event writes
 # the caches back and invalidates them, and the next launch pays for that.
@@ -108,12 +108,13 @@ class HipRuntime(GpuRuntime):
     def bind(
         self,
         function: Any,
-        blocks: int,
-        threads: int,
+        blocks: Extent,
+        threads: Extent,
         arguments: Sequence[Any],
         dynamic_lds_bytes: int = 0,
     ) -> Callable[[], None]:
-        shape, extra = (blocks, 1, 1, threads, 1, 1, dynamic_lds_bytes), tuple(arguments)
+        shape = *three_axes(blocks), *three_axes(threads), dynamic_lds_bytes
+        extra = tuple(arguments)
         return lambda: checked(
             hip.hipModuleLaunchKernel(function, *shape, self._stream, None, extra)
         )

@@ -22,6 +22,7 @@ from sweep.providers import kind_of
 from sweep.race.withdrawal import without
 from sweep.schedule.faults import Gpu
 from sweep.schedule.jobs import Effects, IdleWorker, Job
+from sweep.schedule.neighbours import keys_to_check, layers_by_tokens
 from sweep.schedule.retimings import burst_verification_s, steady_verification_s
 
 # For each library: the winners of the heaviest siblings, and the fastest for all of them together.
@@ -95,21 +96,24 @@ class SiblingJob(Job):
 class Siblings:
     """Siblings holds one device model's groups of siblings, and the checks that are left to do."""
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Sequence[Entry], providers: Iterable[str] = ()) -> None:
+        has_server = any(kind_of(name).is_servers for name in providers)
+        self._layers = layers_by_tokens(e for e in entries if has_server or e.problem.experts)
         groups: dict[Hashable, list[Entry]] = defaultdict(list)
         for entry in entries:
             if entry.problem.operation.has_override_key:
                 groups[_coarsest_key(entry.problem)].append(entry)
         self._unplanned = [group for group in groups.values() if len(group) > 1]
-        self.entries = {entry.problem.id: entry for group in self._unplanned for entry in group}
+        self.entries = {e.problem.id: e for group in self._unplanned + self._layers for e in group}
         self._times_us: dict[str, dict[str, float]] = {}  # by problem id, then by solution
         self._tasks: deque[CheckSiblings] = deque()
 
     def __bool__(self) -> bool:
-        return bool(self._unplanned or self._tasks)
+        return bool(self._unplanned or self._layers or self._tasks)
 
     def clear(self) -> None:
         self._unplanned.clear()
+        self._layers.clear()
         self._tasks.clear()
 
     def note_race(self, id: str, history: Sequence[pa.RecordBatch]) -> None:
@@ -124,15 +128,31 @@ class Siblings:
 
     def take(self, results: Mapping[str, ProblemResult], left_s: float) -> CheckSiblings | None:
         """Returns the next check that fits the time left. `results` must be final."""
-        for group in self._unplanned:
-            self._tasks += self._plan(group, results)
+        planned = [task for group in self._unplanned for task in self._plan(group, results)]
+        self._tasks += self._with_neighbours(planned, results)
         self._unplanned.clear()
+        self._layers.clear()
         while self._tasks:
             task = self._tasks.popleft()
             time_us = results[task.entry.problem.id].time_us or 1
             if check_s(time_us, task.throttles, len(task.keys)) < left_s:
                 return task
         return None
+
+    def _with_neighbours(
+        self, planned: list[CheckSiblings], results: Mapping[str, ProblemResult]
+    ) -> Iterable[CheckSiblings]:
+        """Adds the winners of neighbouring token counts. A problem has at most one task."""
+        tasks = {task.entry.problem.id: task for task in planned}
+        for entry, keys in (each for own in self._layers for each in keys_to_check(own, results)):
+            result = results[id := entry.problem.id]
+            checked = [trial.key for trial in result.sibling_trials]
+            if id in tasks or not set(checked).issuperset(keys):
+                task = tasks.get(id) or CheckSiblings(entry, keys=(), throttles=result.throttles)
+                tasks[id] = replace(
+                    task, keys=tuple(dict.fromkeys([*(task.keys or checked), *keys]))
+                )
+        return tasks.values()
 
     def _plan(
         self, group: list[Entry], results: Mapping[str, ProblemResult]

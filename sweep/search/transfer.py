@@ -37,7 +37,8 @@ def condensed(speeds: Speeds, rows: int) -> Speeds:
 
 def kernel_family(problem: Problem) -> Hashable:
     """Returns what problems must have in common to be served by the same kernels."""
-    return problem.types, problem.trans_a, problem.trans_b
+    family = problem.types, problem.trans_a, problem.trans_b
+    return (*family, "moe") if problem.experts else family
 
 
 def _log_sizes(problem: Problem) -> NDArray[np.float64]:

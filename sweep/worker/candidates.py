@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 from sweep.compiler.code import CompileRequest
@@ -122,13 +122,18 @@ class CandidateSet:
                 self._add_fallback(provider)
         if not (self.listed or self._grids):
             raise Unsupported(f"no solution ({'; '.join(self._refusals)})")
-        racing = self._offering()
+        racing = self.offering()
         for provider, role in roles:
             if role is ProviderRole.DENSE_COMPARISON and not default_only:
                 with suppress(Unsupported):
                     self._add(provider, self._offered_by(provider))
                     self._add_default(provider)
         here = [each for each in warm_starts if each.arch in ("", providers[0].runtime.device.arch)]
+        for provider, warm_start in product(racing, here):
+            if warm_start.provider == provider.name and not default_only:
+                self._add(
+                    provider, [*filter(None, [provider.solution_named(problem, warm_start.name)])]
+                )
         warm_keys, self.old_winners = find_warm_starts(here, racing, self.listed, self.offers)
         self._set_repeats_aside()
         self.grouping = self._grouping(racing, tuple(dict.fromkeys(map(self._raced_as, warm_keys))))
@@ -156,7 +161,8 @@ class CandidateSet:
                 return _offer_shortlist(provider, problem, spaces, workspace_bytes, self.shortlist)
             return provider.solutions_in_spaces(problem, spaces, workspace_bytes)
 
-    def _offering(self) -> list[Provider]:
+    def offering(self) -> list[Provider]:
+        """Returns the providers that have a solution here."""
         entries = *self.listed.values(), *self._grids.values()
         return list(dict.fromkeys(provider for provider, _ in entries))
 
@@ -172,7 +178,7 @@ class CandidateSet:
             for each in racing
             if (each.is_library or each.generates_kernels) and len(racing) > 1
         )
-        dense = frozenset(each.name for each in self._offering() if each not in racing)
+        dense = frozenset(each.name for each in self.offering() if each not in racing)
         warm_keys = tuple(key for key in warm_keys if key not in self._own_defaults.values())
         overall = Group(frozenset(each.name for each in racing), self.default)
         return Grouping(overall, libraries, Group(dense) if dense else None, warm_keys)
@@ -206,7 +212,7 @@ class CandidateSet:
         self._served |= bool(offered or self.default)
         why = "all are denied" if offered else "none is offered"
         self._refusals.append(f"{provider.name}: {why}")
-        if not (provider.joins_unasked or provider in self._offering()):
+        if not (provider.joins_unasked or provider in self.offering()):
             self.absent.append(self._refusals[-1])
 
     def _add_fallback(self, provider: Provider) -> None:
@@ -269,7 +275,7 @@ class CandidateSet:
     def first_choices(self) -> list[str]:
         """Returns the solutions that the libraries' own heuristics rank highest."""
         keys = []
-        for provider in self._offering():
+        for provider in self.offering():
             with suppress(Unsupported), _guarded(provider, self.notices):
                 first = provider.shortlisted_solutions(self._problem, self._workspace_bytes, ())
                 keys += [solution_key(provider.name, each.name) for each in first or ()]
@@ -294,8 +300,8 @@ class CandidateSet:
                 if (hook := provider.grid_hook(grid))
             },
             open_ended=not self._spaces and any(p.generates_kernels for p in self._compiling()),
-            shares_code=any(each.shares_code_between_sizes for each in self._offering()),
-            has_forks=any(each.stock and each.generates_kernels for each in self._offering()),
+            shares_code=any(each.shares_code_between_sizes for each in self.offering()),
+            has_forks=any(each.stock and each.generates_kernels for each in self.offering()),
             most_trials=_MOST_FALLBACK_TRIALS if self._kernels_are_fallback else None,
         )
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sweep.compiler.compiler import DEADLINE_S
+from sweep.core.operands import Form
 from sweep.core.options import Settings
 from sweep.core.problem import Problem
 from sweep.core.workload import Timing
@@ -47,10 +48,14 @@ class DeviceContext:
     notices: list[str] = field(default_factory=list)
 
     def footprint(
-        self, problem: Problem, timing: Timing, compression: Compression | None = None
+        self,
+        problem: Problem,
+        timing: Timing,
+        compression: Compression | None = None,
+        forms: Sequence[Form] = (),
     ) -> Footprint:
         validated = self.settings.validate != "off"
-        return Footprint(problem, timing.workspace_bytes, validated, compression)
+        return Footprint(problem, timing.workspace_bytes, validated, compression, forms)
 
     def rotating_bytes(self, timing: Timing) -> int:
         if timing.rotating_bytes is None:
@@ -79,7 +84,7 @@ class DeviceContext:
     ) -> None:
         """Sets the deadline for setting a problem up or, given its key, a solution."""
         allowance_s = _SET_UP_TIMEOUTS * self.settings.launch_timeout_s
-        if any(each.generates_kernels or each.compiles_ahead for each in self.providers):
+        if any(each.compiles_kernels for each in self.providers):
             allowance_s += DEADLINE_S  # a compiler that hangs must be the one that is ended
         allowance_s += sum(each.compiling_s(problem) for each in self.providers)
         self.watchdog.expect(key, allowance_s + 4 * self.slowest_launch_s(problem), index=index)

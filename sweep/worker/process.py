@@ -24,6 +24,7 @@ from sweep.core.trials import Trial
 from sweep.messages import Broken, Fault, Ready, Setup
 from sweep.providers.loading import load_providers, with_stock_libraries
 from sweep.providers.tensile import needs_amd_gpu, start_tensile_providers
+from sweep.providers.user_kernels import start_user_kernels
 from sweep.runtimes import runtime_class
 from sweep.runtimes.discovery import find_devices
 from sweep.worker.context import DeviceContext
@@ -56,6 +57,7 @@ def _open_context(setup: Setup, watchdog: Watchdog) -> DeviceContext:
             raise needs_amd_gpu(setup.settings)
         added = start_tensile_providers(runtime, setup.settings, setup.checkout, watchdog.loading)
         providers = with_stock_libraries(providers, added, runtime)
+    providers += start_user_kernels(setup.user_code.kernel_files, runtime)
     return DeviceContext(runtime, providers, setup.settings, watchdog, setup.sharers)
 
 
@@ -69,7 +71,8 @@ def _builds(context: DeviceContext, setup: Setup) -> dict[str, str]:
         provider.name: str(provider.build())
         for provider in context.providers
         if provider.is_installed
-        if setup.has_spaces or not (provider.generates_kernels and provider.joins_unasked)
+        if not (provider.generates_kernels and provider.joins_unasked)
+        or (setup.has_spaces and not provider.records_launches)
     }
 
 

@@ -25,6 +25,15 @@ def select_providers(
     providers: Sequence[Provider], problem: Problem, has_spaces: bool, rocblas_share: float
 ) -> ProviderRoles:
     """Returns providers and their roles, the baseline's first. Raises Unsupported if none fits."""
+    if problem.experts:
+        if not (able := [each for each in providers if each.runs_moe]):
+            raise Unsupported(
+                f"it is an MoE layer, which {_names(providers)} cannot run; "
+                "add --provider vllm or --provider sglang"
+            )
+        return [(each, ProviderRole.RACES) for each in able]
+    # A server's kernel starts unasked only for the sake of MoE.
+    providers = [each for each in providers if not (each.is_servers and each.joins_unasked)]
     if problem.sparse != "none":
         return _sparse_roles(providers)
     if not (dense := [each for each in providers if not each.is_sparse]):
@@ -41,10 +50,11 @@ def select_providers(
 
     roles: ProviderRoles = []
     for each in dense:
-        if each.generates_kernels and each.joins_unasked and not has_spaces:
+        has_own_kernels = has_spaces and not each.records_launches
+        if each.generates_kernels and each.joins_unasked and not has_own_kernels:
             if not _has_foreign_fp8(problem, each.runtime.device.arch):
                 roles.append((each, ProviderRole.FALLBACK))
-        elif rocblas_alone and _is_dense_library(each):
+        elif rocblas_alone and each.joins_unasked and _is_dense_library(each):
             roles.append((each, ProviderRole.FALLBACK))
         else:
             roles.append((each, ProviderRole.RACES))

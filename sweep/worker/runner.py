@@ -134,7 +134,9 @@ class ProblemRunner:
         return None
 
     def _allocate(self, copies: int | None) -> Buffers:
-        footprint = self.context.footprint(self.problem, self.timing, self._compression())
+        offering = self.candidates.offering()
+        forms = list(dict.fromkeys(form for each in offering for form in each.forms(self.problem)))
+        footprint = self.context.footprint(self.problem, self.timing, self._compression(), forms)
         if copies is None:
             wanted = copies_wanted([footprint], self.context.rotating_bytes(self.timing))
             copies = self.context.fit_copies([footprint], wanted, self.problem)

@@ -12,7 +12,7 @@ from tests.readers.samples import SAMPLES
 from tests.support.command import ROOT
 
 TRIALS = 60
-INPUTS = {path.name: path.read_text() for path in sorted((ROOT / "configs").iterdir())}
+INPUTS = {path.name: path.read_text() for path in sorted((ROOT / "configs").glob("*.*"))}
 INPUTS |= SAMPLES | {
     "hipblaslt override": HIPBLASLT,
     "rocblas override": ROCBLAS,

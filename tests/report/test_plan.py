@@ -39,6 +39,7 @@ def test_json_has_the_promised_keys():
     rest |= {"alpha_imag": 0, "beta_imag": 0, "clamp_low": 0, "clamp_high": None}
     rest |= {"e_type": None, "lde": 0, "stride_e": 0, "sparse": "none"}
     rest |= {"op": "gemm", "members": "", "bias_gradient": "none", "amax": False}
+    rest |= {"experts": 0, "top_k": 0, "routing": "uniform"}
     rest |= {"permuted_scales": False, "swizzle_a": False, "swizzle_b": False}
     timing = {
         "cold": 2,
@@ -125,7 +126,7 @@ def test_layers_refer_to_problems_by_id():
     assert plan(path).endswith(f"{path}: 3 layers timed as one pass, by separate launches\n")
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "configs").iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted((ROOT / "configs").glob("*.*")), ids=lambda path: path.name)
 def test_every_example_plans_cleanly(path):
     found = json.loads(plan(path, "--json"))
     assert {problem["unsupported"] for problem in found["problems"]} == {None}

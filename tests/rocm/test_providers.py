@@ -9,6 +9,7 @@ from collections import defaultdict
 import pytest
 
 from sweep import Problem, Unsupported
+from sweep.core.fields import DERIVATIVES
 from sweep.core.hipblaslt_releases import release_of
 from sweep.readers import read_files
 from tests.rocm.libraries import FOLDER, WORKSPACE_BYTES, application, kernel_in, launch_of, library
@@ -103,7 +104,7 @@ def test_the_table_of_releases_has_the_epilogues_of_the_librarys_header():
     ours = {
         name + aux + bias: each.bit + 128 * bool(aux) + 4 * bool(bias)
         for name, each in release_of(library("hipblaslt").build()).activations.items()
-        if name != "none"
+        if name not in ("none", *DERIVATIVES)
         for aux in ["", "_aux"][: 1 + each.with_e]
         for bias in ["", "_bias"][: 1 + each.with_bias]
     }

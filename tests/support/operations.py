@@ -8,6 +8,7 @@ OUTPUT = {"c_type": "bf16", "d_type": "bf16", "trans_a": "T"}
 DEEPSEEK = OUTPUT | {"scale_a": "block128x128", "scale_b": "block1x128"}
 MX = OUTPUT | {"scale_a": "mx32", "scale_b": "mx32"}
 PERMUTED = MX | {"permuted_scales": True}
+SCALARS = {"scale_a": "scalar", "scale_b": "scalar"}
 MEMBERS = [(48, 16, 64), (48, 0, 64), (32, 5, 96), (0, 7, 32), (16, 3, 0), (48, 16, 64)]
 
 BLOCK_SCALED = [
@@ -38,6 +39,12 @@ GRADIENTS = [
 GROUPS = [
     Problem.create_group(MEMBERS, "f16", trans_a="T", beta=1),
     Problem.create_group([*MEMBERS[:3], "16x8x32/lda=24"], "bf16", bias_type="f32", batch=2),
+]
+MOE = [
+    Problem.create(48, 9, 64, "bf16", experts=6, top_k=2),
+    Problem.create(64, 70, 96, "f16", experts=4, top_k=3, routing="skewed"),
+    Problem.create(32, 5, 64, "f8_ocp", **OUTPUT, **SCALARS, experts=3, top_k=1, routing=[5, 0, 1]),
+    Problem.create(128, 7, 256, "f8_ocp", **DEEPSEEK, experts=8, top_k=2),
 ]
 
 

@@ -32,7 +32,7 @@ def _along_k(runtime, problem, keep_dense):
     if keep_dense:
         filled = replace(filled, sparse="none")
     with closing(Buffers(runtime, filled, Footprint(filled, 0, False), 2, seed=0)) as buffers:
-        address, layout, _ = getattr(buffers.operands(1), problem.sparse)
+        address, layout = getattr(buffers.operands(1), problem.sparse)[:2]
         stored = runtime.read(Span(address, layout.span_bytes))
     values = Matrix(stored.ctypes.data, layout).array().astype(float)
     k_is_last = problem.trans_a == "N" if problem.sparse == "a" else problem.trans_b != "N"

@@ -31,6 +31,9 @@ class _NoData(CpuArithmetic):
     def prune(self, matrix: Matrix, k_is_row: bool) -> None:
         pass
 
+    def write(self, matrix: Matrix, values: object) -> None:
+        pass
+
     def pack(self, plain: Matrix, packed: Matrix) -> None:
         pass
 
@@ -63,7 +66,7 @@ class _Player(CpuRuntime):
 
 
 class _Recorded(Provider):
-    keeps_code_loaded = True
+    keeps_code_loaded = runs_moe = runs_groups = True
 
     def __init__(self, player: _Player, recording: Recording, seed: int) -> None:
         super().__init__(player)

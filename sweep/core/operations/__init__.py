@@ -8,6 +8,7 @@ from sweep.core.fields import BLOCKS
 from sweep.core.operations.block_scaled import BlockScaled
 from sweep.core.operations.dense import Dense
 from sweep.core.operations.grouped import Grouped
+from sweep.core.operations.moe import Moe, Routed
 from sweep.core.operations.sparse import Sparse
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ Operation = Dense  # the others are its variants
 
 
 def operation_of(problem: Problem) -> Operation:
+    if problem.experts:
+        return Routed(problem) if problem.projection else Moe(problem)
     if problem.members:
         return Grouped(problem)
     if problem.scale_a in BLOCKS or problem.scale_b in BLOCKS:

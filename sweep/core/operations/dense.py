@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sweep.core.arithmetic import Arithmetic, Tolerance
 from sweep.core.dtypes import DTYPES, is_complex, is_integer, is_measurable, is_sub_byte
@@ -20,7 +20,8 @@ from sweep.core.packing import swizzled, without_gaps
 if TYPE_CHECKING:
     from sweep.core.problem import Problem
 
-Matrices = dict[str, Matrix]  # by their names in `Operands`, and as yet without addresses
+Matrices = dict[Any, Matrix]  # by their names in `Operands` or by `Form`, as yet without addresses
+ROUTING = ("topk_ids", "topk_weights", "sorted_pairs")  # the inputs that are not random
 
 
 class Dense:
@@ -65,7 +66,8 @@ class Dense:
             missing.append(f"activation {problem.activation}")
         if missing := list(dict.fromkeys([*missing, *self._without_meaning(), *problem.extras])):
             raise Unsupported(f"gemm-sweep does not support {', '.join(missing)}")
-        for name, (_, layout, _) in self.outputs().items():
+        for name, output in self.outputs().items():
+            layout = output.layout
             if layout.overlaps_itself:
                 raise Unsupported(
                     f"with stride_{name} {layout.stride} the outputs of the batch overlap, so no "
@@ -146,6 +148,14 @@ class Dense:
             found["amax"] = dense_layout("f64" if problem.compute_type == "f64" else "f32", 1)
         return {name: Matrix(0, layout) for name, layout in found.items()}
 
+    def unread_bytes(self) -> int:
+        """Returns how much of the inputs a launch leaves untouched."""
+        return 0
+
+    def part_names(self) -> list[str]:
+        """Returns what messages call each of the problem's `parts`."""
+        return [""]
+
     def joined(self, parts: Sequence[Operands]) -> Operands:
         """Returns what a launch gets, from the operands of each of the problem's `parts`."""
         return parts[0]
@@ -154,6 +164,8 @@ class Dense:
         """Gives the inputs random values. Scales get a multiple of their usual ones."""
         sizes = amplitudes(self.problem)
         for position, name in enumerate(self.inputs()):
+            if name in ROUTING:
+                continue
             matrix, own_seed = getattr(plain, name), (16 * seed + position) % 2**64
             if name in SCALE_RANGES:
                 (low, high), factor = self.scale_range(name), factors.get(name, 1)

@@ -36,5 +36,9 @@ class Grouped(Dense):
     def scale_range(self, name: str) -> tuple[float, float]:
         return self.problem.parts[0].operation.scale_range(name)
 
+    def part_names(self) -> list[str]:
+        members = enumerate(self.problem.members)
+        return [f"member {number}" for number, each in members if not each.is_empty]
+
     def joined(self, parts: Sequence[Operands]) -> Operands:
         return parts[0]._replace(members=tuple(parts))

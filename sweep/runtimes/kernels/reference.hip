@@ -5,8 +5,14 @@ enum { NO_ACTIVATION, RELU, GELU, SWISH, SIGMOID, CLAMP, DGELU, DRELU };
 // This is op(A), or the transpose of op(B). Each of its scales, if any, serves width x depth values.
 struct Multiplicand {
   View values, scales;
-  i64 width, depth, is_conjugated;
+  i64 width, depth, is_conjugated, rows;
+  // For B, where the rows are only some columns of D. They are as in `Gather` of arithmetic.py.
+  i64 per_column;
+  const int* columns;
+  const float* weights;
 };
+
+DEVICE i64 column_of_d(const Multiplicand& b, i64 row) { return b.columns ? b.columns[row] : row; }
 
 // No values stand for a factor of 1, and a step of 0 for a scalar.
 struct Scale {
@@ -81,12 +87,18 @@ DEVICE void stage(Tile* tiles, const Multiplicand& from, i64 batch, i64 row0, i6
   for (int i = thread_id(); i < TILE * DEPTH; i += THREADS) {
     int row = view.row_step == 1 ? i % TILE : i / DEPTH;
     int col = view.row_step == 1 ? i / TILE : i % DEPTH;
+    i64 source = row0 + row;
     double scale = 1;
+    if (PARTS == 1 && from.columns) {
+      i64 column = from.columns[source < from.rows ? source : 0];
+      source = column / from.per_column;
+      if (from.weights) scale = from.weights[column];
+    }
     if (PARTS == 1 && from.depth) {
-      scale = element(from.scales, batch, (row0 + row) / from.width, (col0 + col) / from.depth, 0);
+      scale *= element(from.scales, batch, source / from.width, (col0 + col) / from.depth, 0);
     }
     for (int part = 0; part < PARTS; ++part) {
-      double value = scale * element(view, batch, row0 + row, col0 + col, part);
+      double value = scale * element(view, batch, source, col0 + col, part);
       tiles[part][col][row] = part && from.is_conjugated ? -value : value;
     }
   }
@@ -96,7 +108,7 @@ DEVICE void stage(Tile* tiles, const Multiplicand& from, i64 batch, i64 row0, i6
 template <int PARTS>
 DEVICE void multiply(i64 blocks, const Multiplicand& a, const Multiplicand& b,
                      const Epilogue& epilogue, double* result, Tile* a_tiles, Tile* b_tiles) {
-  i64 m = a.values.rows, n = b.values.rows;
+  i64 m = a.rows, n = b.rows;
   i64 row_tiles = (m + TILE - 1) / TILE, col_tiles = (n + TILE - 1) / TILE;
   int x = thread_id() % SIDE, y = thread_id() / SIDE;
   for (i64 tile = block_id(); tile < row_tiles * col_tiles * a.values.batch; tile += blocks) {
@@ -126,11 +138,12 @@ DEVICE void multiply(i64 blocks, const Multiplicand& a, const Multiplicand& b,
     for (int i = 0; i < PER_THREAD * PER_THREAD * PARTS; ++i) {
       int part = i % PARTS, down = i / PARTS % PER_THREAD, across = i / PARTS / PER_THREAD;
       i64 row = row0 + x + down * SIDE, col = col0 + y + across * SIDE;
-      if (row < m && col < n) result[((batch * n + col) * m + row) * PARTS + part] = sums[down][across][part];
+      if (row >= m || col >= n) continue;
+      result[((batch * n + column_of_d(b, col)) * m + row) * PARTS + part] = sums[down][across][part];
     }
     for (i64 col = col0 + y; col < n && col < col0 + TILE; col += SIDE) {
       for (i64 row = row0 + x; row < m && row < row0 + TILE; row += SIDE) {
-        double* parts = result + ((batch * n + col) * m + row) * PARTS;
+        double* parts = result + ((batch * n + column_of_d(b, col)) * m + row) * PARTS;
         Number sum = {parts[0], PARTS == 2 ? parts[PARTS - 1] : 0};
 #pragma unroll 1
         for (int part = 0; part < PARTS; ++part) parts[part] = finish(sum, epilogue, batch, row, col, part);

@@ -7,7 +7,7 @@ exact    | the plain form of packed inputs | references |
 
 from collections.abc import Iterable
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 
 from sweep.core.arithmetic import GUARD_BYTE
 from sweep.core.errors import OutOfMemory, Unsupported
@@ -21,20 +21,15 @@ from sweep.worker.operands.footprint import Footprint, aligned
 _SEEDS_PER_PART = 2**32
 
 
-def _placed(each_part: Iterable[Matrices], address: int) -> list[Matrices]:
+def _placed(runtime: str, each_part: Iterable[Matrices], address: int) -> list[Matrices]:
     """Returns the matrices with addresses, one after another."""
     placed: list[Matrices] = []
     for matrices in each_part:
         placed.append({})
         for name, matrix in matrices.items():
-            placed[-1][name] = matrix._replace(address=address)
+            placed[-1][name] = matrix._replace(address=address, runtime=runtime)
             address += aligned(matrix.size_bytes)
     return placed
-
-
-def _as_operands(found: Matrices, workspace: Span) -> Operands:
-    absent = {"c": found["d"], "bias": None, "workspace": workspace}
-    return Operands(**absent | found)  # type: ignore[arg-type]
 
 
 class Buffers:
@@ -49,6 +44,8 @@ class Buffers:
         guard_bytes, output_bytes = footprint.guard_bytes, footprint.output_bytes
         workspace_bytes, parts = aligned(footprint.workspace_bytes), footprint.parts
         exact_bytes = footprint.plain_bytes + footprint.reference_bytes
+
+        placed = partial(_placed, runtime.name)
 
         def allocate(size_bytes: int) -> int:
             address = runtime.allocate(size_bytes)
@@ -72,9 +69,9 @@ class Buffers:
         def operands_of_parts(copy: int) -> list[Operands]:
             start, guards_before = inputs + copy * footprint.input_bytes, 2 if copy else 1
             results = outputs + guards_before * guard_bytes + copy * output_bytes
-            read = _placed((part.inputs for part in parts), start)
-            written = _placed((part.outputs for part in parts), results)
-            return [_as_operands(r | w, workspace) for r, w in zip(read, written, strict=True)]
+            read = placed((part.inputs for part in parts), start)
+            written = placed((part.outputs for part in parts), results)
+            return [Operands.of(r | w, workspace) for r, w in zip(read, written, strict=True)]
 
         @cache
         def operands(copy: int) -> Operands:
@@ -82,14 +79,14 @@ class Buffers:
 
         self.copies, self.operands = copies, operands
         self._first = operands_of_parts(0)
-        self._unpacked = _placed((part.plain for part in parts), self.exact.address)
+        self._unpacked = placed((part.plain for part in parts), self.exact.address)
         # For each part: the first copy's operands before packing, and its outputs' exact values.
         self.plain = [
             first._replace(**unpacked)  # type: ignore[arg-type]
             for first, unpacked in zip(self._first, self._unpacked, strict=True)
         ]
         references = self.exact.address + footprint.plain_bytes
-        self.references = _placed((part.references for part in parts), references)
+        self.references = placed((part.references for part in parts), references)
         # Fresh memory is mapped at its first use, which must not fall inside a timed launch.
         runtime.set_bytes(Span(outputs, workspace.address - outputs), GUARD_BYTE)
         try:
@@ -111,6 +108,8 @@ class Buffers:
             part.operation.fill(arithmetic, self.plain[position], seed, self.scale_factors)
             for name, plain in self._unpacked[position].items():
                 arithmetic.pack(plain, getattr(self._first[position], name))
+            for form, packed in self._first[position].forms.items():
+                arithmetic.pack(getattr(self.plain[position], form.name), packed)
         if self._compression:
             self._compression.compress(self.operands(0))
         start, copy_bytes = self.first_inputs

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sweep.core.errors import OutOfMemory
 from sweep.core.layout import dense_layout, reference_layout
-from sweep.core.operands import Matrix
+from sweep.core.operands import Form, Matrix
 from sweep.core.operations.dense import Matrices
 from sweep.core.packing import round_up
 from sweep.core.problem import Problem
@@ -34,9 +34,10 @@ class PartMatrices(NamedTuple):
     references: Matrices  # the outputs' exact values
 
     @classmethod
-    def of(cls, part: Problem, validated: bool) -> "PartMatrices":
+    def of(cls, part: Problem, validated: bool, forms: Iterable[Form]) -> "PartMatrices":
         inputs, outputs = part.operation.inputs(), part.operation.outputs()
         plain = {name: Matrix(0, each.layout) for name, each in inputs.items() if each.packing}
+        inputs |= {form: Matrix(0, inputs[form.name].layout, form.packing) for form in forms}
         exact = {name: Matrix(0, reference_layout(each.layout)) for name, each in outputs.items()}
         return cls(inputs, outputs, plain, exact if validated else {})
 
@@ -50,14 +51,16 @@ class Footprint:
         workspace_bytes: int,
         validated: bool,
         compression: Compression | None = None,
+        forms: Sequence[Form] = (),  # of a problem that has one part
     ) -> None:
-        self.parts = [PartMatrices.of(part, validated) for part in problem.parts]
+        self.parts = [PartMatrices.of(part, validated, forms) for part in problem.parts]
         self.workspace_bytes, self.compression = workspace_bytes, compression
-        unread_bytes = 0
+        inputs = self.parts[0].inputs
+        unread_bytes = sum(part.operation.unread_bytes() for part in problem.parts)
+        unread_bytes += sum(max(inputs[name].size_bytes, each.size_bytes) for name, each in forms)
         if compression:
-            inputs = self.parts[0].inputs
             inputs["compressed"] = Matrix(0, dense_layout("i8", compression.size_bytes))
-            unread_bytes = aligned(inputs[compression.operand].size_bytes)
+            unread_bytes += aligned(inputs[compression.operand].size_bytes)
             unread_bytes += compression.size_bytes - compression.form_bytes
         self.input_bytes = _total_bytes(part.inputs for part in self.parts)
         self.output_bytes = _total_bytes(part.outputs for part in self.parts)

@@ -27,7 +27,7 @@ class _Output(NamedTuple):
     reference: int
     tolerance: Tolerance
     element: str  # the word for one of its elements
-    member: int | None  # of a group, counted from 0 with the empty ones
+    part: str  # what the problem calls the part that it belongs to
 
 
 class Validator:
@@ -37,14 +37,14 @@ class Validator:
         self._runtime, self._problem, self._buffers = runtime, problem, buffers
         self._arithmetic = runtime.arithmetic
         self._operands = buffers.operands(0)
-        members = [number for number, each in enumerate(problem.members) if not each.is_empty]
+        part_names = problem.operation.part_names()
         self._outputs = [
             _Output(
                 getattr(buffers.plain[position], name),
                 exact.address,
                 part.operation.tolerance(name, buffers.scale_factors),
                 _ELEMENTS[name],
-                members[position] if members else None,
+                part_names[position],
             )
             for position, part in enumerate(problem.parts)
             for name, exact in reversed(buffers.references[position].items())
@@ -116,7 +116,7 @@ class Validator:
             column, row = divmod(mismatches.first_bad, layout.rows)
             matrix, column = divmod(column, layout.cols)
             of_matrix = f" of matrix {matrix}" if layout.batch > 1 else ""
-            of_matrix += "" if output.member is None else f" of member {output.member}"
+            of_matrix += output.part and f" of {output.part}"
             faults[-1] += f" (first at row {row}, column {column}{of_matrix})"
         if mismatches.stray_bytes:
             faults.append(f"{count(mismatches.stray_bytes, 'byte')} written outside the output")
