@@ -11,10 +11,10 @@ NOT_QUICK := tests/test_*.py tests/cluster tests/compiler tests/kernels tests/pr
 	tests/export/test_{commands,round_trip,shared_keys,standin_deployment}.py \
 	tests/readers/test_{corpus,damage}.py tests/report/test_{browser,controls}.py \
 	tests/store/test_{damage,released,s3}.py \
-	tests/tensile/test_{builder,runs}.py tests/worker/test_{epilogues,final,operations}.py \
-	tests/core/test_packing.py
+	tests/tensile/test_{builder,runs}.py tests/worker/test_{epilogues,final,moe,operations}.py \
+	tests/core/test_packing.py tests/jit tests/servers/test_standin.py
 
-.PHONY: demo test test-quick test-slow test-rocm test-tensile lint constraints
+.PHONY: demo test test-quick test-slow test-rocm test-tensile test-servers lint constraints
 
 demo: .venv/installed
 	rm -rf sweep-runs/demo
@@ -39,6 +39,10 @@ test-tensile: .venv/installed-dev
 	SWEEP_TENSILE_PYTHON=$(CURDIR)/.tensile/python AS_MI300X=1 \
 		ROCBLAS_TENSILE_LIBPATH=$(CURDIR)/.tensile/stock \
 		.rocm/python -m pytest --timeout 1800 tests/tensile/real
+
+test-servers: .venv/installed-dev
+	tests/servers/setup.sh .servers $(BIN)/python
+	SWEEP_SERVERS=$(CURDIR)/.servers PYTHONPATH=$(CURDIR)/.servers $(BIN)/pytest -n 2 tests/servers/real
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ def _kernel_cache(tmp_path_factory):
     """Keeps the tests, and every process that they start, out of the user's own."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SWEEP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TRITON_CACHE_DIR", str(tmp_path_factory.mktemp("triton")))
         yield
 
 

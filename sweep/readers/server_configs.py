@@ -17,7 +17,7 @@ from sweep.servers.files import AITER, AITER_BOUNDS, FileName, parse_file_name
 from sweep.servers.layers import HALF, layer
 
 is_server_configs = re.compile(
-    r"""\A\s*\{\s*"(?:\d+|triton_version|M_[LG]EQ_\d+|any)"\s*:[^{]*\{[^{}]*"BLOCK_""",
+    r"""\A\s*\{\s*"(?:\d+|triton_version|M_[LG]EQ_\d+|any)"\s*:[^{]*\{\s*"\w""",
 ).match
 _NAMES = "N=7168,K=2048,device_name=..., E=256,N=256,device_name=... or gfx950-GEMM-A16W16-N=..."
 
@@ -59,7 +59,8 @@ def read_server_configs(root: Node, file: str, defaults: InputDefaults, workload
             tokens = _tokens(key, node.place, server == AITER)
             problem = layer(name.m, tokens, precision=name.precision, **fields)
             workload.add(problem.checked(), Timing())
-            workload.add_warm_start(problem, config_name(_config(node)), server)
+            if not name.is_down:  # its configs are for the second GEMM alone
+                workload.add_warm_start(problem, config_name(_config(node)), server)
     workload.notes.add(file, "a server's file records no calls, so each token count counts once")
 
 

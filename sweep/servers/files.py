@@ -23,10 +23,10 @@ _NAME = re.compile(
     r"(?:E=(?P<experts>[1-9]\d*),N=(?P<m>[1-9]\d*)|N=(?P<rows>[1-9]\d*),K=(?P<k>[1-9]\d*))"
     r",device_name=(?P<device>[^, ]*)(?:,dtype=(?P<dtype>\w+))?"
     r"(?:,block_shape=\[(?P<width>\d+),(?P<space> ?)(?P<depth>[1-9]\d*)\])?"
-    r"(?P<by_channel>,per_channel_quant=True)?(?P<down>_down)?\.json"
+    r"(?P<by_channel>,per_channel_quant=True)?(?P<backend>,backend=\w+)?(?P<down>_down)?\.json"
 )
 _AITER_NAME = re.compile(
-    r"(?:(?P<arch>gfx\w+)-)?(?P<family>[A-Z][\w-]*?)-N=(?P<m>[1-9]\d*)-K=(?P<k>[1-9]\d*)\.json"
+    r"(?:(?P<arch>gfx\w+)-)?(?P<family>[A-Z][\w=-]*?)-N=(?P<m>[1-9]\d*)-K=(?P<k>[1-9]\d*)\.json"
 )
 
 
@@ -52,14 +52,16 @@ def parse_file_name(name: str) -> FileName | None:
     if not (found := _NAME.fullmatch(name)):
         return None
     is_dense, block = bool(found["k"]), (found["width"], found["depth"])
-    if is_dense and not (found["dtype"] == "fp8_w8a8" and found["depth"] and not found["down"]):
+    if is_dense and (found["down"] or not found["dtype"]):
         return None
     servers = (VLLM,) if found["depth"] else (VLLM, SGLANG)
     precisions: dict[Any, Precision] = {(None, None, None): HALF, ("fp8_w8a8", None, None): FP8}
-    precisions["fp8_w8a8", "128", "128"] = BLOCK_FP8
+    precisions = {("fp8_w8a8", "128", "128"): BLOCK_FP8} | ({} if is_dense else precisions)
+    is_sglang = found["space"] or found["by_channel"] or (is_dense and not found["depth"])
+    is_other_kernel = found["by_channel"] or found["backend"]
     return FileName(
-        (SGLANG,) if found["space"] or found["by_channel"] else servers,
-        None if found["by_channel"] else precisions.get((found["dtype"], *block)),
+        (SGLANG,) if is_sglang else servers,
+        None if is_other_kernel else precisions.get((found["dtype"], *block)),
         int(found["rows"] or found["m"]),
         int(found["k"] or 0),
         int(found["experts"] or 0),

@@ -49,13 +49,16 @@ class _Checker:
         return [self._text.count("\n", 0, at) + 1]
 
     def faults(self, entries: dict[str, Any]) -> Iterator[FileFault]:
-        yield from self._aiter_keys(entries) if self._server == AITER else self._counts(entries)
+        if self._server != AITER:
+            yield from self._counts(entries)
+        elif self._name.precision:  # other families have bounds of their own
+            yield from self._aiter_keys(entries)
         for key, config in entries.items():
-            if key == "triton_version":
+            if key == "triton_version" or not self._name.precision:
                 continue
             if not isinstance(config, dict):
                 yield FileFault("malformed", self._line(key), "it is no config; write an object")
-            elif self._name.precision:
+            else:
                 for own, kind, message in self._config(config):
                     yield FileFault(kind, self._line(key, own), message)
 
@@ -123,7 +126,8 @@ class _Checker:
         key, is_dense = "BLOCK_SIZE_K", not self._name.experts
         if self._server == AITER and depth != block:
             yield key, "malformed", f"aiter raises unless {key} is the scales' {block}; use that"
-        elif depth > block and (is_dense or self._server == SGLANG):  # vLLM lowers it for MoE
+        # vLLM lowers it for MoE.
+        elif depth > block and (self._name.k > block if is_dense else self._server == SGLANG):
             why = (
                 f"{key} is {depth}, and the kernel reads one scale for each step, so its results "
                 f"are silently wrong; use at most the scales' {block}"
@@ -168,7 +172,8 @@ def check_server_file(path: Path) -> ServerCheck:
     if not (isinstance(entries, dict) and entries):
         faults.append(FileFault("empty", [1], "it has no entries; export it again"))
         return ServerCheck(server, 0, faults, notes)
-    if not name.precision or re.match("gfx12|Intel", name.device):
+    has_other_keys = re.match("gfx12|Intel", name.device) or (name.is_down and server == VLLM)
+    if has_other_keys or not name.precision:
         notes.append("Not checked: the configs' keys, since gemm-sweep does not know this kernel")
         name = name._replace(precision=None)
     faults += (FileFault("name", [1], why) for why in _misplaced(path, name, server))

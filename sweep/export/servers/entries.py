@@ -88,11 +88,15 @@ def nearest_entries(tuned: Sequence[Tuned], today: Today) -> dict[int, str]:
         middle = (low.tokens + high.tokens) // 2
         halves = range(low.tokens + 1, middle + 1), range(high.tokens - 1, middle, -1)
         for own, other, half in (low, high, halves[0]), (high, low, halves[1]):
-            if half and (safe := _beside(own, other)) != own.chosen:
+            safe = _beside(own, other)
+            if half and safe != own.chosen:
                 entries[half[0]] = safe or own.default
                 # The reader splits a gap in its middle, so the other half needs its edge too.
                 entries.setdefault(other.tokens - half.step, _beside(other, own) or other.default)
-                entries |= {n: today(n) for n in USUAL_TOKENS if n in half[1:] and not safe}
+            # Where the server has a config of its own between them, the checks say nothing.
+            for tokens in filter(half.__contains__, USUAL_TOKENS):
+                if not safe or today(tokens) not in (low.default, high.default):
+                    entries[tokens] = today(tokens)
     first, last = tuned[0], tuned[-1]
     if first.tokens > 1:
         entries |= {n: today(n) for n in USUAL_TOKENS if n < first.tokens}
