@@ -47,12 +47,12 @@ class _Graph:
         self._graph.destroy()
 
 
-def held_us(entries, runs):
+def held_us(entries, runs, providers=()):
     """Microseconds by problem id and then by run, with "default" as one more run.
 
     `runs` has each run's rows of winners by problem id. Without a winner, the default runs.
     """
-    context = replace(open_context(), settings=Settings(validate="off"))
+    context = replace(open_context(providers), settings=Settings(validate="off"))
     found, plans = {}, []
     with ExitStack() as cleanup:
         # Everything is set up first, since a pause would unsettle the GPU's power control.

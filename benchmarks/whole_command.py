@@ -40,6 +40,7 @@ class Timed(NamedTuple):
 def time_command(checkout, arguments, folder):
     search_path = os.pathsep.join(filter(None, [str(checkout), os.environ.get("PYTHONPATH")]))
     changes = {"PYTHONPATH": search_path, "SWEEP_CACHE": f"{folder}-cache"}
+    changes["TRITON_CACHE_DIR"] = f"{folder}-triton"
     # Ray's workers import from the working directory first, so that has to be the checkout.
     arguments = [str(Path(each).resolve()) if Path(each).exists() else each for each in arguments]
     command = [sys.executable, "-m", "sweep", "run", *arguments, "-o", str(folder)]
@@ -81,7 +82,8 @@ def print_commands(timed):
 
 def print_held(entries, timed):
     runs = {name: each.winners for name, each in timed.items()}
-    times_us = held_us(entries, runs)
+    providers = timed["run1"].run.manifest["settings"]["providers"]
+    times_us = held_us(entries, runs, providers)
 
     def gains(entry, name):
         row, own_us = runs[name][entry.problem.id], times_us[entry.problem.id]

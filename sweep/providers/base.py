@@ -84,7 +84,7 @@ class Provider(ABC):
     is_sparse: ClassVar[bool] = False
     # Set to get a grouped problem whole. Otherwise its solutions run in a loop over the members.
     runs_groups: ClassVar[bool] = False
-    # Set to get MoE layers too.
+    # Set to get MoE layers too. Their `parts` are the two GEMMs.
     runs_moe: ClassVar[bool] = False
     # Set to have its best solution reported against its own default, whichever provider wins.
     is_library: ClassVar[bool] = False

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import islice, product
+from itertools import islice
 from typing import NamedTuple
 
 from sweep.compiler.code import CompileRequest
@@ -129,14 +129,18 @@ class CandidateSet:
                     self._add(provider, self._offered_by(provider))
                     self._add_default(provider)
         here = [each for each in warm_starts if each.arch in ("", providers[0].runtime.device.arch)]
-        for provider, warm_start in product(racing, here):
-            if warm_start.provider == provider.name and not default_only:
-                self._add(
-                    provider, [*filter(None, [provider.solution_named(problem, warm_start.name)])]
-                )
+        here = [self._added(each, () if default_only else racing) for each in here]
         warm_keys, self.old_winners = find_warm_starts(here, racing, self.listed, self.offers)
         self._set_repeats_aside()
         self.grouping = self._grouping(racing, tuple(dict.fromkeys(map(self._raced_as, warm_keys))))
+
+    def _added(self, warm_start: WarmStart, providers: Sequence[Provider]) -> WarmStart:
+        """Lists a warm start whose name says all about it, and returns it as it is spelled."""
+        for provider in (each for each in providers if each.name == warm_start.provider):
+            if solution := provider.solution_named(self._problem, warm_start.name):
+                self._add(provider, [solution])
+                return warm_start._replace(name=solution.name)
+        return warm_start
 
     def _set_repeats_aside(self) -> None:
         """Leaves one solution listed for each launch: the default among them, or the first."""

@@ -5,6 +5,7 @@ from statistics import mean
 
 import pytest
 
+from benchmarks.shared_code import replay
 from sweep.app.replay.recording import read_run
 from sweep.app.replay.replay import losses, play
 from sweep.app.replay.table import read_table
@@ -98,6 +99,12 @@ def test_on_real_mi250x_times_three_percent_is_enough():
 def test_on_real_mi250x_times_the_surrogate_loses_little_at_one_percent():
     recording = read_table(str(shared("measured/matrix_mi250x_f16_nn.csv.gz")))
     assert mean_loss(recording, search="model", max_trials=38) <= 0.015
+
+
+def test_on_real_triton_times_token_counts_share_most_of_their_configs():
+    recording = read_table(str(shared("measured/matrix_h100_triton_block_fp8.csv.gz")))
+    loss, distinct = replay(recording, trials=40, seed=0)
+    assert loss <= 0.015 and distinct <= 160
 
 
 def test_on_real_noise_the_race_finds_the_best():

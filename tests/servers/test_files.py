@@ -108,7 +108,7 @@ def test_pairs_are_sorted_into_whole_tiles():
         (DENSE, whole(BLOCK_SIZE_M=48), ["malformed"], "power of two"),
         (DENSE, {"96": CONFIG, "1024": CONFIG}, ["gap", "gap"], "a batch of 1 gets the one for 96"),
         (DENSE.replace("_H100", " H100"), whole(), ["name"], "no server looks for"),
-        (SGLANG_MOE.rpartition("/")[2], whole(), ["name"], "only in configs/triton_"),
+        (SGLANG_MOE.replace("triton_3_6_0/", ""), whole(), ["name"], "only in configs/triton_"),
         (f"sglang/configs/{DENSE}", whole(), ["name"], "with a space"),
         (AITER, {"M_LEQ_24": OF_AITER, "any": OF_AITER}, ["dropped"], "ignores 'M_LEQ_24'"),
         (AITER, {"M_LEQ_16": OF_AITER}, ["gap"], "raises for M=17"),

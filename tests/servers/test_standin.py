@@ -69,7 +69,7 @@ def test_a_run_becomes_a_file_that_checks_clean_and_reads_back(site, tmp_path, e
 
     workload = workload_of(*(layer(128, tokens, 256, BLOCK_FP8) for tokens in (8, 16)))
     for problem in workload.entries:
-        name = f"BLOCK_SIZE_M=16,BLOCK_SIZE_N=128,BLOCK_SIZE_K=128,GROUP_SIZE_M={problem.n}"
+        name = f"GROUP_SIZE_M={problem.n},BLOCK_SIZE_K=128,BLOCK_SIZE_M=16,BLOCK_SIZE_N=128"
         workload.add_warm_start(problem, name, "vllm")
     sweep_context_into(tmp_path / "run", with_scripted_times("vllm", time_us), workload)
 

@@ -17,6 +17,7 @@ _TILE_KEYS = "BLOCK_SIZE_M", "BLOCK_SIZE_N", "BLOCK_SIZE_K"
 _AMD_KEYS = "waves_per_eu", "matrix_instr_nonkdim", "kpack"
 _COMMON_KEYS = *_TILE_KEYS, "GROUP_SIZE_M", "num_warps", "num_stages", "num_ctas", *_AMD_KEYS
 _AITER_KEYS = "NUM_KSPLIT", "cache_modifier", "GROUP_K", "GROUP_N", "SPLITK_BLOCK_SIZE"
+_VERSIONED = "SGLang looks only in configs/triton_<version>/, such as triton_3_6_0"
 _WIDEST_GAP = 4  # times, between a count and the key that serves it
 _DECODE_TOKENS, _PREFILL_TOKENS = 16, 4096  # the first is the smallest usual tile
 
@@ -143,8 +144,8 @@ def _is_power_of_two(value: Any) -> bool:
 
 def _misplaced(path: Path, name: FileName, server: str) -> Iterator[str]:
     folders = {part.lower() for part in path.resolve().parts}
-    if server == SGLANG and name.experts and not path.resolve().parent.name.startswith("triton_"):
-        yield "SGLang looks only in configs/triton_<version>/, such as triton_3_6_0; move it there"
+    if server == SGLANG and name.experts and path.resolve().parent.name == "configs":
+        yield f"{_VERSIONED}; move it there"
     for other in {VLLM: [SGLANG], SGLANG: [VLLM]}.get(server, []):
         if other in folders and server not in folders and "configs" in folders:
             spaced = "with" if other == SGLANG else "without"
@@ -172,6 +173,8 @@ def check_server_file(path: Path) -> ServerCheck:
     if not (isinstance(entries, dict) and entries):
         faults.append(FileFault("empty", [1], "it has no entries; export it again"))
         return ServerCheck(server, 0, faults, notes)
+    if server == SGLANG and name.experts and not is_versioned:
+        notes.append(f"Not checked: where it is deployed. {_VERSIONED}")
     has_other_keys = re.match("gfx12|Intel", name.device) or (name.is_down and server == VLLM)
     if has_other_keys or not name.precision:
         notes.append("Not checked: the configs' keys, since gemm-sweep does not know this kernel")
