@@ -47,8 +47,7 @@ def draft_workload(
         name_patterns(conditions),
         options.order,
         for_tensile=bool(options.tensile),
-        hidden_size=options.hidden_size,
-        top_k=options.top_k,
+        options=options,
     )
     workload = read_files(paths, options.sizes, defaults)
     for problem in problems:

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from sweep.core.options import OPTIONS, PANELS, RunOptions
+from sweep.core.options import OPTIONS, PANELS, READS, RunOptions
 
 INCOMPLETE, BAD_INPUT, INTERRUPTED = 1, 2, 130
-READING_OPTIONS = "sizes", "dtype", "trans", "batch", "order", "hidden_size", "top_k", "only"
+READING_OPTIONS = tuple(name for name, each in OPTIONS.items() if each.panel == READS)
 
 Command = Callable[..., None]
 Inputs = Annotated[

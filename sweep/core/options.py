@@ -66,6 +66,14 @@ def _bytes_from_mib(value: Value) -> int:
     return value.integer(least=0) * MIB
 
 
+def _token_counts(value: Value) -> tuple[int, ...]:
+    """Reads `1,16`, or a list's text as Python prints it. `vllm` gives none."""
+    if value.text == "vllm":
+        return ()
+    words = value.text.strip("[](),").split(",")
+    return tuple(dict.fromkeys(value._replace(text=word.strip()).integer() for word in words))
+
+
 # fmt: off
 @dataclass(frozen=True)
 class Settings:
@@ -155,6 +163,13 @@ class RunOptions(Settings):
         None, "--order row|column",
         "For a bare table of M, N and K: row as in aiter or a linear layer, column as in BLAS.",
         _one_of(Literal["row", "column"]), READS)
+    tp: int | None = _option(
+        None, "--tp N", "The GPUs that a model's layers are split between.", Value.integer, READS)
+    ep: int | None = _option(
+        None, "--ep N", "The GPUs that a model's experts are dealt to.", Value.integer, READS)
+    tokens: tuple[int, ...] | None = _option(
+        None, "--tokens LIST|vllm", "A model's batch sizes, such as 1,16,4096. By default those "
+        "that vLLM captures, and a prefill chunk.", _token_counts, READS)
     hidden_size: int | None = _option(
         None, "--hidden-size N", "For a server's MoE file, whose name omits it.", Value.integer,
         READS)

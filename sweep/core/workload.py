@@ -189,6 +189,7 @@ class Workload:
     entries: dict[Problem, Entry] = field(default_factory=dict)
     sequences: list[LayerSequence] = field(default_factory=list)
     names: dict[str, None] = field(default_factory=dict)  # of size lists and tests, wanted or not
+    layer_names: dict[Problem, dict[str, None]] = field(default_factory=dict)  # in a model
     options_used: set[str] = field(default_factory=set)  # options that filled gaps in the files
     # These inputs name no order, yet `--order` cannot turn them. Each place has a description.
     column_major: dict[str, str] = field(default_factory=dict)

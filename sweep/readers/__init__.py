@@ -10,6 +10,7 @@ from sweep.core.errors import InputError
 from sweep.core.workload import Workload
 from sweep.readers.defaults import NO_DEFAULTS, InputDefaults
 from sweep.readers.formats import ReadState, find_format, read_source
+from sweep.readers.model.reader import config_in
 from sweep.readers.run import is_run, read_run
 from sweep.readers.tensile.size_groups import LooseSizes, add_groups
 from sweep.readers.text.source import STANDARD_INPUT, open_source
@@ -24,7 +25,7 @@ def read_files(
     names, state = [os.fspath(path) for path in paths], ReadState(defaults)
     if names.count(STANDARD_INPUT) > 1:
         raise InputError(STANDARD_INPUT, "standard input can be read only once; name it once")
-    for name in names:
+    for name in map(config_in, names):
         if is_run(name):
             read_run(name, state.workload)
             continue
@@ -39,6 +40,11 @@ def read_files(
                 f"--{option}",
                 f"--{option} has no effect, since the inputs say this themselves; "
                 f"--only {option}=... filters them",
+            )
+    for option in ("tp", "ep", "tokens"):
+        if getattr(defaults.options, option) is not None and option not in workload.options_used:
+            raise InputError(
+                f"--{option}", "is only for a model; give its config.json, or remove it"
             )
     if sizes:
         workload.column_major["--size"] = "--size"

@@ -1,7 +1,9 @@
 """This module holds what the command-line options tell the readers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+
+from sweep.core.options import RunOptions
 
 
 @dataclass(frozen=True)
@@ -17,8 +19,7 @@ class InputDefaults:
     names: tuple[str, ...] = ()  # globs for the names of size lists and tests
     order: str | None = None  # "row" or "column", for a table of M, N and K
     for_tensile: bool = False  # a checkout is to build the kernels, and needs a config's own terms
-    hidden_size: int | None = None  # with top_k, for a server's MoE file
-    top_k: int | None = None
+    options: RunOptions = field(default_factory=RunOptions)  # for those that one reader uses
 
     def wants(self, name: str) -> bool:
         return not self.names or any(fnmatchcase(name, each) for each in self.names)

@@ -10,6 +10,7 @@ from sweep.core.workload import Workload
 from sweep.readers.defaults import InputDefaults
 from sweep.readers.expansion import Expansions
 from sweep.readers.logs.log import is_log, read_log
+from sweep.readers.model.reader import is_model_config, read_model
 from sweep.readers.native import read_native
 from sweep.readers.rocm.bench import mentions_bench_sizes
 from sweep.readers.rocm.find_exact import read_find_exact
@@ -143,6 +144,11 @@ FORMATS: tuple[Format, ...] = (
         "a library's profile rows or trace; aiter's or TunableOp's log",
         is_log,
         _log,
+    ),
+    Format(
+        "a model's config.json",
+        is_model_config,
+        lambda source, to: read_model(source.text(), source.name, to.defaults, to.workload),
     ),
     Format(
         "the JSON configs of vLLM, SGLang or aiter",

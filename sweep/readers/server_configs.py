@@ -25,12 +25,16 @@ _NAMES = "N=7168,K=2048,device_name=..., E=256,N=256,device_name=... or gfx950-G
 def _layer_fields(name: FileName, file: str, defaults: InputDefaults) -> dict[str, Any]:
     found: dict[str, Any] = {"k": name.k}
     if name.experts:
-        if not (defaults.hidden_size and defaults.top_k):
+        if not (defaults.options.hidden_size and defaults.options.top_k):
             message = "does not say how large the layer is; give --hidden-size and --top-k"
             raise InputError(file, message)
-        if defaults.top_k > name.experts:
+        if defaults.options.top_k > name.experts:
             raise InputError("--top-k", f"is more than the {name.experts} experts; lower it")
-        found = {"k": defaults.hidden_size, "experts": name.experts, "top_k": defaults.top_k}
+        found = {
+            "k": defaults.options.hidden_size,
+            "experts": name.experts,
+            "top_k": defaults.options.top_k,
+        }
     if defaults.dtype == "f16":
         found |= {"c_type": "f16", "d_type": "f16"}
         found |= {"dtype": "f16"} if name.precision == HALF else {}

@@ -70,6 +70,7 @@ def plan_as_dict(
                 "timing": vars(entry.timing),
                 "solutions": solutions.get(problem),
                 "unsupported": refusals.get(problem),
+                "layers": list(workload.layer_names.get(problem, ())),
             }
             for problem, entry in workload.entries.items()
         ],
@@ -128,7 +129,7 @@ def _described(problem: Problem) -> str:
 def print_plan(
     console: Console, workload: Workload, arch: str | None, solutions: Mapping[Problem, int]
 ) -> None:
-    entries = list(workload.entries.items())
+    entries, names = list(workload.entries.items()), workload.layer_names
     rows = [
         [
             _described(_shown(problem, arch)),
@@ -138,12 +139,15 @@ def print_plan(
             f"{problem.flops / 1e9:,.3f}",
             _timing(entry.timing),
             *([f"{solutions[problem]:,}"] if solutions else []),
+            *([", ".join(names.get(problem, ()))] if names else []),
         ]
         for problem, entry in entries[:_MOST_ROWS]
     ]
     headers = ["problem", "compute", "ld a/b/c/d", ">calls", ">GFLOP", "timing"]
     if solutions:
         headers.append(">solutions")
+    if names:
+        headers.append("layer")
     if rows:
         console.print(Table(headers, rows))
     if len(entries) > _MOST_ROWS:

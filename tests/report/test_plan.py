@@ -51,7 +51,7 @@ def test_json_has_the_promised_keys():
     }
     problem_id = Problem.create(**sizes).id
     added = {"problem_id": problem_id, "calls": 2, "timing": timing}
-    added |= {"solutions": None, "unsupported": None, "from_rocblas": False}
+    added |= {"solutions": None, "unsupported": None, "layers": [], "from_rocblas": False}
     assert json.loads(plan(*["--size", "2x3x5x7"] * 2, "--trans", "TN", "--json")) == {
         "entries": 2,
         "problems": [sizes | layout | types | rest | added],
