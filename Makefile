@@ -7,7 +7,7 @@ EXTRAS := $(if $(wildcard /dev/nvidiactl),[cuda])
 # The tests that start Ray, a compiler or a browser, or that repeat a simulation many times.
 NOT_QUICK := tests/test_*.py tests/cluster tests/compiler tests/kernels tests/providers tests/runtimes \
 	tests/schedule/test_{budget,compile_queue,scheduler}.py tests/search/test_strategies.py \
-	tests/app/test_{python,replay,verify}.py \
+	tests/app/test_{ab,python,replay,reuse,verify}.py \
 	tests/export/test_{commands,round_trip,shared_keys,standin_deployment}.py \
 	tests/readers/test_{corpus,damage}.py tests/report/test_{browser,controls}.py \
 	tests/store/test_{damage,released,s3}.py \

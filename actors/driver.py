@@ -1,14 +1,14 @@
 """This module holds the driver's main loop."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import count
 
 from sweep.core.errors import SweepError
 from sweep.core.labels import labels
-from sweep.core.trials import ProblemResult
+from sweep.core.trials import Outcome, ProblemResult
 from sweep.core.workload import Workload
-from sweep.messages import Broken, Fault, TaskResult
+from sweep.messages import Broken, Fault, Ready, TaskResult
 from sweep.report.progress import Progress
 from sweep.schedule.scheduler import Scheduler, Update
 from sweep.store.journal import JournalWriter
@@ -36,7 +36,9 @@ class Driver:
         journal: JournalWriter,
         fits: FitExecutor,
         compilers: CompilePool,
+        reused: Callable[[Ready], Mapping[str, Outcome]],  # for the first worker of a device model
     ) -> None:
+        self._reused = reused
         self._scaler, self._manifest, self._journal = scaler, manifest, journal
         self._fits, self._compilers = fits, compilers
         self._pool: Pool = scaler.pool
@@ -105,6 +107,8 @@ class Driver:
             self._set_aside(actor, f"its libraries differ from the other workers' ({changes})")
             return
         self._manifest.add_worker(actor.name, state, actor.kind)
+        if model not in self._scheduler.queues:
+            self._scheduler.add_finished(model, self._reused(state))
         gpu_id = actor.name if info.device is None else (info.node_id, info.device)
         self._scheduler.join(
             actor.name, model, gpu_id, state.device.compute_units, state.device.arch

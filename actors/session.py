@@ -3,15 +3,15 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from sweep.core.interrupts import Interrupts
-from sweep.core.trials import ResumeState
+from sweep.core.trials import Outcome, ResumeState
 from sweep.core.workload import Workload
-from sweep.messages import Setup
+from sweep.messages import Ready, Setup
 from sweep.providers import called_for, kind_of
 from sweep.report.progress import Progress
 from sweep.runtimes.ahead import compiling_ahead
@@ -59,6 +59,7 @@ def run_sweep(
     interrupts: Interrupts,
     resume_states: Mapping[str, ResumeState] | None = None,  # in place of the folder's own
     builds: BuildStore | None = None,  # of the checkout in `setup`
+    reuse: Callable[[Ready, Folder, JournalWriter], Mapping[str, Outcome]] = lambda *_: {},
 ) -> None:
     settled = folder.contents.settled()
     entries = workload.entries.values()
@@ -117,7 +118,15 @@ def run_sweep(
         fits = cleanup.enter_context(closing(FitExecutor()))
         # Entered last, so that it is flushed before anything that could hang is torn down.
         journal = cleanup.enter_context(closing(JournalWriter(folder.contents, folder.guard)))
-        driver = Driver(scaler, workload, folder.manifest, journal, fits, compilers)
+        driver = Driver(
+            scaler,
+            workload,
+            folder.manifest,
+            journal,
+            fits,
+            compilers,
+            lambda ready: reuse(ready, folder, journal),
+        )
         driver.run(lambda: interrupts.received, watch.check)
     if builds and (forks := builds.describe()):
         progress.remark(f"{forks}; {compilers.totals.wall_s:,.1f} s of building")

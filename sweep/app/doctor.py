@@ -144,7 +144,7 @@ def _check_device(console: Console, supervisor: Supervisor, label: str, provider
             say(console, f"     hipBLASLt {line}")
     named = " ".join(f"{name} {build}".strip() for name, build in state.builds.items())
     try:
-        if kind_of(provider).generates_kernels:
+        if kind_of(provider).generates_kernels and not kind_of(provider).records_launches:
             target_for(device.arch)
     except Unsupported as refusal:
         say(console, f"     {provider}: not for this GPU, since {refusal}")

@@ -12,6 +12,7 @@ from sweep.app.inputs import announce_notes, load_workload, providers_of_files
 from sweep.app.kernel_check import check_kernel_files, local_arch
 from sweep.app.lifecycle import run_in_folder
 from sweep.app.placement import choose_gpus, place, session
+from sweep.app.reuse import Reuse
 from sweep.app.tensile import WITHOUT_CHECKOUT, open_builds, review_spaces, with_identities
 from sweep.core.errors import InputError
 from sweep.core.interrupts import Interrupts
@@ -115,6 +116,9 @@ def tune(
 
     progress = Progress(make_console(stderr=True, quiet=quiet))
     announce_notes(workload, progress)
+    if options.reuse and checkout:
+        raise InputError("--reuse", "cannot take Tensile's builds from a run; use --from instead")
+    reuse = Reuse(options.reuse, workload, progress)
     cluster = place(options, device_filter, progress.notice)
     check_provider_names(settings.providers, None if cluster.runtime == "auto" else cluster.runtime)
     if (checkout or settings.library) and cluster.runtime not in ("hip", "auto"):
@@ -142,6 +146,8 @@ def tune(
         setup = replace(setup, checkout=checkout)
         builds = open_builds(folder.files, checkout, workload) if checkout else None
         with progress:
-            session.run_sweep(workload, setup, cluster, folder, progress, interrupts, builds=builds)
+            session.run_sweep(
+                workload, setup, cluster, folder, progress, interrupts, None, builds, reuse.take
+            )
 
     return public_run(run_in_folder(workload, described, options, progress, measure))

@@ -10,7 +10,7 @@ from typing import Annotated, TextIO, cast
 import typer
 from typer.core import TyperArgument, TyperOption
 
-from sweep.cli import compare, export, report, tuning, verify
+from sweep.cli import ab, compare, export, report, tuning, verify
 from sweep.cli.options import BAD_INPUT, INTERRUPTED
 from sweep.core.errors import SweepError
 from sweep.core.version import VERSION
@@ -30,6 +30,7 @@ app = typer.Typer(
 app.add_typer(tuning.commands)
 app.add_typer(verify.commands)
 app.add_typer(export.commands)
+app.add_typer(ab.commands)
 app.add_typer(compare.commands)
 app.add_typer(report.commands)
 

@@ -180,6 +180,9 @@ class RunOptions(Settings):
         "size=MxNxK, size=..512, or a list or test with name=GLOB. Repeatable.", panel=READS)
     from_run: tuple[str, ...] = _option(
         (), "--from RUN", "Find an old run's winners by name, and try them first.", panel=TRIES)
+    reuse: tuple[str, ...] = _option(
+        (), "--reuse RUN", "Take the problems that it finished under the same conditions. "
+        "Repeatable.", panel=TRIES, may_change=True)
     device: DeviceChoice = _option(
         "auto", "--device auto|hip|cuda|cpu", "auto takes the GPUs, if any.",
         _one_of(DeviceChoice), WHERE, may_change=True)

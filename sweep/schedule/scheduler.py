@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from sweep.compiler.code import CompileRequest
 from sweep.core.options import Settings
-from sweep.core.trials import ResumeState
+from sweep.core.trials import Outcome, ResumeState
 from sweep.core.workload import Workload
 from sweep.messages import MOST_OPEN, Broken, ProblemTask, Reply, Task, TaskResult
 from sweep.schedule.compile_queue import CompileQueue
@@ -90,7 +90,7 @@ class Scheduler:
         self._stalls: list[tuple[ProblemJob, float]] = []  # and how many workers each keeps idle
         self._stalled_at_s = 0.0
         self._workload, self._settings = workload, settings
-        self._resume_states = resume_states or {}
+        self._resume_states = dict(resume_states or {})
         self._clock_s = clock_s
         self._started_s: float | None = None
         self.queues: dict[str, DeviceQueue] = {}
@@ -125,6 +125,12 @@ class Scheduler:
         if not (telling and self._recurring_s and 0 < done < cost):
             return math.inf
         return (self._recurring_s * (cost - done) / done + retiming_s) / workers
+
+    def add_finished(self, model: str, outcomes: Mapping[str, Outcome]) -> None:
+        """Adds results from another run, before the first worker of that device model joins."""
+        if outcomes:
+            state = self._resume_states.get(model, ResumeState())
+            self._resume_states[model] = state._replace(outcomes={**state.outcomes, **outcomes})
 
     def join(
         self, worker: str, model: str, gpu_id: Hashable, compute_units: int = 0, arch: str = ""

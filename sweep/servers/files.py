@@ -10,6 +10,7 @@ from sweep.servers.layers import BLOCK_FP8, FP8, FP8_BY_ROW, HALF, MXFP4, Precis
 
 VLLM, SGLANG, AITER = "vllm", "sglang", "aiter-triton"
 TITLES = {VLLM: "vLLM", SGLANG: "SGLang", AITER: "aiter"}
+MOE_VARIABLES = {VLLM: "VLLM_TUNED_CONFIG_FOLDER", SGLANG: "SGLANG_MOE_CONFIG_DIR"}
 AITER_FAMILIES = {
     HALF: "GEMM-A16W16",
     FP8_BY_ROW: "GEMM-A8W8",

@@ -42,7 +42,7 @@ def _encode(model: str, job_id: str, outcome: Outcome) -> Record:
     return {"device": model, "id": job_id, "pass": asdict(outcome)}
 
 
-def _is_settled(outcome: Outcome) -> bool:
+def is_settled(outcome: Outcome) -> bool:
     provisional = isinstance(outcome, ProblemResult) and (outcome.pending or outcome.is_quick)
     return outcome.time_us is not None and not provisional
 
@@ -96,7 +96,7 @@ class Contents:
 
     def settled(self) -> Outcomes:
         """Returns the outcomes to which a resume has nothing to add."""
-        return self._where(_is_settled)
+        return self._where(is_settled)
 
     def _where(self, holds: Callable[[Outcome], bool]) -> Outcomes:
         return {

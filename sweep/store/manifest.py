@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import MISSING, asdict, fields, replace
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -321,6 +322,14 @@ class Manifest:
         if workers.get(name) != record:
             workers[name] = record
             self.save()
+
+    def add_devices(self, devices: Mapping[str, StoredDevice]) -> None:
+        """Adds another run's devices. Their builds must not contradict those that are here."""
+        for model, device in devices.items():
+            own = self.devices.setdefault(model, deepcopy(device))
+            own["builds"] |= device["builds"]
+            own["workers"] = device["workers"] | own["workers"]
+        self.save()
 
     def set_aside(self, model: str, worker: str, reason: str) -> None:
         self.devices[model]["workers"][worker]["set_aside"] = reason

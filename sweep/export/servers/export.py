@@ -23,6 +23,7 @@ from sweep.providers.recorded import INTERPRETED_ARCH
 from sweep.servers.aiter import Aiter
 from sweep.servers.files import (
     AITER,
+    MOE_VARIABLES,
     SGLANG,
     TITLES,
     VLLM,
@@ -36,7 +37,6 @@ from sweep.servers.layers import with_tokens
 from sweep.servers.registry import SERVERS, triton_and_device
 from sweep.store.stored import StoredRun
 
-_VARIABLES = {VLLM: "VLLM_TUNED_CONFIG_FOLDER", SGLANG: "SGLANG_MOE_CONFIG_DIR"}
 _DENSE_FOLDERS = {
     VLLM: "vllm/model_executor/layers/quantization/utils/configs",
     SGLANG: "sglang/kernels/ops/gemm/configs",
@@ -213,4 +213,4 @@ class _Folder:
         if True in self._kinds:
             if self._name == SGLANG:
                 yield "This variable hides the MoE files that SGLang ships, for other layers too."
-            yield f"\nexport {_VARIABLES[self._name]}={shlex.quote(str(path))}"
+            yield f"\nexport {MOE_VARIABLES[self._name]}={shlex.quote(str(path))}"
