@@ -14,6 +14,7 @@ from sweep.providers.base import Provider, Solution
 from sweep.providers.grid import Grid
 
 if TYPE_CHECKING:
+    from sweep.app.api import check, compare, export, plan, verify
     from sweep.app.run import run
     from sweep.jit.source import Source
     from sweep.jit.user_function import kernel
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 # Every worker imports this package as it starts, and seldom needs these.
 _ON_DEMAND = {"run": "sweep.app.run", "Run": "sweep.store.run", "open_run": "sweep.store.run"}
 _ON_DEMAND |= {"kernel": "sweep.jit.user_function", "Source": "sweep.jit.source"}
+_ON_DEMAND |= dict.fromkeys(("check", "compare", "export", "plan", "verify"), "sweep.app.api")
 
 __all__ = [
     "Grid",
@@ -34,9 +36,14 @@ __all__ = [
     "SweepError",
     "Unsupported",
     "__version__",
+    "check",
+    "compare",
+    "export",
     "kernel",
     "open_run",
+    "plan",
     "run",
+    "verify",
 ]
 
 

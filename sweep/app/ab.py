@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from sweep.core.errors import InputError
-from sweep.export.check import CheckResult, check_file
-from sweep.export.trying import prepare_trying
+from sweep.exporters.check import CheckResult, check_file
+from sweep.exporters.trying import prepare_trying
 from sweep.race.statistics import mean_interval
 
 _SHOWN_LINES = 15

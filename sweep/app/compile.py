@@ -19,7 +19,7 @@ from sweep.core.problem import Problem
 from sweep.core.trials import Failure
 from sweep.core.units import count
 from sweep.core.workload import Entry, Timing, Workload
-from sweep.export.writing import json_bytes, write_file
+from sweep.exporters.writing import json_bytes, write_file
 from sweep.kernels.compiling import request_for, require_fit
 from sweep.kernels.kernel import Kernel
 from sweep.kernels.launch import plan_launch

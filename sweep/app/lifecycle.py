@@ -16,7 +16,7 @@ from sweep.core.trials import ProblemResult
 from sweep.core.units import count
 from sweep.core.version import VERSION
 from sweep.core.workload import Workload
-from sweep.export.tensile_csv import store_tensile_csv
+from sweep.exporters.tensile_csv import store_tensile_csv
 from sweep.readers.text.source import STANDARD_INPUT
 from sweep.report.console import make_console, say
 from sweep.report.old_winners import old_winner_notices

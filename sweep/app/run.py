@@ -47,8 +47,21 @@ def run(
     Raises SweepError for bad input or set-up, and KeyboardInterrupt if it is told to stop.
     Either way, what was measured is stored, and the same call resumes.
     """
+    paths, problems, sizes = split_inputs(inputs, options.get("sizes"))
+    names, classes = [], {}
+    for each in _items(options.get("providers")):
+        if not isinstance(each, str | os.PathLike):
+            each, pickled = pack_provider(each)
+            classes[each] = pickled
+        names.append(each)
+    parsed = RunOptions.parse(options | {"output": output, "sizes": sizes, "providers": names})
+    return tune(paths, parsed, problems, classes, quiet)
+
+
+def split_inputs(inputs: Any, more_sizes: Any) -> tuple[list[str], list[Problem], list[str]]:
+    """Returns the paths, the problems and the sizes among what a Python caller gave."""
     paths, problems, sizes = list[str](), list[Problem](), list[str]()
-    for keyword, given, texts in ("inputs", inputs, paths), ("sizes", options.get("sizes"), sizes):
+    for keyword, given, texts in ("inputs", inputs, paths), ("sizes", more_sizes, sizes):
         for each in _items(given):
             if isinstance(each, Problem):
                 problems.append(each)
@@ -58,14 +71,7 @@ def run(
                 sizes.append("x".join(map(str, each)))
             else:
                 raise InputError(keyword, f"has {each!r}; give text, a Problem or (m, n, k)")
-    names, classes = [], {}
-    for each in _items(options.get("providers")):
-        if not isinstance(each, str | os.PathLike):
-            each, pickled = pack_provider(each)
-            classes[each] = pickled
-        names.append(each)
-    parsed = RunOptions.parse(options | {"output": output, "sizes": sizes, "providers": names})
-    return tune(paths, parsed, problems, classes, quiet)
+    return paths, problems, sizes
 
 
 def _items(given: Any) -> list[Any]:

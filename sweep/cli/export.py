@@ -17,13 +17,13 @@ from sweep.cli.options import (
     option,
     with_run_options,
 )
-from sweep.core.errors import InputError, suggest
+from sweep.core.errors import InputError
 from sweep.core.options import OPTIONS, RunOptions
 from sweep.core.units import MIB
 from sweep.core.values import Value
-from sweep.export.check import check_file, write_uncovered
-from sweep.export.deploy import MIN_GAIN
-from sweep.export.formats import FORMATS, export_run
+from sweep.exporters.check import check_file, write_uncovered
+from sweep.exporters.deploy import MIN_GAIN
+from sweep.exporters.formats import FORMATS, export_run
 from sweep.report.console import make_console, say
 from sweep.report.progress import Progress
 from sweep.schedule.device_filter import read_arch
@@ -103,8 +103,6 @@ def export(
     ] = None,
 ) -> None:
     """Write a run's results for other software. Needs no GPU, and does not start Ray."""
-    if form not in FORMATS:
-        raise InputError("--format", f"{form!r} is not a format; {suggest(form, FORMATS)}")
     share = None if min_gain is None else Value(min_gain, "the value", "--min-gain").share(barred=1)
     mib = None if workspace_mib is None else OPTIONS["workspace_bytes"].read(workspace_mib) // MIB
     lines, written = export_run(

@@ -8,7 +8,7 @@ import typer
 from sweep.app.merge import merge_runs
 from sweep.cli.options import RunFolder, option
 from sweep.core.errors import InputError, SweepError
-from sweep.export.writing import write_file
+from sweep.exporters.writing import write_file
 from sweep.readers.run import stored_workload
 from sweep.report.console import make_console, say
 from sweep.report.page import render_report

@@ -37,7 +37,7 @@ def _refusal(problem: Problem, arch: str | None) -> str | None:
     return next(filter(None, (why_gpu_lacks(dtype, arch) for dtype in types)), None)
 
 
-def _refusals(problems: Iterable[Problem], arch: str | None) -> dict[Problem, str]:
+def find_refusals(problems: Iterable[Problem], arch: str | None) -> dict[Problem, str]:
     """Returns the problems that cannot run, each with its reason."""
     by_kind: dict[object, str | None] = {}
     found = {}
@@ -58,7 +58,7 @@ def _shown(problem: Problem, arch: str | None) -> Problem:
 def plan_as_dict(
     workload: Workload, arch: str | None, solutions: Mapping[Problem, int]
 ) -> dict[str, Any]:
-    refusals = _refusals(workload.entries, arch)
+    refusals = find_refusals(workload.entries, arch)
     return {
         "entries": workload.listed,
         "problems": [
@@ -158,7 +158,7 @@ def print_plan(
         layers = count(len(sequence.layers), "layer")
         say(console, f"{sequence.name}: {layers} timed as one pass, by {how}")
     print_spaces(console, workload, arch)
-    refusals = list(_refusals(workload.entries, arch).items())
+    refusals = list(find_refusals(workload.entries, arch).items())
     for problem, reason in refusals[:_MOST_ROWS]:
         say(console, f"cannot run {problem}: {reason}", "yellow")
     if len(refusals) > _MOST_ROWS:

@@ -12,7 +12,7 @@ from sweep.core.tables import Row
 from sweep.core.trials import SIBLING_STAGE, SIBLING_STEADY_STAGE, ProblemResult, solution_key
 from sweep.core.units import count
 from sweep.core.workload import Entry
-from sweep.export.bench_command import bench_command
+from sweep.exporters.bench_command import bench_command
 from sweep.report.console import say
 from sweep.report.run_labels import problem_labels
 from sweep.report.table import Table

@@ -10,7 +10,7 @@ from sweep.app.merge import merge_runs
 from sweep.app.reuse import Reuse
 from sweep.core.options import Settings
 from sweep.core.workload import Timing
-from sweep.export.bench_command import bench_command
+from sweep.exporters.bench_command import bench_command
 from sweep.messages import Ready
 from sweep.report.console import make_console
 from sweep.report.problem import find_problems, print_problem

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from sweep.core.errors import InputError
-from sweep.export import check
-from sweep.export.installed import Installed
+from sweep.exporters import check
+from sweep.exporters.installed import Installed
 from sweep.readers import read_files
 from tests.export.made_up import VALIDATORS
 from tests.support.command import shared

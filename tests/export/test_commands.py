@@ -12,7 +12,7 @@ from pyarrow import parquet
 
 from sweep.compiler.toolchains import find_clang
 from sweep.core.errors import SweepError
-from sweep.export.formats import export_run
+from sweep.exporters.formats import export_run
 from sweep.runtimes.discovery import find_devices
 from sweep.store.stored import StoredRun
 from tests.standin import rocm_environment

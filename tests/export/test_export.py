@@ -9,8 +9,8 @@ from sweep.core.errors import InputError
 from sweep.core.problem import Problem
 from sweep.core.trials import ProblemResult
 from sweep.core.units import MIB
-from sweep.export.base import ExportOptions
-from sweep.export.formats import FORMATS, load_file
+from sweep.exporters.base import ExportOptions
+from sweep.exporters.formats import FORMATS, load_file
 from tests.export.made_up import BUILDS, MODEL, VALIDATORS, MadeUpRun, device, linear, won
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from sweep.core.workload import Entry, Timing
-from sweep.export.formats import OVERRIDE_FORMATS, load_file
-from sweep.export.overrides import Choice, Origin
+from sweep.exporters.formats import OVERRIDE_FORMATS, load_file
+from sweep.exporters.overrides import Choice, Origin
 from sweep.readers import read_files
 from tests.support.command import shared
 

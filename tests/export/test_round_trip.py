@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from sweep.export.check import check_file
+from sweep.exporters.check import check_file
 from sweep.providers.loading import load_providers
 from sweep.readers import read_files
 from sweep.store.stored import StoredRun

@@ -15,7 +15,7 @@ from sweep import Problem, Solution
 from sweep.core.options import Settings
 from sweep.core.units import MIB
 from sweep.core.workload import Timing, Workload
-from sweep.export.formats import export_run
+from sweep.exporters.formats import export_run
 from sweep.messages import Ready
 from sweep.providers.kinds import OverridableLibrary
 from sweep.providers.numpy_blocks import NumpyBlocks

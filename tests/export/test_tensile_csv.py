@@ -9,8 +9,8 @@ from sweep.core.problem import Problem
 from sweep.core.tables import TRIALS, WINNERS, trial_batch, winner_row
 from sweep.core.trials import ProblemResult, Trial
 from sweep.core.workload import Entry, Timing
-from sweep.export.base import ExportOptions
-from sweep.export.tensile_csv import TensileCsvExport, store_tensile_csv
+from sweep.exporters.base import ExportOptions
+from sweep.exporters.tensile_csv import TensileCsvExport, store_tensile_csv
 from sweep.store.files import Files
 
 SMALL = Problem.create(10, 20, 50, batch=3, lda=11, ldb=51, ldc=12, ldd=13)  # 60,000 flops

@@ -4,7 +4,7 @@ import pytest
 
 from sweep import Problem, SweepError
 from sweep.core.workload import Entry, Timing
-from sweep.export.workload_file import workload_yaml
+from sweep.exporters.workload_file import workload_yaml
 from sweep.readers import read_files
 from tests.support.command import ROOT, shared
 from tests.support.operations import BLOCK_SCALED, DEEPSEEK, GRADIENTS, GROUPS, MX, SWIZZLED

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from sweep.export.formats import OVERRIDE_FORMATS, load_file
+from sweep.exporters.formats import OVERRIDE_FORMATS, load_file
 from sweep.readers import read_files
 from tests.rocm.libraries import (
     WORKSPACE_BYTES,

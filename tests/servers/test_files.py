@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from sweep import SweepError
 from sweep.app.inputs import draft_workload
 from sweep.core.options import RunOptions
-from sweep.export.check import check_file
-from sweep.export.servers.entries import Tuned, bounded_entries, nearest_entries
+from sweep.exporters.check import check_file
+from sweep.exporters.servers.entries import Tuned, bounded_entries, nearest_entries
 from sweep.servers.files import aiter_bound, file_name, parse_file_name
 from sweep.servers.layers import BLOCK_FP8, FP8, HALF, MXFP4, USUAL_TOKENS, layer, precision_of
 from sweep.servers.moe import aligned

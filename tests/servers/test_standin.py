@@ -9,8 +9,8 @@ import pytest
 from sweep import SweepError, Unsupported
 from sweep.app.inputs import draft_workload, providers_of_files
 from sweep.core.options import RunOptions
-from sweep.export.check import check_file
-from sweep.export.formats import export_run
+from sweep.exporters.check import check_file
+from sweep.exporters.formats import export_run
 from sweep.providers.names import config_from_name
 from sweep.servers import installation
 from sweep.servers.layers import BLOCK_FP8, HALF, USUAL_TOKENS, layer

@@ -10,9 +10,9 @@ import pytest
 
 from sweep.core.errors import InputError
 from sweep.core.problem import Problem
-from sweep.export.base import ExportOptions
-from sweep.export.check import check_file
-from sweep.export.logic.export import LogicExport
+from sweep.exporters.base import ExportOptions
+from sweep.exporters.check import check_file
+from sweep.exporters.logic.export import LogicExport
 from sweep.providers.kinds import DenseLibrary
 from sweep.readers import read_files
 from sweep.tensile.checkout import LITE

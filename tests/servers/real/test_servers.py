@@ -10,8 +10,8 @@ import pytest
 from sweep import Problem
 from sweep.app.inputs import draft_workload
 from sweep.core.options import RunOptions
-from sweep.export.check import check_file
-from sweep.export.formats import export_run
+from sweep.exporters.check import check_file
+from sweep.exporters.formats import export_run
 from sweep.kernels.targets import target_for
 from sweep.providers.offer import Offer
 from sweep.servers import installation

@@ -8,7 +8,7 @@ from sweep.core.tables import Row
 from sweep.core.trials import FAULTS, ProblemResult, Trial, solution_key, split_key
 from sweep.core.units import MIB, format_bytes
 from sweep.core.workload import Entry
-from sweep.export.overrides import TITLES, CannotHold, Choice, Origin, RowRules
+from sweep.exporters.overrides import TITLES, CannotHold, Choice, Origin, RowRules
 from sweep.providers import HIPBLASLT, ROCBLAS
 from sweep.race.statistics import Speedup, speedup
 

@@ -15,8 +15,8 @@ from sweep.core.errors import InputError
 from sweep.core.problem import Problem
 from sweep.core.tables import TRIALS
 from sweep.core.units import count
-from sweep.export.base import ExportFormat, ExportOptions, ExportResult
-from sweep.export.writing import write_files
+from sweep.exporters.base import ExportFormat, ExportOptions, ExportResult
+from sweep.exporters.writing import write_files
 from sweep.store.merge import TENSILE_CSV, TENSILE_WINNER_CSV, inert_text
 from sweep.store.stored import StoredRun
 

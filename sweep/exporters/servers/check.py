@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sweep.core.errors import InputError, suggest
-from sweep.export.overrides import FileFault
+from sweep.exporters.overrides import FileFault
 from sweep.readers.server_configs import is_server_configs
 from sweep.readers.text.source import refuse_utf_16
 from sweep.servers.files import AITER, AITER_BOUNDS, SGLANG, TITLES, VLLM, FileName, parse_file_name

@@ -5,19 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sweep.core.errors import InputError
+from sweep.core.errors import InputError, suggest
 from sweep.core.units import format_bytes
-from sweep.export.aiter import AiterFormat
-from sweep.export.base import ExportFormat, ExportOptions, ExportResult
-from sweep.export.deploy import WinnersExport
-from sweep.export.hipblaslt import HipblasltFormat
-from sweep.export.kernel import KernelExport
-from sweep.export.logic.export import LogicExport
-from sweep.export.overrides import FileFault, Loaded
-from sweep.export.rocblas import RocblasFormat
-from sweep.export.servers.export import ServerExport
-from sweep.export.tensile_csv import TensileCsvExport
-from sweep.export.tunableop import TunableOpFormat
+from sweep.exporters.aiter import AiterFormat
+from sweep.exporters.base import ExportFormat, ExportOptions, ExportResult
+from sweep.exporters.deploy import WinnersExport
+from sweep.exporters.hipblaslt import HipblasltFormat
+from sweep.exporters.kernel import KernelExport
+from sweep.exporters.logic.export import LogicExport
+from sweep.exporters.overrides import FileFault, Loaded
+from sweep.exporters.rocblas import RocblasFormat
+from sweep.exporters.servers.export import ServerExport
+from sweep.exporters.tensile_csv import TensileCsvExport
+from sweep.exporters.tunableop import TunableOpFormat
 from sweep.readers.text.source import MOST_TEXT_BYTES, refuse_utf_16
 from sweep.servers.registry import SERVERS
 from sweep.store.stored import StoredRun
@@ -44,6 +44,8 @@ def export_run(
     location: str, name: str, path: Path, like: str | None = None, **given: Any
 ) -> ExportResult:
     """Writes the run at `location` in the format of this name. `given` holds ExportOptions."""
+    if name not in FORMATS:
+        raise InputError("--format", f"{name!r} is not a format; {suggest(name, FORMATS)}")
     for option, value in (given | {"like": like}).items():
         if value is not None and option not in FORMATS[name].options:
             flag = f"--{option.replace('_', '-')}"

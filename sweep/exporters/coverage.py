@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sweep.core.units import count
 from sweep.core.weights import work_flops
 from sweep.core.workload import Entry, Workload
-from sweep.export.overrides import LoggedCalls
+from sweep.exporters.overrides import LoggedCalls
 
 _MOST_LISTED = 10
 

@@ -16,8 +16,8 @@ from sweep.core.errors import InputError
 from sweep.core.problem import Problem
 from sweep.core.units import MIB, count
 from sweep.core.workload import Entry, Timing
-from sweep.export.c_parsing import c_integer
-from sweep.export.overrides import (
+from sweep.exporters.c_parsing import c_integer
+from sweep.exporters.overrides import (
     CannotHold,
     Choice,
     ExportOutput,

@@ -15,8 +15,8 @@ from sweep.core.fields import MX
 from sweep.core.problem import Problem
 from sweep.core.units import MIB, format_bytes
 from sweep.core.workload import Entry, Timing
-from sweep.export.c_parsing import c_fields, numbered_lines
-from sweep.export.overrides import (
+from sweep.exporters.c_parsing import c_fields, numbered_lines
+from sweep.exporters.overrides import (
     CannotHold,
     Choice,
     ExportOutput,

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from sweep.export.overrides import FileFault
+from sweep.exporters.overrides import FileFault
 from sweep.tensile.checkout import LITE
 from sweep.tensile.logic import EQUALITY, KINDS_WITHOUT_SIZES, Logic
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sweep.core.gpus import PRODUCTS
-from sweep.export.overrides import Origin
+from sweep.exporters.overrides import Origin
 from sweep.tensile.checkout import LITE
 from sweep.tensile.generator import Generator
 from sweep.tensile.logic import EQUALITY, Fields, Header, load_header, new_header

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from sweep.export.overrides import Loaded, OverrideFormat
+from sweep.exporters.overrides import Loaded, OverrideFormat
 from sweep.store.stored import StoredRun
 
 

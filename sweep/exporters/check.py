@@ -7,14 +7,21 @@ from typing import Any, NamedTuple
 
 from sweep.core.errors import InputError
 from sweep.core.units import count
-from sweep.export.coverage import Coverage
-from sweep.export.formats import LOGIC, OVERRIDE_FORMATS, load_file
-from sweep.export.installed import Installed, ask_installed
-from sweep.export.logic.check import logic_faults
-from sweep.export.overrides import MOST_NAMED, TITLES, FileFault, Loaded, OverrideFormat, stamp_of
-from sweep.export.servers.check import check_server_file, is_server_file
-from sweep.export.workload_file import workload_yaml
-from sweep.export.writing import write_files
+from sweep.exporters.coverage import Coverage
+from sweep.exporters.formats import LOGIC, OVERRIDE_FORMATS, load_file
+from sweep.exporters.installed import Installed, ask_installed
+from sweep.exporters.logic.check import logic_faults
+from sweep.exporters.overrides import (
+    MOST_NAMED,
+    TITLES,
+    FileFault,
+    Loaded,
+    OverrideFormat,
+    stamp_of,
+)
+from sweep.exporters.servers.check import check_server_file, is_server_file
+from sweep.exporters.workload_file import workload_yaml
+from sweep.exporters.writing import write_files
 from sweep.readers.rocm.shell import plain_lines
 from sweep.readers.text.source import open_source
 from sweep.servers.files import TITLES as SERVER_TITLES

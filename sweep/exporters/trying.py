@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sweep.core.errors import InputError
-from sweep.export.formats import LOGIC, OVERRIDE_FORMATS
+from sweep.exporters.formats import LOGIC, OVERRIDE_FORMATS
 from sweep.servers.files import MOE_VARIABLES, SGLANG, TITLES, parse_file_name
 
 _FILE_VARIABLES = {

@@ -11,8 +11,8 @@ from sweep.core.problem import Problem
 from sweep.core.tables import Row
 from sweep.core.trials import ProblemResult
 from sweep.core.weights import default_times_us
-from sweep.export.choosing import Captured, Chooser, ChosenRow
-from sweep.export.overrides import CannotHold
+from sweep.exporters.choosing import Captured, Chooser, ChosenRow
+from sweep.exporters.overrides import CannotHold
 from sweep.store.stored import StoredRun
 
 _UNCHECKED = (

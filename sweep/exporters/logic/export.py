@@ -10,14 +10,20 @@ from pathlib import Path
 from sweep.core.errors import InputError
 from sweep.core.problem import Problem
 from sweep.core.units import count
-from sweep.export.base import ExportFormat, ExportOptions, ExportResult
-from sweep.export.choosing import Chooser
-from sweep.export.deploy import MIN_GAIN, choose_model, describe_gain, explain_selection, origin_of
-from sweep.export.logic.shipped import Destination, ShippedLogic
-from sweep.export.logic.solutions import MatchTable, SolutionFinder
-from sweep.export.overrides import Choice, Origin, RowRules
-from sweep.export.selection import select
-from sweep.export.writing import write_files
+from sweep.exporters.base import ExportFormat, ExportOptions, ExportResult
+from sweep.exporters.choosing import Chooser
+from sweep.exporters.deploy import (
+    MIN_GAIN,
+    choose_model,
+    describe_gain,
+    explain_selection,
+    origin_of,
+)
+from sweep.exporters.logic.shipped import Destination, ShippedLogic
+from sweep.exporters.logic.solutions import MatchTable, SolutionFinder
+from sweep.exporters.overrides import Choice, Origin, RowRules
+from sweep.exporters.selection import select
+from sweep.exporters.writing import write_files
 from sweep.providers import BUILT, HIPBLASLT, TENSILE
 from sweep.store.manifest import stored_checkout, stored_settings
 from sweep.store.stored import StoredRun

@@ -12,10 +12,10 @@ from sweep.core.errors import InputError, SweepError, Unsupported
 from sweep.core.problem import Problem
 from sweep.core.trials import ProblemResult
 from sweep.core.units import count
-from sweep.export.base import ExportFormat, ExportOptions, ExportResult
-from sweep.export.deploy import MIN_GAIN, one_model
-from sweep.export.servers.entries import Tuned, bounded_entries, nearest_entries
-from sweep.export.writing import write_files
+from sweep.exporters.base import ExportFormat, ExportOptions, ExportResult
+from sweep.exporters.deploy import MIN_GAIN, one_model
+from sweep.exporters.servers.entries import Tuned, bounded_entries, nearest_entries
+from sweep.exporters.writing import write_files
 from sweep.kernels.targets import target_for
 from sweep.providers.names import config_from_name
 from sweep.providers.offer import Offer

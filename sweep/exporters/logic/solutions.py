@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sweep.core.errors import InputError
-from sweep.export.overrides import CannotHold, Choice
+from sweep.exporters.overrides import CannotHold, Choice
 from sweep.providers import TENSILE
 from sweep.providers.kinds import DenseLibrary
 from sweep.providers.names import shared_parameters

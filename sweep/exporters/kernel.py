@@ -17,8 +17,8 @@ from sweep.core.dtypes import DTYPES
 from sweep.core.errors import InputError, SweepError, Unsupported
 from sweep.core.problem import Problem
 from sweep.core.tables import Row
-from sweep.export.base import ExportFormat, ExportOptions, ExportResult
-from sweep.export.writing import json_bytes, write_files
+from sweep.exporters.base import ExportFormat, ExportOptions, ExportResult
+from sweep.exporters.writing import json_bytes, write_files
 from sweep.kernels.compiling import build_identity, request_for
 from sweep.kernels.kernel import Kernel
 from sweep.kernels.launch import POINTERS, plan_launch
@@ -57,7 +57,7 @@ class KernelExport(ExportFormat):
                 "tune on a GPU with --provider kernel, or with a Tensile or GEKO config",
             )
         lines += write_files(
-            {path / EXAMPLE: (resources.files("sweep.export") / EXAMPLE).read_bytes()}
+            {path / EXAMPLE: (resources.files("sweep.exporters") / EXAMPLE).read_bytes()}
         )
         return ExportResult([*lines, f"`python {path / EXAMPLE} FOLDER` runs one"])
 

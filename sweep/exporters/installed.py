@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sweep.core.errors import SweepError, Unsupported, describe
-from sweep.export.overrides import Item, OverrideFormat
+from sweep.exporters.overrides import Item, OverrideFormat
 from sweep.providers.loading import load_providers
 from sweep.runtimes import runtime_class
 

@@ -14,9 +14,9 @@ from sweep.core.errors import InputError
 from sweep.core.problem import Problem
 from sweep.core.trials import FAULT_VERBS
 from sweep.core.units import MIB, count
-from sweep.export.base import ExportFormat, ExportOptions, ExportResult
-from sweep.export.choosing import Chooser
-from sweep.export.overrides import (
+from sweep.exporters.base import ExportFormat, ExportOptions, ExportResult
+from sweep.exporters.choosing import Chooser
+from sweep.exporters.overrides import (
     MOST_NAMED,
     TITLES,
     Loaded,
@@ -25,8 +25,8 @@ from sweep.export.overrides import (
     RowRules,
     stamp_of,
 )
-from sweep.export.selection import Selection, SharedKey, select
-from sweep.export.writing import write_files
+from sweep.exporters.selection import Selection, SharedKey, select
+from sweep.exporters.writing import write_files
 from sweep.providers import BUILT, HIPBLASLT, ROCBLAS, TENSILE
 from sweep.store.stored import StoredRun
 

@@ -11,8 +11,8 @@ from sweep.core.dtypes import size_of
 from sweep.core.errors import InputError
 from sweep.core.problem import Problem
 from sweep.core.workload import Entry, Timing
-from sweep.export.c_parsing import c_fields, c_integer, is_transposed, numbered_lines
-from sweep.export.overrides import (
+from sweep.exporters.c_parsing import c_fields, c_integer, is_transposed, numbered_lines
+from sweep.exporters.overrides import (
     CannotHold,
     Choice,
     ExportOutput,

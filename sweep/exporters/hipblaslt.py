@@ -14,8 +14,8 @@ from sweep.core.hipblaslt_releases import release_of
 from sweep.core.problem import Problem
 from sweep.core.units import MIB, format_bytes
 from sweep.core.workload import Entry, Timing
-from sweep.export.c_parsing import c_fields, c_integer, is_transposed, numbered_lines
-from sweep.export.overrides import (
+from sweep.exporters.c_parsing import c_fields, c_integer, is_transposed, numbered_lines
+from sweep.exporters.overrides import (
     CannotHold,
     Choice,
     ExportOutput,
