@@ -17,7 +17,7 @@ from sweep.servers.files import AITER, AITER_BOUNDS, FileName, parse_file_name
 from sweep.servers.layers import HALF, layer
 
 is_server_configs = re.compile(
-    r"""\A\s*\{\s*"(?:\d+|triton_version|M_[LG]EQ_\d+|any)"\s*:[^{]*\{\s*"\w""",
+    r"""\A(?://.*\n|```.*\n)?\s*\{\s*"(?:\d+|triton_version|M_[LG]EQ_\d+|any)"\s*:[^{]*\{\s*"\w""",
 ).match
 _NAMES = "N=7168,K=2048,device_name=..., E=256,N=256,device_name=... or gfx950-GEMM-A16W16-N=..."
 

@@ -151,6 +151,12 @@ def test_what_cannot_be_derived_is_refused(saved, changes, options, words):
         planned(saved(LLAMA_70B | changes), **options)
 
 
+def test_a_comment_is_refused_as_no_json(tmp_path):
+    (tmp_path / "config.json").write_text(f"// mine\n{json.dumps(LLAMA_70B)}")
+    with pytest.raises(SweepError, match=r"config\.json:1: is not JSON"):
+        planned(tmp_path)
+
+
 def test_a_models_option_without_a_model_is_refused():
     with pytest.raises(SweepError, match="--tp: is only for a model"):
         draft_workload([], RunOptions(sizes=("8x8x8",), tp=2))

@@ -14,6 +14,10 @@ MXFP4_WEIGHTS = Precision("f4", MX)
 _BY_STRATEGIES = {("tensor", "tensor"): FP8, ("channel", "token"): FP8_BY_ROW}
 
 
+def _is_square_block(sizes: list[object]) -> bool:
+    return list(map(str, sizes)) == ["128", "128"]
+
+
 def _compressed_tensors(config: ModelConfig) -> Precision | None:
     groups = config.child("config_groups")
     if len(groups.values) != 1:
@@ -23,7 +27,7 @@ def _compressed_tensors(config: ModelConfig) -> Precision | None:
     is_fp8 = all((each.text("type"), each.text("num_bits")) == ("float", "8") for each in both)
     if not is_fp8 or group.items("targets") != ["Linear"]:
         return None
-    if weights.items("block_structure") == [128, 128]:
+    if _is_square_block(weights.items("block_structure")):
         return BLOCK_FP8
     return _BY_STRATEGIES.get((weights.text("strategy"), tokens.text("strategy")))
 
@@ -37,7 +41,7 @@ class Quantisation:
         self._precision = None if self.method else HALF  # None is one that is not known
         if self.method == "fp8":
             blocks = config.items("weight_block_size")
-            self._precision = BLOCK_FP8 if blocks == [128, 128] else None if blocks else FP8
+            self._precision = BLOCK_FP8 if _is_square_block(blocks) else None if blocks else FP8
         elif self.method == "compressed-tensors":
             self._precision = _compressed_tensors(config)
         lists = "modules_to_not_convert", "ignored_layers", "ignore", "exclude"

@@ -20,7 +20,10 @@ CAPTURED_TOKENS = (1, 2, 4, *range(8, 256, 8), *range(256, 513, 16))
 PREFILL_TOKENS = 16384
 _OTHER_PARTS = "vision_config", "audio_config"
 
-is_model_config = re.compile(r"""\A\s*\{[\s\S]*?"(?:architectures|model_type)"\s*:""").match
+# A comment before it is let through, so that the JSON parser names its line.
+is_model_config = re.compile(
+    r"""\A(?://.*\n|```.*\n)?\s*\{[\s\S]*?"(?:architectures|model_type)"\s*:"""
+).match
 
 
 def config_in(name: str) -> str:
