@@ -12,7 +12,7 @@ from sweep.core.interrupts import Interrupts
 from sweep.core.trials import Outcome, ResumeState
 from sweep.core.workload import Workload
 from sweep.messages import Ready, Setup
-from sweep.providers import called_for, kind_of
+from sweep.providers import AITER, called_for, kind_of
 from sweep.report.progress import Progress
 from sweep.runtimes.ahead import compiling_ahead
 from sweep.schedule.compile_queue import CompileQueue
@@ -64,7 +64,10 @@ def run_sweep(
     settled = folder.contents.settled()
     entries = workload.entries.values()
     has_spaces = any(entry.spaces for entry in entries)
-    setup = replace(setup, has_spaces=has_spaces, optional=called_for(entries))
+    optional, devices = called_for(entries), folder.manifest.devices.values()
+    if devices and not any(AITER in each["builds"] for each in devices):
+        optional -= {AITER}  # a run that began without it goes on without it
+    setup = replace(setup, has_spaces=has_spaces, optional=optional)
     setup.user_code.extend_import_path()  # a grid's constraint runs in the driver
     compile_queue = CompileQueue(builds)
     states = resume_states or folder.resume_states()

@@ -42,6 +42,7 @@ _VARIABLES = (
 _CHECKS = [Problem.create(128, 96, 64, dtype) for dtype in ("f16", "f32")]
 _TENSILE_ARCHS = "gfx942", "gfx90a"
 _SERVER_CHECKS = [layer(256, 16, 256, BLOCK_FP8, c_type="f16", d_type="f16")]
+_AITER_CHECKS = [layer(256, 16, 256, BLOCK_FP8)]
 _SPARSE_CHECKS = [Problem.create(128, 96, 64, "f16", sparse="a")]
 
 
@@ -50,6 +51,11 @@ def _version(package: str) -> str:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
         return "absent"
+
+
+def _only_if_named(provider: str) -> bool:
+    """Returns whether checking a provider takes a compilation, which may last minutes."""
+    return kind_of(provider).records_launches or kind_of(provider).has_aiters_tables
 
 
 def examine(console: Console, providers: tuple[str, ...]) -> bool:
@@ -62,7 +68,7 @@ def examine(console: Console, providers: tuple[str, ...]) -> bool:
             say(console, f"{name}={os.environ[name]}")
 
     healthy = True
-    own = tuple(name for name in providers if ":" in name or kind_of(name).records_launches)
+    own = tuple(name for name in providers if ":" in name or _only_if_named(name))
     for runtime in (*GPU_RUNTIMES, "cpu"):
         console.print()
         try:
@@ -76,7 +82,7 @@ def examine(console: Console, providers: tuple[str, ...]) -> bool:
                 say(console, f"{runtime}: no such GPU on this machine. {hint}")
             continue
         say(console, f"{runtime}: {count(len(devices), 'device')}", "bold")
-        usual = [name for name in built_in_providers(runtime) if not kind_of(name).records_launches]
+        usual = [name for name in built_in_providers(runtime) if not _only_if_named(name)]
         healthy &= _check_providers(console, runtime, devices, (*usual, *own))
         own = ()  # they are checked on the device that a run would choose
     return healthy
@@ -125,7 +131,7 @@ def _check_providers(
 def _check_device(console: Console, supervisor: Supervisor, label: str, provider: str) -> bool:
     state = supervisor.ready()
     if not isinstance(state, Ready):
-        is_named = kind_of(provider).records_launches
+        is_named = _only_if_named(provider)
         if is_optional(provider) and not (is_named or state.reason.startswith(LOST_AT_START)):
             users = "2:4 sparse problems" if kind_of(provider).is_sparse else "rocBLAS's files"
             say(console, f"{label} {provider} is absent, and only {users} need it: {state.reason}")
@@ -150,6 +156,7 @@ def _check_device(console: Console, supervisor: Supervisor, label: str, provider
         say(console, f"     {provider}: not for this GPU, since {refusal}")
         return True
     checks = _SERVER_CHECKS if kind_of(provider).is_servers else _CHECKS
+    checks = _AITER_CHECKS if kind_of(provider).has_aiters_tables else checks
     for problem in _SPARSE_CHECKS if kind_of(provider).is_sparse else checks:
         reply = supervisor.perform(RetryFault(Entry(problem, Timing(rotating_bytes=0))), "")
         if not isinstance(reply, SetUpRefused):

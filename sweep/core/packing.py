@@ -65,10 +65,10 @@ def swizzled(layout: Layout) -> Packing:
     return _batch_of(layout, "swizzled", depth, round_up(layout.cols, _SWIZZLED_WIDTH))
 
 
-def permuted(layout: Layout, k_is_row: bool) -> Packing:
+def permuted(layout: Layout, k_is_row: bool, multiple: int = _PERMUTED_WIDTH) -> Packing:
     """Returns the form of MX scales that gfx950's prebuilt kernels read."""
     depth, width = (layout.rows, layout.cols) if k_is_row else (layout.cols, layout.rows)
-    padded = round_up(depth, _PERMUTED_DEPTH), round_up(width, _PERMUTED_WIDTH)
+    padded = round_up(depth, _PERMUTED_DEPTH), round_up(width, multiple)
     return _batch_of(layout, "permuted", *padded, k_is_row)
 
 

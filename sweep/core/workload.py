@@ -69,6 +69,7 @@ class Entry:
     warm_starts: tuple[WarmStart, ...] = ()  # tried first
     other_calls: int = 0  # with `from_rocblas`: the calls that go through another library
     signatures: tuple[str, ...] = ()  # the lines that list it in TunableOp's files, less any result
+    from_aiter: bool = False  # aiter logged it, or one of aiter's tables lists it
 
     @property
     def rocblas_share(self) -> float:
@@ -89,6 +90,7 @@ class Entry:
             tuple(dict.fromkeys(self.warm_starts + other.warm_starts)),
             other_calls if from_rocblas else 0,
             signatures=tuple(dict.fromkeys(self.signatures + other.signatures)),
+            from_aiter=self.from_aiter or other.from_aiter,
         )
 
 

@@ -15,6 +15,7 @@ from sweep.exporters.overrides import (
     MOST_NAMED,
     TITLES,
     FileFault,
+    FileReader,
     Loaded,
     OverrideFormat,
     stamp_of,
@@ -57,7 +58,7 @@ class CheckResult(NamedTuple):
         yield f"{self.file}: {entries} for {title}, {count(len(self.faults), 'fault')}"
 
 
-def _collisions(file_format: OverrideFormat, loaded: Loaded) -> Iterator[FileFault]:
+def _collisions(file_format: FileReader, loaded: Loaded) -> Iterator[FileFault]:
     lines_of: dict[Hashable, list[int]] = defaultdict(list)
     for item in loaded.items:
         lines_of[item.key].append(item.line)
@@ -97,7 +98,7 @@ def _staleness(
 
 
 def _unused(
-    file_format: OverrideFormat, loaded: Loaded, used: set[int] | None, log: str
+    file_format: FileReader, loaded: Loaded, used: set[int] | None, log: str
 ) -> Iterator[FileFault]:
     if not (lines := [item.line for item in loaded.items if item.line not in (used or ())]):
         return
@@ -161,12 +162,11 @@ def check_file(path: str, log: str | None = None, min_coverage: float | None = N
             raise InputError("--log", "no log says which entry served a call; remove it")
         server, entries, faults, notes = check_server_file(Path(path))
         return CheckResult(path, server, entries, _merged(faults), notes)
-    form, loaded = load_file(path)
-    file_format = OVERRIDE_FORMATS[form]()
+    form, loaded, file_format = load_file(path)
     faults = [*loaded.faults, *_collisions(file_format, loaded)]
     if not loaded.entries:
         faults.append(FileFault("empty", [1], "it has no entries; export it again"))
-    notes, coverage = [], None
+    notes, coverage = list(loaded.notes), None
     if log:
         with open_source(log) as source:
             used, calls = file_format.read_log(loaded.items, plain_lines(source.blocks()))
@@ -178,6 +178,7 @@ def check_file(path: str, log: str | None = None, min_coverage: float | None = N
         if min_coverage is not None:
             faults += _too_little(coverage, min_coverage, source.name)
     if indexed := [item for item in loaded.items if item.library]:
+        assert isinstance(file_format, OverrideFormat)
         installed = ask_installed(file_format, indexed)
         faults += _staleness(file_format, loaded, installed)
         if unasked := len(indexed) - len(installed.names):

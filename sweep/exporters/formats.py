@@ -3,22 +3,25 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sweep.core.errors import InputError, suggest
 from sweep.core.units import format_bytes
-from sweep.exporters.aiter import AiterFormat
+from sweep.exporters.aiter.check import TableReader
+from sweep.exporters.aiter.export import AiterExport
+from sweep.exporters.aiter.rows import table_in
 from sweep.exporters.base import ExportFormat, ExportOptions, ExportResult
 from sweep.exporters.deploy import WinnersExport
 from sweep.exporters.hipblaslt import HipblasltFormat
 from sweep.exporters.kernel import KernelExport
 from sweep.exporters.logic.export import LogicExport
-from sweep.exporters.overrides import FileFault, Loaded
+from sweep.exporters.overrides import FileFault, FileReader, Loaded
 from sweep.exporters.rocblas import RocblasFormat
 from sweep.exporters.servers.export import ServerExport
 from sweep.exporters.tensile_csv import TensileCsvExport
 from sweep.exporters.tunableop import TunableOpFormat
 from sweep.readers.text.source import MOST_TEXT_BYTES, refuse_utf_16
+from sweep.servers.aiter_tables import TABLES
 from sweep.servers.registry import SERVERS
 from sweep.store.stored import StoredRun
 
@@ -27,7 +30,7 @@ FORMATS: dict[str, ExportFormat] = {
     "hipblaslt": WinnersExport(HipblasltFormat),
     "rocblas": WinnersExport(RocblasFormat),
     "tunableop": WinnersExport(TunableOpFormat),
-    "aiter": WinnersExport(AiterFormat),
+    "aiter": AiterExport(),
     "kernel": KernelExport(),
     "tensile-csv": TensileCsvExport(),
     LOGIC: LogicExport(),
@@ -51,12 +54,19 @@ def export_run(
             flag = f"--{option.replace('_', '-')}"
             raise InputError(flag, f"does not apply to --format {name}; remove it")
     run = StoredRun(location)
-    options = ExportOptions(like=load_file(like)[1] if like else None, **given)
+    options = ExportOptions(like=load_file(like).loaded if like else None, **given)
     return FORMATS[name].export(run, path, options)
 
 
-def load_file(path: str) -> tuple[str, Loaded]:
-    """Returns the name of a deployed file's format, and the file as its consumer reads it."""
+class DeployedFile(NamedTuple):
+    """A DeployedFile is a file as its consumer reads it, with its format's name and reader."""
+
+    format: str
+    loaded: Loaded
+    reader: FileReader
+
+
+def load_file(path: str) -> DeployedFile:
     try:
         with Path(path).open("rb") as stream:
             data = stream.read(MOST_TEXT_BYTES + 1)
@@ -67,10 +77,20 @@ def load_file(path: str) -> tuple[str, Loaded]:
     text = data.decode(errors="replace")
     refuse_utf_16(text, path)
     text, faults = _with_usual_separators(text)
+    name, reader = _reader_of(path, _LONE_CR.sub(" ", text).removeprefix("\ufeff"))
+    loaded = reader.load(text)
+    return DeployedFile(name, replace(loaded, path=path, faults=faults + loaded.faults), reader)
+
+
+def _reader_of(path: str, text: str) -> tuple[str, FileReader]:
+    if table := table_in(path, text):
+        return "aiter", TableReader(table, path)
+    if "kernelId" in text.partition("\n")[0]:
+        names = ", ".join(each.name for each in TABLES)
+        raise InputError(path, f"is none of aiter's tables that can be checked: bf16, {names}")
     for name, file_format in OVERRIDE_FORMATS.items():
-        if file_format().recognises(_LONE_CR.sub(" ", text).removeprefix("\ufeff")):
-            loaded = file_format().load(text)
-            return name, replace(loaded, path=path, faults=faults + loaded.faults)
+        if file_format().recognises(text):
+            return name, file_format()
     raise InputError(
         path,
         "is not a hipBLASLt or rocBLAS override file, TunableOp's results, aiter's table, "

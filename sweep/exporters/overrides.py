@@ -88,6 +88,7 @@ class Loaded:
     # The stamp (see `stamp_of`) and its line, for each library that the file names and for "arch".
     stamps: dict[str, tuple[str, int]] = field(default_factory=dict)
     validators: dict[str, str] = field(default_factory=dict)
+    notes: dict[str, None] = field(default_factory=dict)  # on what could not be checked
 
     def drop(self, line: int, why: str) -> None:
         self.faults.append(FileFault("dropped", [line], why))
@@ -130,14 +131,12 @@ class RowRules(ABC):
             raise CannotHold(f"{self.title} takes no index below 1")
 
 
-class OverrideFormat(RowRules):
-    """An OverrideFormat writes a file of winners, and reads one the way its consumer does."""
+class FileReader(ABC):
+    """A FileReader reads a deployed file the way its consumer does."""
 
+    title: str
     on_collision: str  # what it does with entries that share a key
     log_recipe: str  # the variables under which it logs the entries that it uses
-
-    @abstractmethod
-    def recognises(self, text: str) -> bool: ...
 
     @abstractmethod
     def load(self, text: str) -> Loaded:
@@ -145,6 +144,13 @@ class OverrideFormat(RowRules):
 
     @abstractmethod
     def read_log(self, items: Sequence[Item], log: Iterable[str]) -> LogReading: ...
+
+
+class OverrideFormat(RowRules, FileReader):
+    """An OverrideFormat writes and reads a file that names a library's solutions by index."""
+
+    @abstractmethod
+    def recognises(self, text: str) -> bool: ...
 
     def dropped_by(self, item: Item, builds: Mapping[str, str]) -> str:
         """Returns why these builds would drop an item that others load, or an empty string."""

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sweep.core.errors import InputError
-from sweep.exporters.formats import LOGIC, OVERRIDE_FORMATS
+from sweep.exporters.aiter.check import TableReader
+from sweep.exporters.formats import LOGIC, load_file
 from sweep.servers.files import MOE_VARIABLES, SGLANG, TITLES, parse_file_name
 
 _FILE_VARIABLES = {
@@ -44,7 +45,14 @@ def prepare_trying(path: Path, form: str, scratch: Path) -> Trying:
             f"can be tried only by copying it into {TITLES[form]}'s own configs folder, which this "
             "command never changes; run your benchmark before and after you copy it there",
         )
-    logging = dict(re.findall(r"(\w+)=(\w+)", OVERRIDE_FORMATS[form].log_recipe))
+    reader = load_file(str(path)).reader
+    logging = dict(re.findall(r"(\w+)=(\w+)", reader.log_recipe))
+    if isinstance(reader, TableReader):
+        # aiter compiles the table in. With a folder of its own, its installation stays as it is.
+        table = str(shutil.copy(path, scratch))
+        return Trying(
+            {reader.table.variable: table, "AITER_JIT_DIR": str(scratch / "jit")}, logging
+        )
     if form in _FILE_VARIABLES:
         return Trying({_FILE_VARIABLES[form]: str(shutil.copy(path, scratch))}, logging)
     for ordinal in range(_MOST_GPUS):  # each GPU reads its own

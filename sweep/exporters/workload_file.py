@@ -26,6 +26,8 @@ def _group(entry: Entry) -> dict[str, Any]:
     group["calls"] = entry.calls
     if entry.from_rocblas:
         group["from_rocblas"] = True
+    if entry.from_aiter:
+        group["from_aiter"] = True
     if entry.signatures:
         group["signatures"] = list(entry.signatures)
     return group

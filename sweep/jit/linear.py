@@ -42,7 +42,8 @@ def row_major_scales(problem: Problem) -> Sequence[Form]:
 
 
 def as_linear(problem: Problem, operands: Operands) -> Linear:
-    own = {form.name: matrix for form, matrix in operands.forms.items()}
+    wanted = row_major_scales(problem)  # another provider may have asked for other forms
+    own = {form.name: matrix for form, matrix in operands.forms.items() if form in wanted}
     x_scale, w_scale = (own.get(name) or getattr(operands, name) for name in ("scale_b", "scale_a"))
     return Linear(
         multiplicand(problem, operands, "b").mT,

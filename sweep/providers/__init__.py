@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sweep.core.workload import Entry
 from sweep.providers.base import Provider
 from sweep.providers.kinds import (
+    AiterLibrary,
     BuiltKernels,
     DenseLibrary,
     ForkKernels,
@@ -20,8 +21,10 @@ from sweep.providers.kinds import (
     SparseLibrary,
     TritonKernels,
 )
+from sweep.servers.aiter_tables import table_for
+from sweep.servers.layers import BLOCK_FP8
 
-HIPBLASLT, KERNEL, ROCBLAS, TRITON = "hipblaslt", "kernel", "rocblas", "triton"
+AITER, HIPBLASLT, KERNEL, ROCBLAS, TRITON = "aiter", "hipblaslt", "kernel", "rocblas", "triton"
 TENSILE, BUILT = "tensile", "built"  # which --tensile and --library start
 _TENSILE_KINDS = {TENSILE: ForkKernels, BUILT: BuiltKernels}
 
@@ -53,6 +56,7 @@ BUILT_IN = {
     ROCBLAS: BuiltIn(RocblasLibrary, {"hip": "rocblas:Rocblas"}),
     "hipsparselt": BuiltIn(SparseLibrary, {"hip": "hipsparselt:HipsparseLt"}),
     "cusparselt": BuiltIn(SparseLibrary, {"cuda": "cusparselt:CusparseLt"}),
+    AITER: BuiltIn(AiterLibrary, {"hip": "aiter:Aiter"}),
     TRITON: BuiltIn(TritonKernels, _anywhere("Triton")),
     "vllm": BuiltIn(MoeServerKernels, _anywhere("Vllm")),
     "sglang": BuiltIn(MoeServerKernels, _anywhere("Sglang")),
@@ -68,7 +72,8 @@ def kind_of(name: str) -> type[Provider]:
 def is_optional(name: str) -> bool:
     """Returns whether a provider may be absent, and starts only when it is named or needed."""
     kind = kind_of(name)
-    return kind.is_sparse or kind.takes_rocblas_calls or kind.records_launches
+    is_special = kind.is_sparse or kind.takes_rocblas_calls or kind.has_aiters_tables
+    return is_special or kind.records_launches
 
 
 def built_in_providers(runtime: str) -> tuple[str, ...]:
@@ -81,12 +86,19 @@ def built_in_providers(runtime: str) -> tuple[str, ...]:
     )
 
 
+def is_for_aiter(entry: Entry) -> bool:
+    """Returns whether aiter listed a problem of its tables, or is the one library that has it."""
+    is_wanted = entry.from_aiter or entry.problem.scale_a == BLOCK_FP8.scale_a
+    return is_wanted and table_for(entry.problem) is not None
+
+
 def called_for(entries: Iterable[Entry]) -> frozenset[str]:
     """Returns the optional providers that these problems need, on whichever device has them."""
-    sparse = rocblas = blocks = moe = False
+    sparse = rocblas = blocks = moe = aiter = False
     for entry in entries:
         sparse |= entry.problem.sparse != "none"
         rocblas |= entry.problem.sparse == "none" and entry.from_rocblas
+        aiter |= is_for_aiter(entry)
         moe |= bool(entry.problem.experts)
         blocks |= bool(entry.problem.blocks) and not entry.problem.experts
     return frozenset(
@@ -94,6 +106,7 @@ def called_for(entries: Iterable[Entry]) -> frozenset[str]:
         for name, (kind, _) in BUILT_IN.items()
         if (sparse and kind.is_sparse)
         or (rocblas and kind.takes_rocblas_calls)
+        or (aiter and kind.has_aiters_tables)
         or (moe and kind.runs_moe)
         or (blocks and name == TRITON)
     )

@@ -130,7 +130,9 @@ class Provider(ABC):
     runs_pruned: ClassVar[bool] = False  # it takes a sparse problem as the pruned dense product
     is_deployable: ClassVar[bool] = False  # an exported file can name its solutions
     is_servers: ClassVar[bool] = False  # a server's own kernel, whose files go by token count
+    has_aiters_tables: ClassVar[bool] = False  # its files round a token count up to a row
     records_launches: ClassVar[bool] = False  # its solutions are the configs of a `jit.Program`
+    compiles_at_launch: ClassVar[bool] = False  # so a solution's first launch is part of preparing
     is_installed: ClassVar[bool] = True
     namesakes_launch_alike = False  # solutions of one `lasting_name` are the very same launch
     joins_unasked = False  # it was started by default, since the run names no provider
@@ -194,6 +196,10 @@ class Provider(ABC):
     def forms(self, problem: Problem) -> Sequence[Form]:
         """Returns the inputs that it wants packed otherwise too, and finds in `Operands.forms`."""
         return ()
+
+    def spare_output_bytes(self, problem: Problem) -> int:
+        """Returns the bytes after D that it may write, since its callers pad D."""
+        return 0
 
     def solution_named(self, problem: Problem, name: str) -> Solution | None:
         """Returns a solution that it does not list, if the name says all about it."""

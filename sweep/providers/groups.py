@@ -43,7 +43,7 @@ class GroupProvider(Provider):
         self._withheld = ""
 
     def _require_loops(self) -> None:
-        if self._plain.compiles_kernels:
+        if self._plain.compiles_kernels or self._plain.compiles_at_launch:
             raise Unsupported("kernels that are compiled during the run take no groups")
         if self._plain.forms(self._members[0]):
             raise Unsupported("it wants an input in a form of its own, which a group does not have")

@@ -92,3 +92,9 @@ class MoeServerKernels(ServerKernels):
     """MoeServerKernels include a fused MoE kernel."""
 
     runs_moe = True
+
+
+class AiterLibrary(Provider):
+    """An AiterLibrary has the kernels that aiter's CSV tables choose among."""
+
+    is_library = is_deployable = has_aiters_tables = compiles_at_launch = True

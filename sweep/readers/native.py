@@ -20,7 +20,7 @@ from sweep.readers.fields import MOST_CALLS, Fields, build_problem, with_default
 from sweep.readers.text.yaml_nodes import Node
 
 _AXES = ("sizes", *READ_FIELD)
-_GROUP_KEYS = (*_AXES, "calls", "timing", "from_rocblas", "signatures")
+_GROUP_KEYS = (*_AXES, "calls", "timing", "from_rocblas", "from_aiter", "signatures")
 _OF_MEMBERS = ("sizes", *Member._fields)
 _TIMING_KEYS = ("cold", "hot", "rotating_mib", "workspace_mib", "flush")
 
@@ -153,6 +153,7 @@ def _add_group(group: _Group, defaults: InputDefaults, workload: Workload) -> No
         ]
     calls = nodes["calls"].value().integer(most=MOST_CALLS) if "calls" in nodes else 1
     from_rocblas = "from_rocblas" in nodes and nodes["from_rocblas"].value().boolean()
+    from_aiter = "from_aiter" in nodes and nodes["from_aiter"].value().boolean()
     listed = nodes["signatures"].one_or_more() if "signatures" in nodes else ()
     signatures = tuple(each.value().text for each in listed)
     for combination in product(*axes.values()):
@@ -160,7 +161,14 @@ def _add_group(group: _Group, defaults: InputDefaults, workload: Workload) -> No
         problem = build_problem(
             with_defaults(fields, defaults, workload), lambda key: nodes[key].place
         )
-        entry = Entry(problem, timing, calls, from_rocblas=from_rocblas, signatures=signatures)
+        entry = Entry(
+            problem,
+            timing,
+            calls,
+            from_rocblas=from_rocblas,
+            signatures=signatures,
+            from_aiter=from_aiter,
+        )
         workload.add_entry(entry, listed=1)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from sweep.core.errors import InputError
 from sweep.core.fields import READ_FIELD, TRANSPOSES
 from sweep.core.values import Value
-from sweep.core.workload import Timing, Workload
+from sweep.core.workload import Entry, Timing, Workload
 from sweep.readers import aiter
 from sweep.readers.defaults import InputDefaults
 from sweep.readers.fields import MOST_CALLS, Fields, build_problem, with_defaults
@@ -74,15 +74,17 @@ def _read_row(
         return
     if family:
         fields = aiter.aiter_fields(row.cells, row.place, fields, family, defaults, workload)
-    _add(row.place, with_defaults(fields, defaults, workload), calls, workload)
+    from_aiter = bool(family and (family.is_aiters or aiter.has_aiter_columns(row)))
+    _add(row.place, with_defaults(fields, defaults, workload), calls, from_aiter, workload)
 
 
-def _add(place: str, fields: Fields, calls: int, workload: Workload) -> None:
+def _add(place: str, fields: Fields, calls: int, from_aiter: bool, workload: Workload) -> None:
     if fields.keys().isdisjoint(("dtype", "a_type", "b_type")):
         workload.notes.add(place, "no type is named, so f32 is assumed; --dtype sets it")
     if fields.keys().isdisjoint(("trans", "trans_a", "trans_b")):
         workload.notes.add(place, "no transposes are named, so NN is assumed; --trans sets them")
-    workload.add(build_problem(fields, lambda _: place), Timing(), calls)
+    entry = Entry(build_problem(fields, lambda _: place), Timing(), calls, from_aiter=from_aiter)
+    workload.add_entry(entry, listed=1)
 
 
 def _columns(row: TableRow) -> dict[str, str]:

@@ -18,7 +18,7 @@ from sweep.core.tables import read_trials, trial_batch
 from sweep.core.trials import FAULTS, SIBLING_STAGE, Failure, ProblemResult, Trial, split_key
 from sweep.core.workload import Entry
 from sweep.messages import CheckSiblings, Fault, SetUpRefused, SiblingsChecked, Task, TaskResult
-from sweep.providers import kind_of
+from sweep.providers import is_for_aiter, kind_of
 from sweep.race.withdrawal import without
 from sweep.schedule.faults import Gpu
 from sweep.schedule.jobs import Effects, IdleWorker, Job
@@ -97,8 +97,10 @@ class Siblings:
     """Siblings holds one device model's groups of siblings, and the checks that are left to do."""
 
     def __init__(self, entries: Sequence[Entry], providers: Iterable[str] = ()) -> None:
-        has_server = any(kind_of(name).is_servers for name in providers)
-        self._layers = layers_by_tokens(e for e in entries if has_server or e.problem.experts)
+        by_tokens = any(k.is_servers or k.has_aiters_tables for k in map(kind_of, providers))
+        self._layers = layers_by_tokens(
+            each for each in entries if by_tokens or each.problem.experts or is_for_aiter(each)
+        )
         groups: dict[Hashable, list[Entry]] = defaultdict(list)
         for entry in entries:
             if entry.problem.operation.has_override_key:

@@ -1,4 +1,4 @@
-"""This package runs the Triton kernels of vLLM, SGLang and aiter, and knows their files.
+"""This package knows the kernels of vLLM, SGLang and aiter, and the files that tune them.
 
 The kernels, and the functions that launch them, are read from the user's installation.
 """

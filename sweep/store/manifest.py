@@ -58,6 +58,7 @@ class _StoredEntry(msgspec.Struct):
     from_rocblas: bool = False
     other_calls: int = 0
     signatures: tuple[str, ...] = ()
+    from_aiter: bool = False
 
 
 def _describe_sequence(sequence: LayerSequence) -> StoredSequence:
@@ -113,6 +114,7 @@ def describe_sweep(
             | {"calls": entry.calls, "timing": asdict(entry.timing)}
             | ({"spaces": sorted(space.id for space in entry.spaces)} if entry.spaces else {})
             | ({"from_rocblas": True} if entry.from_rocblas else {})
+            | ({"from_aiter": True} if entry.from_aiter else {})
             | ({"other_calls": entry.other_calls} if entry.other_calls else {})
             | ({"signatures": entry.signatures} if entry.signatures else {})
             for entry in entries

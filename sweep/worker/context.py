@@ -53,9 +53,12 @@ class DeviceContext:
         timing: Timing,
         compression: Compression | None = None,
         forms: Sequence[Form] = (),
+        spare_bytes: int = 0,
     ) -> Footprint:
         validated = self.settings.validate != "off"
-        return Footprint(problem, timing.workspace_bytes, validated, compression, forms)
+        return Footprint(
+            problem, timing.workspace_bytes, validated, compression, forms, spare_bytes
+        )
 
     def rotating_bytes(self, timing: Timing) -> int:
         if timing.rotating_bytes is None:

@@ -7,6 +7,7 @@ from sweep.core.dtypes import NATIVE_FP8, is_fp8, resolve_fp8
 from sweep.core.errors import Unsupported
 from sweep.core.problem import Problem
 from sweep.providers.base import Provider
+from sweep.servers.aiter_tables import table_for
 
 
 class ProviderRole(Enum):
@@ -34,12 +35,16 @@ def select_providers(
         return [(each, ProviderRole.RACES) for each in able]
     # A server's kernel starts unasked only for the sake of MoE.
     providers = [each for each in providers if not (each.is_servers and each.joins_unasked)]
+    if not table_for(problem):
+        providers = [p for p in providers if not (p.has_aiters_tables and p.joins_unasked)]
     if problem.sparse != "none":
         return _sparse_roles(providers)
     if not (dense := [each for each in providers if not each.is_sparse]):
         raise Unsupported(f"it is dense, and {_names(providers)} runs only 2:4 sparse problems")
     if any(each.stock for each in dense):
         return _beside_tensile(dense, has_spaces)
+    # aiter starts unasked only for an application that calls it, so its choice is the baseline.
+    dense.sort(key=lambda each: not (each.has_aiters_tables and each.joins_unasked))
     rocblas = next((each for each in dense if each.takes_rocblas_calls), None)
     if rocblas_share >= 0.5:  # the baseline is what most calls get
         dense.sort(key=lambda each: each is not rocblas)

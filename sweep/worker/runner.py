@@ -136,7 +136,10 @@ class ProblemRunner:
     def _allocate(self, copies: int | None) -> Buffers:
         offering = self.candidates.offering()
         forms = list(dict.fromkeys(form for each in offering for form in each.forms(self.problem)))
-        footprint = self.context.footprint(self.problem, self.timing, self._compression(), forms)
+        spare_bytes = max(each.spare_output_bytes(self.problem) for each in offering)
+        footprint = self.context.footprint(
+            self.problem, self.timing, self._compression(), forms, spare_bytes
+        )
         if copies is None:
             wanted = copies_wanted([footprint], self.context.rotating_bytes(self.timing))
             copies = self.context.fit_copies([footprint], wanted, self.problem)
@@ -186,7 +189,10 @@ class ProblemRunner:
                     if compiled.failure:
                         raise CompileFailed(compiled.failure)
                     solution = replace(solution, code=compiled.code)
-                self._launches[key] = provider.prepare(self.problem, solution)
+                launch = provider.prepare(self.problem, solution)
+                if provider.compiles_at_launch:
+                    launch(self.buffers.operands(0))
+                self._launches[key] = launch
             except Exception as error:
                 self._record_failure(key, error)
         return key not in self.failures

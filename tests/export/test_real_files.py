@@ -43,7 +43,7 @@ def key_cells(form, text):
 )
 def test_keys_are_written_back_unchanged(name):
     path = shared(f"measured/{name}")
-    form, loaded = load_file(str(path))
+    form, loaded, _ = load_file(str(path))
     workload, file_format = read_files([path]), OVERRIDE_FORMATS[form]()
     assert workload.listed == loaded.entries
     origin = Origin("MI355X", "gfx950", 256, {"hipblaslt": "100401-a", "rocblas": "4.0"})

@@ -60,7 +60,7 @@ class AiterMisses(LineReader):
         if not (family.bits or family.dtype or "dtype" in fields or "qdtypew" in cells):
             return LeftOut("neither this line nor its table's name says which types it has")
         fields = aiter_fields(cells, place, fields, family, self._defaults, self._workload)
-        entry = Entry(build_problem(fields, lambda _: place), Timing(), repeats)
+        entry = Entry(build_problem(fields, lambda _: place), Timing(), repeats, from_aiter=True)
         return LoggedCall(entry, [_ONCE])
 
 

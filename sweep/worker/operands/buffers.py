@@ -61,10 +61,16 @@ class Buffers:
         workspace_address = outputs + 2 * guard_bytes + copies * output_bytes
         workspace = Span(workspace_address, footprint.workspace_bytes)
         self.first_inputs = Span(inputs, footprint.input_bytes)
-        self.guarded = (
+        self.guarded = [
             Span(outputs, 2 * guard_bytes + output_bytes),
             Span(workspace.address + workspace_bytes, guard_bytes),
-        )
+        ]
+        if footprint.spare_bytes:
+            written_bytes = problem.layout("d").span_bytes
+            self.guarded[:1] = (
+                Span(outputs, guard_bytes + written_bytes),
+                Span(outputs + guard_bytes + output_bytes, guard_bytes),
+            )
 
         def operands_of_parts(copy: int) -> list[Operands]:
             start, guards_before = inputs + copy * footprint.input_bytes, 2 if copy else 1

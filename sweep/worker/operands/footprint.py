@@ -52,6 +52,7 @@ class Footprint:
         validated: bool,
         compression: Compression | None = None,
         forms: Sequence[Form] = (),  # of a problem that has one part
+        spare_bytes: int = 0,  # after D, of a problem that has no other output
     ) -> None:
         self.parts = [PartMatrices.of(part, validated, forms) for part in problem.parts]
         self.workspace_bytes, self.compression = workspace_bytes, compression
@@ -63,7 +64,9 @@ class Footprint:
             unread_bytes += aligned(inputs[compression.operand].size_bytes)
             unread_bytes += compression.size_bytes - compression.form_bytes
         self.input_bytes = _total_bytes(part.inputs for part in self.parts)
-        self.output_bytes = _total_bytes(part.outputs for part in self.parts)
+        self.spare_bytes = aligned(spare_bytes)
+        unread_bytes += self.spare_bytes
+        self.output_bytes = _total_bytes(part.outputs for part in self.parts) + self.spare_bytes
         self.plain_bytes = _total_bytes(part.plain for part in self.parts)
         self.reference_bytes = _total_bytes(part.references for part in self.parts)
         self.copy_bytes = self.input_bytes + self.output_bytes

@@ -100,6 +100,11 @@ hipError_t hipStreamCreateWithFlags(Stream** stream, unsigned flags) {
   return hipSuccess;
 }
 
+// Not HIP's: the stand-in for aiter has its kernels in Python.
+hipError_t standinEnqueue(Stream* stream, int64_t (*work)(int64_t), int64_t ticket) {
+  return enqueue(stream, [=] { return work(ticket); });
+}
+
 hipError_t hipStreamSynchronize(Stream* stream) {
   REQUIRE(stream, hipErrorInvalidHandle);
   return stream->await(stream->queued);

@@ -30,6 +30,7 @@ from sweep.exporters.overrides import (
     OverrideFormat,
 )
 from sweep.providers import HIPBLASLT
+from sweep.servers.aiter_tables import rounded_tokens
 
 _KEY = ("gfx", "cu_num", "M", "N", "K", "bias", "dtype", "outdtype", "scaleAB", "bpreshuffle")
 _RESULT = ("libtype", "solidx", "splitK", "us", "kernelName", "err_ratio", "tflops", "bw")
@@ -131,10 +132,7 @@ def _item(line: int, cells: dict[str, str]) -> Item:
 
 def _roundings(shape: _Shape) -> list[_Shape]:
     """Returns the rows that aiter tries, in turn, for a shape that has no row of its own."""
-    m = shape.tokens
-    step = 16 if m <= 256 else 32 if m <= 1024 else 64 if m <= 4096 else 128
-    coarse = 8192 if m > 8192 and shape.features > 4096 else 1 << (m - 1).bit_length()
-    return [shape._replace(tokens=tokens) for tokens in (-(-m // step) * step, coarse)]
+    return [shape._replace(tokens=n) for n in rounded_tokens(shape.tokens, shape.features)]
 
 
 def _rounded_onto(written: Iterable[_Shape], others: Iterable[Problem]) -> list[Problem]:
@@ -220,6 +218,11 @@ class AiterFormat(OverrideFormat):
 
     def key(self, problem: Problem) -> Hashable:
         return _shape_of(problem)
+
+    def holds(self, problem: Problem) -> bool:
+        with suppress(CannotHold):
+            return bool(_shape_of(problem))
+        return False
 
     def require_loadable(self, choice: Choice, origin: Origin) -> None:
         if _is_skinny(choice.problem, origin.compute_units):
