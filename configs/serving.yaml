@@ -1,5 +1,5 @@
 # Two layers of DeepSeek-V3 on one of eight GPUs, at the token counts of vLLM's own files.
-# docs/serving.md has the commands.
+# Run it with --provider vllm or --provider sglang: see docs/serving.md.
 dtype: f8
 trans: TN
 scale_a: block128x128

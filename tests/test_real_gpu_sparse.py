@@ -109,7 +109,7 @@ def test_every_configuration_gives_the_pruned_product(context, problem):
         statuses = Counter(each.status for each in runner.failures.values())
         assert runner.candidates.default in runner.working(keys)
         assert set(statuses) <= {"unsupported", "wrong"}, statuses
-        share = 1 / 2 if problem == DEEP_FP8 else 0  # docs/sparse.md describes that fault
+        share = 1 / 2 if problem == DEEP_FP8 else 0  # docs/operations.md describes that fault
         assert statuses["wrong"] <= share * len(keys)
 
 

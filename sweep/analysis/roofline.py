@@ -1,6 +1,6 @@
 """This module computes the roofline: the best speed that a GPU's published peaks allow.
 
-docs/report.md has the sources of the peaks.
+docs/results.md has the sources of the peaks.
 """
 
 import re

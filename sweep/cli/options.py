@@ -17,9 +17,9 @@ Inputs = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="INPUT",
-        help="Bench scripts, library logs, TunableOp or aiter files, tables of M, N and K, and "
-        "Tensile, GEKO, library logic, gtest, sequence or gemm-sweep YAML, or an earlier run. "
-        "- is standard input.",
+        help="A model's folder or config.json, bench scripts, library logs, TunableOp, aiter, vLLM "
+        "or SGLang files, tables of M, N and K, and Tensile, GEKO, library logic, gtest, sequence "
+        "or gemm-sweep YAML, or an earlier run. - is standard input.",
     ),
 ]
 RunFolder = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder or URI.")]

@@ -1,4 +1,4 @@
-"""This module lists the known GPU architectures and products. docs/report.md has the sources."""
+"""This module lists the known GPU architectures and products. docs/results.md has the sources."""
 
 import re
 from collections.abc import Mapping

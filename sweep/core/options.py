@@ -81,8 +81,8 @@ class Settings:
 
     providers: tuple[str, ...] = _option(
         (), "--provider NAME", "hipblaslt, rocblas, hipsparselt, kernel, triton, vllm, sglang, "
-        "aiter-triton, cublaslt, cusparselt, numpy, or your own as module:Class. Repeatable.",
-        panel=TRIES)
+        "aiter, aiter-triton, cublaslt, cusparselt, numpy, or your own as module:Class. "
+        "Repeatable.", panel=TRIES)
     protocol: TimingProtocol = _option(
         "race", "--protocol race|fixed", "fixed gives every solution the cold and hot counts.",
         _one_of(TimingProtocol), MEASURES)
