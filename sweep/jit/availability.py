@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from sweep.core.errors import SweepError
 
-_FIRST_TRITON = 3, 4
+_FIRST_TRITON = 3, 6
 
 
 @cache

@@ -11,6 +11,8 @@ import numpy as np
 import triton
 from triton.runtime import interpreter, jit
 
+from sweep.core.errors import Unsupported
+
 _multiply = interpreter.InterpreterBuilder.create_dot
 
 
@@ -31,6 +33,8 @@ def _call_helper(helper: Any, *args: Any, **keywords: Any) -> Any:
 
 
 def interpret(function: Any, grid: tuple[int, ...], arguments: Mapping[str, Any]) -> None:
+    if triton.__version__.startswith("3.6.") and np.lib.NumpyVersion(np.__version__) >= "2.4.0":
+        raise Unsupported("Triton 3.6's interpreter needs numpy before 2.4; or install Triton 3.7")
     with (
         triton.knobs.runtime.scope(),
         patch.object(jit.JITFunction, "__call__", _call_helper),

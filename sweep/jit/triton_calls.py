@@ -13,6 +13,7 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 
 import triton
+from triton.backends.amd.compiler import HIPBackend
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, make_backend
 from triton.runtime import autotuner, jit
@@ -157,6 +158,7 @@ def _nvidia_resources(cubin: bytes) -> tuple[int, int]:
 def intercept_launches() -> None:
     """Has Triton's launches recorded during a recording. At any other time they run as usual."""
     run, tune = jit.JITFunction.run, autotuner.Autotuner.run
+    is_within_2gb = HIPBackend.is_within_2gb
 
     def record(function: Any, *args: Any, grid: Any, warmup: bool, **keywords: Any) -> Any:
         if not (recording := current()):
@@ -170,4 +172,9 @@ def intercept_launches() -> None:
             )
         return tune(tuner, *args, **keywords)
 
+    def is_small(value: Any) -> Any:
+        # Triton would import PyTorch to ask this, and that may load another HIP runtime.
+        return value.ptr_range() < 2**31 if isinstance(value, Tensor) else is_within_2gb(value)
+
     jit.JITFunction.run, autotuner.Autotuner.run = record, refuse
+    HIPBackend.is_within_2gb = staticmethod(is_small)

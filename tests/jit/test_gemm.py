@@ -16,6 +16,7 @@ from sweep.kernels.targets import target_for
 from sweep.providers import called_for
 from sweep.providers.offer import Offer
 from sweep.servers.layers import BLOCK_FP8, FP8_BY_ROW, HALF, MXFP4, layer
+from tests.support.command import sweep
 from tests.support.engine import workload_of
 from tests.support.recorded import compiled, on_cpu, verdicts
 from tests.support.rig import Rig
@@ -82,6 +83,13 @@ def test_token_counts_share_a_binary_unless_their_hints_differ():
         return offer.requests.request(offer.problem, None, offer.grid[0].name)
 
     assert request(32) == request(4096) != request(24) == request(40) != request(1)
+
+
+def test_recording_for_amd_asks_for_no_pytorch(tmp_path):
+    (tmp_path / "torch.py").write_text("raise SystemExit('PyTorch was imported')")
+    arguments = "--size", "64x64x64", "--dtype", "f16", "--provider", "triton", "--max-trials", 1
+    sweep("compile", *arguments, "--arch", "gfx942", "-o", "out", cwd=tmp_path)
+    assert list(tmp_path.glob("out/*.hsaco"))
 
 
 def built(offer, name):
