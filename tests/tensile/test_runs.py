@@ -15,6 +15,7 @@ from tests.standin.tensile import best_mapping, logged_runs, make_checkout
 from tests.support.command import environment, finish, rows, start_sweep, sweep, wait_for
 from tests.support.replayed import sweep_here
 from tests.tensile.configs import (
+    F32,
     MAPPINGS,
     SIZES,
     logic_data,
@@ -116,27 +117,28 @@ def test_a_config_becomes_logic_whose_library_is_as_fast_as_reported(tmp_path, e
 
 def test_a_kill_in_mid_build_leaves_no_process_and_loses_no_build(tmp_path, env):
     checkout, run, log = make_checkout(tmp_path / "checkout"), tmp_path / "run", tmp_path / "log"
-    config = write_config(tmp_path / "a.yaml", {"WorkGroupMapping": MAPPINGS}, SIZES[:1])
-    forks = {"Fault": ["wait"], "WorkGroupMapping": [9, 10]}
-    waiting = write_config(tmp_path / "b.yaml", forks, SIZES[1:2])
-    command = "run", config, waiting, "--tensile", checkout, "--load", "burst", "-o", run
+    # Timing decides which forks share a batch, but two problem types never do.
+    forks = {"Fault": ["wait"], "WorkGroupMapping": MAPPINGS}
+    config = write_config(tmp_path / "a.yaml", forks, SIZES[:1])
+    forks["WorkGroupMapping"] = [9, 10]
+    other = write_config(tmp_path / "b.yaml", forks, SIZES[1:2], F32 | {"TransposeA": True})
+    command = "run", config, other, "--tensile", checkout, "--load", "burst", "-o", run
     process = start_sweep(*command, env=env)
     try:
         wait_for(lambda: list(run.glob("builds/*.json")), "the first build")
-        pid = wait_for(
-            lambda: next((pid for _, pid, forks in logged_runs(log) if "Fault" in forks[0]), None),
-            "the second build to begin",
-        )
+        wait_for(lambda: len(logged_runs(log)) > 1, "the second build to begin")
     finally:
         process.send_signal(signal.SIGKILL)
     finish(process, -signal.SIGKILL)
-    wait_for(lambda: not psutil.pid_exists(pid), "the generator to end")
+    runs = {pid: forks for _, pid, forks in logged_runs(log)}
+    wait_for(lambda: not any(map(psutil.pid_exists, runs)), "the generators to end")
+    built = runs[int((tmp_path / "gate.first").readlink().name)]
 
     log.unlink()
     (tmp_path / "gate").touch()
     sweep(*command, env=env | {"SWEEP_CACHE": tmp_path / "empty"})
-    rebuilt = [fork["WorkGroupMapping"] for _, _, forks in logged_runs(log) for fork in forks]
-    assert sorted(rebuilt) == [9, 10]
+    built += [fork for _, _, forks in logged_runs(log) for fork in forks]
+    assert sorted(fork["WorkGroupMapping"] for fork in built) == [*MAPPINGS, 9, 10]
     assert [row["provider"] for row in rows(run, "winners")] == ["tensile"] * 2
 
 

@@ -10,6 +10,7 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgpack
@@ -80,6 +81,14 @@ def require_valid(fork):
             )
 
 
+def may_pass_gate():
+    """The first process to ask may go on. All others wait until the gate's file exists."""
+    gate, pid = Path(os.environ["STANDIN_TENSILE_GATE"]), str(os.getpid())
+    with suppress(FileExistsError):
+        gate.with_suffix(".first").symlink_to(pid)
+    return gate.exists() or gate.with_suffix(".first").readlink().name == pid
+
+
 def generate():
     parser = argparse.ArgumentParser()
     parser.add_argument("config", type=Path)
@@ -95,9 +104,7 @@ def generate():
         fault = fork.get("Fault")
         if fault == "crash" or os.environ.get("STANDIN_TENSILE_BROKEN"):
             raise AssertionError("out of registers")
-        while fault == "hang" or (
-            fault == "wait" and not Path(os.environ["STANDIN_TENSILE_GATE"]).exists()
-        ):
+        while fault == "hang" or (fault == "wait" and not may_pass_gate()):
             time.sleep(0.1)
         solution = {"DepthU": 16, "WorkGroupMapping": 8} | fork | {"ProblemType": kind}
         if solution["DepthU"] % 2 == 0:
