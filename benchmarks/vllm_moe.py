@@ -74,7 +74,10 @@ def looked_up(problem, weights):
 
 
 def _assignment(chosen, experts, tile):
-    """Returns the pairs of a token and an expert in whole tiles, as vLLM sorts them."""
+    """Returns the pairs of a token and an expert in whole tiles, as vLLM sorts them.
+
+    This does not call `sweep.servers.moe.aligned`, so that a fault there cannot hide here too.
+    """
     pairs, chosen = chosen.numel(), chosen.flatten()
     if 4 * pairs <= experts:
         return None, chosen.int(), torch.tensor([pairs * tile], dtype=torch.int32, device=DEVICE)

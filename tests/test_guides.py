@@ -12,8 +12,8 @@ from tests.cluster.sandbox import open_sandbox
 from tests.export.made_up import VALIDATORS
 from tests.standin import rocm_environment
 from tests.support import aiter
-from tests.support.command import ROOT, environment, rows
-from tests.support.manual import follow, script_of, write_program
+from tests.support.command import ROOT, rows, with_site, write_program
+from tests.support.manual import follow, script_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -24,10 +24,6 @@ if os.environ.get("PYTORCH_TUNABLEOP_RECORD_UNTUNED"):
         print("GemmTunableOp_BFloat16_TN,tn_40_24_64_ld_64_64_40", file=listed)
 print("step time:", 9 if "PYTORCH_TUNABLEOP_FILENAME" in os.environ else 10)
 """
-
-
-def with_site(site):
-    return rocm_environment() | {"PYTHONPATH": f"{environment()['PYTHONPATH']}:{site}"}
 
 
 def test_the_readme_goes_from_a_model_to_a_deployed_file(tmp_path):
@@ -47,7 +43,7 @@ def test_the_readme_goes_from_a_model_to_a_deployed_file(tmp_path):
 def test_aiter(tmp_path):
     (tmp_path / "server.log").write_text(aiter.miss_line("a8w8_blockscale", 16))
     script = script_of("docs/serving.md", "aiter's own kernels")
-    follow(script, tmp_path, with_site(aiter.install(tmp_path / "site")))
+    follow(script, tmp_path, rocm_environment() | with_site(aiter.install(tmp_path / "site")))
     [winner] = rows(tmp_path / "out", "winners")
     table = (tmp_path / "tables/a8w8_blockscale_tuned_gemm.csv").read_text()
     assert winner["solution"].startswith([*csv.DictReader(table.splitlines())][-1]["kernelName"])
@@ -58,7 +54,7 @@ def test_pytorch(tmp_path):
     pairs = [tuple(line.split(",")[1:]) for line in VALIDATORS.split()]
     (site := tmp_path / "site").mkdir()
     (site / "torch.py").write_text(f"class cuda:\n class tunable: get_validators = lambda: {pairs}")
-    said = follow(script_of("docs/pytorch.md"), tmp_path, with_site(site))
+    said = follow(script_of("docs/pytorch.md"), tmp_path, rocm_environment() | with_site(site))
     [winner] = rows(tmp_path / "out", "winners")
     assert f"Gemm_Hipblaslt_{winner['solution_index']}," in (tmp_path / "tuned7.csv").read_text()
     assert said.endswith("step time: 9\n")

@@ -4,16 +4,14 @@ import os
 import secrets
 import shlex
 import subprocess
-import sys
 import tempfile
 from contextlib import contextmanager, suppress
 from itertools import count
-from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.support.command import environment, shared, wait_for
+from tests.support.command import PATH_WITH_VENV, environment, shared, wait_for
 
 # Ray takes about 20 s by default to call a node dead. These still forgive a stall of a minute,
 # since only a refused connection fails at once.
@@ -113,7 +111,7 @@ def open_sandbox(folder, **variables):
     # Ray's sockets need a short path.
     with tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp") as ray_folder:
         ours = environment(
-            PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            PATH=PATH_WITH_VENV,
             RAY_TMPDIR=ray_folder,
             RAY_worker_niceness=0,  # or on a busy machine the workers hardly run
             RAY_AUTH_TOKEN=secrets.token_hex(),

@@ -5,7 +5,7 @@ import pytest
 from tests.cluster.sandbox import open_sandbox
 from tests.cluster.sweeps import SMI, arguments, assert_right_winners, buses, devices
 from tests.standin import rocm_environment
-from tests.support.command import ROOT, environment, wait_for
+from tests.support.command import ROOT, environment, wait_for, write_program
 
 # Two nodes of one GPU each, which Slurm names in every vendor's variable.
 SRUN = """#!/bin/bash
@@ -25,8 +25,7 @@ exec python -m tests.cluster.node "${@:2}"
 @pytest.mark.slow
 def test_the_script_joins_two_nodes_and_leaves_none_running(tmp_path):
     for name, script in ("srun", SRUN), ("ray", RAY):
-        (tmp_path / name).write_text(script)
-        (tmp_path / name).chmod(0o755)
+        write_program(tmp_path / name, script)
     variables = rocm_environment(devices=4) | {
         "PYTHONPATH": f"{SMI}:{environment()['PYTHONPATH']}",
         "SLURM_JOB_ID": 7,

@@ -13,7 +13,7 @@ from sweep.servers.aiter_catalog import kernel_and_split
 from tests.standin import aiter_kernels, rocm_environment
 from tests.standin.child import on_standin
 from tests.support import aiter
-from tests.support.command import environment, rows, sweep
+from tests.support.command import rows, sweep, with_site
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +72,7 @@ def test_a_module_that_does_not_compile_is_not_tried_again(tmp_path):
 def test_a_miss_log_becomes_a_table_that_checks_clean(site, tmp_path, arch):
     lines = [aiter.miss_line("a8w8_blockscale", tokens) for tokens in (3, 16)]
     (log := tmp_path / "server.log").write_text("".join(lines))
-    env = rocm_environment(arch) | {"PYTHONPATH": f"{environment()['PYTHONPATH']}:{site}"}
+    env = rocm_environment(arch) | with_site(site)
     sweep("run", log, "-o", tmp_path / "run", "--rotating-mib", 0, env=env)
     winners = rows(tmp_path / "run", "winners")
     valid = {r["solution"] for r in rows(tmp_path / "run", "results") if r["status"] == "ok"}
@@ -104,5 +104,5 @@ def test_a_run_that_began_without_aiter_resumes_without_it(site, tmp_path):
     sweep(*command, env=env)
     for block in sorted(tmp_path.glob("run/trials/*")):
         block.unlink()
-    sweep(*command, env=env | {"PYTHONPATH": f"{environment()['PYTHONPATH']}:{site}"})
+    sweep(*command, env=env | with_site(site))
     assert [each["provider"] for each in rows(tmp_path / "run", "winners")] == ["hipblaslt"]

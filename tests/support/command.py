@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[2]
 SHARED = Path(os.environ.get("SWEEP_SHARED", ROOT.parent / "shared"))
 NO_SHARED_FOLDER = "there is no folder of other people's files"
 SWEEP = [sys.executable, "-m", "sweep"]
+PATH_WITH_VENV = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
 def environment(**changes):
@@ -20,6 +21,16 @@ def environment(**changes):
     folders = [ROOT / "tests/support/offline", ROOT, os.environ.get("PYTHONPATH")]
     search_path = os.pathsep.join(str(folder) for folder in folders if folder)
     return os.environ | {"PYTHONPATH": search_path} | {k: str(v) for k, v in changes.items()}
+
+
+def with_site(folder):
+    """The variable with which a child process can also import from this folder."""
+    return {"PYTHONPATH": f"{environment()['PYTHONPATH']}{os.pathsep}{folder}"}
+
+
+def write_program(path, text):
+    path.write_text(text)
+    path.chmod(0o755)
 
 
 def start_sweep(*arguments, env=None, **options):

@@ -1,14 +1,11 @@
 """Reads the manual's pages, and runs their commands as they are printed."""
 
-import os
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from tests.support.command import ROOT, environment
+from tests.support.command import PATH_WITH_VENV, ROOT, environment
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -38,11 +35,10 @@ def script_of(page, heading=None, without=()):
 def follow(script, folder, env=None):
     """Runs commands in a folder that has the checkout's `configs`, and returns their output."""
     shutil.copytree(ROOT / "configs", folder / "configs", dirs_exist_ok=True)
-    search_path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         ["bash", "-exc", script],
         cwd=folder,
-        env=environment(PATH=search_path, **(env or {})),
+        env=environment(PATH=PATH_WITH_VENV, **(env or {})),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -50,8 +46,3 @@ def follow(script, folder, env=None):
     )
     assert done.returncode == 0 and "Traceback" not in done.stdout, done.stdout
     return done.stdout
-
-
-def write_program(path, text):
-    path.write_text(text)
-    path.chmod(0o755)

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 from tests.standin import aiter_kernels
 from tests.standin.child import hip_runtime
+from tests.support.command import write_program
 
 SITE = Path(os.environ["SWEEP_SERVERS"])
 
@@ -65,8 +66,7 @@ def start():
     os.environ |= {"CU_NUM": str(device.compute_units), "AITER_LOG_TUNED_CONFIG": "1"}
     programs = Path(tempfile.mkdtemp(prefix="sweep-aiter-"))
     for name, answer in ("hipconfig", "7.1.0"), ("rocminfo", device.arch):
-        (programs / name).write_text(f"#!/bin/sh\necho {answer}\n")
-        (programs / name).chmod(0o755)
+        write_program(programs / name, f"#!/bin/sh\necho {answer}\n")
     os.environ["PATH"] += f":{programs}"
     aiter = import_module("aiter")
     aiter.core.compile_ops = _compile_ops

@@ -6,9 +6,9 @@ import sys
 
 from sweep.app.inputs import draft_workload
 from sweep.core.options import RunOptions
-from tests.support.command import ROOT, environment
+from tests.support.command import ROOT, environment, write_program
 from tests.support.engine import sweep_context_into, workload_of
-from tests.support.manual import follow, script_of, write_program
+from tests.support.manual import follow, script_of
 from tests.support.recorded import TIMING, with_scripted_times
 
 WINNER = {"BLOCK_SIZE_M": 16, "BLOCK_SIZE_N": 256, "BLOCK_SIZE_K": 128, "GROUP_SIZE_M": 7}
