@@ -1,16 +1,24 @@
 """The gain that a run's winners hold: each solution alone, in graphs, on the host's clock.
 
+    python -m benchmarks.held RUN... [--provider NAME]...
+
 The product allocates the operands and launches the solutions. None of its timing is used.
 """
 
+import argparse
 import math
+import random
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from statistics import fmean
+from pathlib import Path
+from statistics import fmean, geometric_mean
 
 from benchmarks.gpu import open_context
+from benchmarks.tables import print_table
+from sweep.analysis.gain import workload_gain
 from sweep.core.options import Settings
+from sweep.store.stored import StoredRun
 from sweep.worker.candidates import Shortlist
 from sweep.worker.runner import ProblemRunner
 
@@ -22,6 +30,10 @@ _LARGE_FLOPS, _ROUNDS_IF_LARGE, _ROUNDS_IF_SMALL = 5e9, 6, 2
 
 def key_of(row, prefix=""):
     return f"{row[prefix + 'provider']}:{row[prefix + 'solution']}"
+
+
+def winners_of(run):
+    return {row["problem_id"]: row for row in run.winners.to_pylist()}
 
 
 class _Graph:
@@ -78,3 +90,57 @@ def held_us(entries, runs, providers=()):
                     blocks_us[key].append(graphs[key].block_us())
             found[problem.id] = {name: fmean(blocks_us[key]) for name, key in keys.items()}
     return found
+
+
+def print_held(stored, sample=None, providers=None):
+    """Prints what some runs of one workload reported, beside what holds. `stored` is by name."""
+    runs = {name: winners_of(run) for name, run in stored.items()}
+    first, first_winners = next(iter(stored.values())), next(iter(runs.values()))
+    entries = [each for each in first.entries if first_winners[each.problem.id]["solution"]]
+    if sample:
+        entries = random.Random(0).sample(entries, sample)
+    times_us = held_us(entries, runs, providers or first.manifest["settings"]["providers"])
+
+    def gains(entry, name):
+        row, own_us = runs[name][entry.problem.id], times_us[entry.problem.id]
+        changed = row["solution"] and key_of(row) != key_of(row, "default_")
+        reported = f"{row['speedup']:.3f}" if changed else "default"
+        return f"{reported} / {own_us['default'] / own_us[name]:.3f}"
+
+    print_table(
+        ["Problem", "Default, us", *(f"{name}: reported / held" for name in runs)],
+        [
+            [str(each.problem), f"{times_us[each.problem.id]['default']:.2f}"]
+            + [gains(each, name) for name in runs]
+            for each in entries
+        ],
+    )
+
+    def total_us(name):
+        return sum(each.calls * times_us[each.problem.id][name] for each in entries)
+
+    rows = []
+    for name, winners in runs.items():
+        reported = workload_gain(entries, {e.problem.id: winners[e.problem.id] for e in entries})
+        each_gain = [own["default"] / own[name] for own in times_us.values()]
+        figures = reported.speedup if reported else 1, total_us("default") / total_us(name)
+        figures += geometric_mean(each_gain), min(each_gain)
+        rows.append([name, *(f"{figure:.3f}" for figure in figures)])
+    titles = f"On {len(entries)} problems", "Reported", "Held", "Mean problem", "Worst problem"
+    print_table(titles, rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="+", type=Path, help="folders with the same problems")
+    parser.add_argument("--sample", type=int, help="measure only this many problems")
+    parser.add_argument(
+        "--provider", action="append", help="in place of the run's; the first gives the default"
+    )
+    given = parser.parse_args()
+    stored = {path.name: StoredRun(str(path)) for path in given.runs}
+    print_held(stored, given.sample, given.provider)
+
+
+if __name__ == "__main__":
+    main()

@@ -7,7 +7,6 @@ Every command starts with an empty kernel cache.
 
 import argparse
 import os
-import random
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks.held import held_us, key_of
+from benchmarks.held import print_held, winners_of
 from benchmarks.tables import print_table
 from sweep.analysis.gain import workload_gain
 from sweep.store.stored import StoredRun
@@ -31,10 +30,6 @@ class Timed(NamedTuple):
     wall_s: float
     first_trial_s: float
     driver_mb: float
-
-    @property
-    def winners(self):
-        return {row["problem_id"]: row for row in self.run.winners.to_pylist()}
 
 
 def time_command(checkout, arguments, folder):
@@ -65,10 +60,10 @@ def time_command(checkout, arguments, folder):
 def print_commands(timed):
     rows = []
     for name, each in timed.items():
-        winners = each.winners.values()
+        winners = winners_of(each.run).values()
         answered = sum(bool(row["solution"] and row["validated"]) for row in winners)
         tried = sum(row["solutions_tried"] for row in winners)
-        gain = workload_gain(each.run.entries, each.winners)
+        gain = workload_gain(each.run.entries, winners_of(each.run))
         rows.append(
             [
                 *(name, f"{each.wall_s:.1f}", f"{each.first_trial_s:.1f}", f"{each.driver_mb:.0f}"),
@@ -78,38 +73,6 @@ def print_commands(timed):
         )
     titles = "Run", "Command, s", "First trial, s", "Driver, MB", "Validated", "Tried", "Reported"
     print_table(titles, rows)
-
-
-def print_held(entries, timed):
-    runs = {name: each.winners for name, each in timed.items()}
-    providers = timed["run1"].run.manifest["settings"]["providers"]
-    times_us = held_us(entries, runs, providers)
-
-    def gains(entry, name):
-        row, own_us = runs[name][entry.problem.id], times_us[entry.problem.id]
-        changed = row["solution"] and key_of(row) != key_of(row, "default_")
-        held = own_us["default"] / own_us[name]
-        return f"{row['speedup']:.3f} / {held:.3f}" if changed else "default"
-
-    print_table(
-        ["Problem", "Default, us", *(f"{name}: reported / held" for name in runs)],
-        [
-            [str(each.problem), f"{times_us[each.problem.id]['default']:.2f}"]
-            + [gains(each, name) for name in runs]
-            for each in entries
-        ],
-    )
-
-    def total_us(name):
-        return sum(each.calls * times_us[each.problem.id][name] for each in entries)
-
-    rows = []
-    for name, winners in runs.items():
-        reported = workload_gain(entries, {e.problem.id: winners[e.problem.id] for e in entries})
-        worst = min(own["default"] / own[name] for own in times_us.values())
-        figures = reported.speedup if reported else 1, total_us("default") / total_us(name), worst
-        rows.append([name, *(f"{figure:.3f}" for figure in figures)])
-    print_table([f"On {len(entries)} problems", "Reported", "Held", "Worst problem"], rows)
 
 
 def main():
@@ -130,11 +93,8 @@ def main():
         (home := Path(given.o or scratch).resolve()).mkdir(exist_ok=True)
         timed = {name: time_command(*command, home / name) for name, command in commands.items()}
         print_commands(timed)
-        first = timed["run1"]
-        entries = [e for e in first.run.entries if first.winners[e.problem.id]["solution"]]
-        if given.sample:
-            entries = random.Random(0).sample(entries, given.sample)
-        print_held(entries, timed)
+        if given.sample != 0:
+            print_held({name: each.run for name, each in timed.items()}, given.sample)
 
 
 if __name__ == "__main__":
