@@ -105,7 +105,9 @@ class DeviceQueue:
         self._is_quick_due = bool(settings.budget_s and settings.verifies)
         self._awaiting_default: deque[Entry] = deque()
         # On a GPU timing defaults takes moments, and tells the auto search which problems matter.
+        # Defaults that have to be compiled would keep every search waiting, so those are estimated.
         guides_search = on_gpu and settings.search == "auto" and settings.stops_early
+        guides_search &= not any(kind_of(name).records_launches for name in settings.providers)
         if settings.top or (not self._is_quick_due and (settings.budget_s or guides_search)):
             known = self._default_trials.keys() | self._results.keys()
             self._awaiting_default.extend(e for e in self._unstarted if e.problem.id not in known)

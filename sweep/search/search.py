@@ -64,6 +64,8 @@ class Search:
         self._stops_itself = settings.search == "auto" and settings.stops_early
         self._stops_itself &= not (unbounded or settings.max_trials)
         self._reviewed_at = 0  # how many speeds the last review knew
+        # One kernel's configs rank much alike at nearby token counts. A library's kernels do not.
+        self._borrowed = transfer.trials_nearby(problem) if space.shares_code else 0
         if self._stops_itself:
             wanted = cap or _MOST_USUAL_TRIALS
         self.limit = min(wanted, space.size)
@@ -117,7 +119,7 @@ class Search:
         if may_try_all and rest_is_cheap(len(self.speeds), space.size, spent_s):
             self.name, self.limit = "exhaustive", space.size
             self._adaptive, self._stops_itself = None, False
-        elif not more_trials_pay(list(self.speeds.values()), spent_s, importance):
+        elif not more_trials_pay(list(self.speeds.values()), spent_s, importance, self._borrowed):
             self.limit, self._stops_itself = len(self._proposed), False
 
     def _propose(self, offered: Iterable[str], most: int) -> list[str]:

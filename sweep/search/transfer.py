@@ -16,6 +16,7 @@ Speeds = Mapping[str, float]
 
 _MOST_PRIORS, _ROWS_PER_PRIOR = 2048, 160
 _MOST_NEAREST, _PRIORS_GIVING_LEADERS = 16, 8
+_NEARBY_DOUBLINGS = 3
 _OTHER_KIND_DISTANCE = 4  # other types or transposes count as much as a size 16 times as large
 
 
@@ -98,6 +99,12 @@ class TransferHistory:
         ]
         in_turns = filter(None, chain.from_iterable(zip_longest(*rankings)))
         return list(dict.fromkeys(in_turns))[:count]
+
+    def trials_nearby(self, problem: Problem) -> int:
+        """Counts the stored trials of problems that differ only in n, and not by much."""
+        in_n, in_the_rest = self._distances(problem)
+        places = np.flatnonzero((in_the_rest == 0) & (in_n <= _NEARBY_DOUBLINGS))
+        return sum(len(self._priors[place].speeds) for place in places.tolist())
 
     def _distances(self, problem: Problem) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Returns each prior result's distance in n, and in everything else."""

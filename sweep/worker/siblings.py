@@ -6,10 +6,27 @@ from contextlib import closing, suppress
 from sweep.core.trials import SIBLING_STAGE, SIBLING_STEADY_STAGE, Trial, split_key
 from sweep.messages import CheckSiblings, SiblingsChecked
 from sweep.providers import kind_of
+from sweep.race.statistics import speedup
 from sweep.worker.candidates import Shortlist
 from sweep.worker.context import DeviceContext
 from sweep.worker.runner import ProblemRunner, SolutionFailed
-from sweep.worker.verification import in_blocks, in_bursts
+from sweep.worker.verification import Trials, in_blocks, in_bursts
+
+# An interval this narrow leaves no room for a loss that matters.
+_NARROW = 1.04
+
+
+def _is_clear(base: Trial, other: Trial) -> bool:
+    gain = speedup(base, other)
+    return gain.is_gain or gain.is_loss or gain.high <= _NARROW * gain.low
+
+
+def _in_blocks_until_clear(runner: ProblemRunner, keys: Sequence[str]) -> Trials:
+    """Ends once it is clear how each solution compares with the first, which is the default."""
+    for trials in in_blocks(runner, keys, SIBLING_STEADY_STAGE):
+        if all(_is_clear(trials[keys[0]], trials[key]) for key in keys[1:]):
+            break
+    return trials
 
 
 def _timed(runner: ProblemRunner, keys: Sequence[str], throttles: bool) -> list[Trial]:
@@ -17,7 +34,7 @@ def _timed(runner: ProblemRunner, keys: Sequence[str], throttles: bool) -> list[
     while working := runner.working(keys):
         with suppress(SolutionFailed):
             if throttles:
-                *_, trials = in_blocks(runner, working, SIBLING_STEADY_STAGE)
+                trials = _in_blocks_until_clear(runner, working)
             else:
                 trials = next(in_bursts(runner, working, is_quick=False, stage=SIBLING_STAGE))
             runner.check_thoroughly(working)  # catches a result that depends on leftover state

@@ -7,13 +7,15 @@ from scipy.stats import t as student_t
 
 from sweep.core.options import Settings
 from sweep.core.trials import ProblemResult
+from sweep.messages import CheckSiblings
 from sweep.providers.names import parse_name
-from sweep.race.durations import MOST_BLOCK_ROUNDS
+from sweep.race.durations import LEAST_BLOCK_ROUNDS, MOST_BLOCK_ROUNDS
 from sweep.race.finalists import choose_finalists
 from sweep.race.statistics import CONFIDENCE, T_QUANTILES
 from sweep.worker.context import Probed
+from sweep.worker.siblings import check_siblings
 from sweep.worker.throttling import recall
-from tests.support.engine import scripted_context, sweep_inline
+from tests.support.engine import scripted_context, sweep_inline, workload_of
 from tests.support.throttling import CAP_W, FULL_CLOCK_MHZ, Throttling
 
 # Alone, the default settles at 1200 us, `hot` at 1350 and `cool` at 1070.
@@ -59,6 +61,26 @@ def test_auto_runs_no_blocks_below_the_cap():
 def test_auto_notices_when_only_the_burst_winner_throttles():
     result = swept("auto", HOT, powers={"default": 0.9, "hot": 1.3}).result
     assert (result.winner, result.load) == ("throttling:default", "steady")
+
+
+@pytest.mark.parametrize(
+    ("rival_us", "noise", "rounds"),
+    [
+        (500, 0.3, LEAST_BLOCK_ROUNDS),
+        (2000, 0.3, LEAST_BLOCK_ROUNDS),
+        (1000, 0.001, LEAST_BLOCK_ROUNDS),
+        (1000, 0.3, MOST_BLOCK_ROUNDS),
+    ],
+    ids=["a gain", "a loss", "a close tie", "unclear"],
+)
+def test_a_siblings_winner_gets_more_blocks_only_while_it_is_unclear(rival_us, noise, rounds):
+    script = {"solutions": {"default": 1000, "rival": rival_us}, "powers": {"default": 0.9}}
+    library = type("Library", (Throttling,), {"name": "hipblaslt"})  # only these have siblings
+    script |= {"computes": False, "noise": noise}
+    context = scripted_context(Settings(validate="off"), library, **script)
+    (entry,) = workload_of().entries.values()
+    task = CheckSiblings(entry, keys=("hipblaslt:rival",), throttles=True)
+    assert [len(each.samples_us) for each in check_siblings(context, task).checked] == [rounds] * 2
 
 
 def test_clock_and_power_come_with_the_times():
