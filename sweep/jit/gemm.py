@@ -72,7 +72,7 @@ def _is_worthwhile(problem: Problem, target: Target, config: Config) -> bool:
         if not is_idle or split * problem.m * problem.n * problem.batch > _LARGEST_SPAN:
             return False
     return (
-        fits_registers(target, config)
+        fits_registers(problem, target, config)
         and rows < 2 * max(problem.n, 32)
         and (config["GROUP_SIZE_M"] == 1 or problem.n > rows)
         and config.get("matrix_instr_nonkdim", 0) <= min(rows, cols)

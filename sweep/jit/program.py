@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from sweep.core.fields import MX
 from sweep.core.operands import Form, Operands
 from sweep.core.problem import Problem
 from sweep.kernels.targets import Target
@@ -45,8 +46,10 @@ class Program(ABC):
         return ()
 
 
-def fits_registers(target: Target, config: Config) -> bool:
+def fits_registers(problem: Problem, target: Target, config: Config) -> bool:
     """Says whether a tile's sums fit the registers of its threads."""
     sums = config["BLOCK_SIZE_M"] * config["BLOCK_SIZE_N"]
+    if set(problem.blocks.values()) - {MX}:
+        sums *= 2  # each step's product is held apart, to be scaled
     threads = config["num_warps"] * target.wave
     return bool(sums <= _MOST_SUMS_PER_THREAD * threads)

@@ -39,7 +39,7 @@ def _is_worthwhile(problem: Problem, target: Target, config: Config) -> bool:
     tiles = -(-problem.n // rows) * -(-problem.m // cols)
     split = max(config.get("SPLIT_K", 1), config.get("NUM_KSPLIT", 1))
     return (
-        fits_registers(target, config)
+        fits_registers(problem, target, config)
         and (rows + cols) * depth * size_bytes <= target.lds_bytes
         and (rows <= _LEAST_TALLEST_TILE or rows < 2 * problem.n)
         and config.get("matrix_instr_nonkdim", 0) <= min(rows, cols)

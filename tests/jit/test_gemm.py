@@ -85,6 +85,13 @@ def test_token_counts_share_a_binary_unless_their_hints_differ():
     assert request(32) == request(4096) != request(24) == request(40) != request(1)
 
 
+@pytest.mark.parametrize(("precision", "most"), [(HALF, 256), (MXFP4, 256), (BLOCK_FP8, 128)])
+def test_no_tile_is_offered_whose_sums_cannot_fit_the_registers(precision, most):
+    grid = Offer(TritonGemm(), layer(4096, 4096, 4096, precision), target_for("sm_90")).grid
+    configs = (each.handle for each in grid)
+    assert most == max(c["BLOCK_SIZE_M"] * c["BLOCK_SIZE_N"] / c["num_warps"] / 32 for c in configs)
+
+
 def test_recording_for_amd_asks_for_no_pytorch(tmp_path):
     (tmp_path / "torch.py").write_text("raise SystemExit('PyTorch was imported')")
     arguments = "--size", "64x64x64", "--dtype", "f16", "--provider", "triton", "--max-trials", 1
