@@ -6,7 +6,9 @@ A call is specialised by Triton's own code, so its binary is the one that the JI
 import ctypes
 import re
 import subprocess
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property
 from tempfile import NamedTemporaryFile
@@ -51,6 +53,19 @@ def _binder(function: Any, target: Target) -> tuple[Any, Any]:
     return backend, jit.create_function_from_signature(function.signature, function.params, backend)
 
 
+@contextmanager
+def _pytorch_hidden() -> Iterator[None]:
+    """Keeps Triton 3.6 from importing PyTorch, which takes seconds and loads a GPU runtime."""
+    if "torch" in sys.modules:
+        yield
+        return
+    sys.modules["torch"] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules["torch"]
+
+
 class TritonCall(Call):
     """A TritonCall is one recorded `kernel[grid](...)`."""
 
@@ -59,7 +74,8 @@ class TritonCall(Call):
     ) -> None:
         self.function, self.keywords = function, keywords
         self._backend, bind = _binder(function, target)
-        self._bound, self._specialisation, self._options = bind(*args, **keywords)
+        with _pytorch_hidden():
+            self._bound, self._specialisation, self._options = bind(*args, **keywords)
         self.grid = tuple(map(int, grid(self._bound) if callable(grid) else grid))
 
     @cached_property

@@ -93,10 +93,10 @@ def test_no_tile_is_offered_whose_sums_cannot_fit_the_registers(precision, most)
 
 
 def test_recording_for_amd_asks_for_no_pytorch(tmp_path):
-    (tmp_path / "torch.py").write_text("raise SystemExit('PyTorch was imported')")
+    (tmp_path / "torch.py").write_text("open(__file__ + '.imported', 'w').close()")
     arguments = "--size", "64x64x64", "--dtype", "f16", "--provider", "triton", "--max-trials", 1
     sweep("compile", *arguments, "--arch", "gfx942", "-o", "out", cwd=tmp_path)
-    assert list(tmp_path.glob("out/*.hsaco"))
+    assert list(tmp_path.glob("out/*.hsaco")) and not (tmp_path / "torch.py.imported").exists()
 
 
 def built(offer, name):
