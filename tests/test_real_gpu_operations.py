@@ -1,5 +1,7 @@
 """Block scales, packed forms, groups and gradients on a real GPU. Skipped where there is none."""
 
+import random
+from collections import Counter
 from contextlib import closing
 
 import numpy as np
@@ -74,9 +76,14 @@ def test_the_vendors_first_choices_pass_validation(context, problem):  # noqa: F
     try:
         runner = ProblemRunner(context, problem, Timing(rotating_bytes=0))
     except Unsupported as refusal:
+        assert "answers" not in str(refusal), "the refusal does not name a rule"
         pytest.skip(f"{problem}: {refusal}")
     with closing(runner):
-        keys = list(runner.candidates.listed)
-        runner.check_thoroughly([*keys[:4], *keys[-4:]])
-    print(f"\n{problem}: {len(keys)} solutions, {runner.validator.worst_passing_error:.2f}")
-    assert not {key: why for key, why in runner.failures.items() if why.status != "unsupported"}
+        keys, first = list(runner.candidates.listed), runner.candidates.first_choices()
+        runner.check_thoroughly(first)
+        runner.check(random.Random(0).sample(keys, min(len(keys), 40)))
+    statuses = Counter(each.status for each in runner.failures.values())
+    print(f"\n{problem}: {len(keys)} solutions, {statuses}")
+    assert first and runner.working(first) == first
+    # cuBLASLt lists some block-scaled kernels that are wrong, as docs/operations.md says.
+    assert set(statuses) <= {"unsupported", *(["wrong"] if problem.blocks else [])}

@@ -1,4 +1,4 @@
-"""This module holds the limits that hipBLASLt and cuBLASLt document for scales and gradients."""
+"""This module holds the limits of hipBLASLt and cuBLASLt for scales and gradients."""
 
 from collections.abc import Iterator
 
@@ -53,6 +53,16 @@ def hipblaslt_rules(problem: Problem, arch: str, has_scale_modes: bool) -> Itera
                 yield f"{subject} there can be no bias or activation"
 
 
+def _cublaslt_bias_gradient_rules(problem: Problem) -> Iterator[str]:
+    source = problem.bias_gradient
+    if source == "a" and problem.trans_a != "N":
+        yield "the bias gradient of A needs A not to be transposed"
+    if source == "b" and problem.trans_b == "N":
+        yield "the bias gradient of B needs B to be transposed"
+    if source != "none" and problem.bias_type != problem.d_type and not is_fp8(problem.d_type):
+        yield f"the bias gradient must have D's type, and is {problem.bias_type}"
+
+
 def cublaslt_rules(problem: Problem) -> Iterator[str]:
     yield from _gradient_rules(problem)
     modes, subject = set(problem.blocks.values()), "with block scales"
@@ -66,6 +76,21 @@ def cublaslt_rules(problem: Problem) -> Iterator[str]:
         if not (is_fp8(problem.a_type) and is_fp8(problem.b_type)):
             yield f"{subject} A and B must be fp8"
         yield from _transposes(problem, subject)
-        yield from _multiples(problem, subject, m=16, k=16)
+        if problem.a_type == problem.b_type and problem.a_type.startswith("bf8"):
+            yield f"{subject} A and B cannot both be bf8"
+        if is_fp8(problem.d_type):
+            yield f"{subject} D cannot be fp8"
+        else:
+            yield from _multiples(problem, subject, m=16 // problem.layout("d").element_bytes)
+        yield from _multiples(problem, subject, k=16)
+        if problem.scale_b == "block1x128":
+            yield from _multiples(problem, "with a scale for each column of B,", n=4)
+        if problem.batch > 1:
+            yield f"{subject} the batch must be 1"
+        if problem.e_type and problem.activation == "gelu":
+            yield f"{subject} GELU has no output E"
+    if problem.amax and not is_fp8(problem.d_type):
+        yield "amax needs D to be fp8"
+    yield from _cublaslt_bias_gradient_rules(problem)
     if problem.e_type and problem.activation in ("gelu", "dgelu"):
         yield from _multiples(problem, "with GELU's E", lde=8)

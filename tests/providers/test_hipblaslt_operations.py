@@ -102,6 +102,9 @@ def test_without_the_cpp_symbols_a_group_runs_as_loops():
         assert "runs only loops, since it lacks the C++ symbols" in runner.context.notices[0]
 
 
+PLAIN = {"dtype": "bf16", "scale_a": "none", "scale_b": "none", "bias_type": "bf16"}
+
+
 @pytest.mark.parametrize(
     ("fields", "rules"),
     [
@@ -110,10 +113,20 @@ def test_without_the_cpp_symbols_a_group_runs_as_loops():
         ({"k": 200, "trans_b": "T"}, ["must be TN, and are TT", "k must be a multiple of 16"]),
         (MX, ["need Blackwell"]),
         ({"swizzle_a": True}, ["no swizzled operands"]),
+        ({"m": 24}, []),
+        ({"m": 20, "n": 130}, ["m must be a multiple of 8", "n must be a multiple of 4"]),
+        ({"n": 1, "scale_a": "block1x128", "scale_b": "block128x128"}, []),
+        ({"dtype": "bf8_ocp"}, ["cannot both be bf8"]),
+        ({"d_type": "f8_ocp", "batch": 2}, ["D cannot be fp8", "the batch must be 1"]),
+        ({"activation": "gelu", "e_type": "bf16"}, ["GELU has no output E"]),
+        ({"amax": True}, ["amax needs D to be fp8"]),
+        (PLAIN | {"bias_gradient": "a", "trans_a": "N"}, []),
+        (PLAIN | {"bias_gradient": "a"}, ["needs A not to be transposed"]),
+        (PLAIN | {"bias_gradient": "b", "bias_type": "f32"}, ["B to be transposed", "D's type"]),
     ],
 )
 def test_cublaslts_rules(fields, rules):
-    problem = Problem.create(**{"m": 64, "n": 3, "k": 256, "dtype": "f8_ocp"} | DEEPSEEK | fields)
+    problem = Problem.create(**{"m": 64, "n": 4, "k": 256, "dtype": "f8_ocp"} | DEEPSEEK | fields)
     for found, rule in zip(cublaslt_rules(problem), rules, strict=True):
         assert rule in found
 
