@@ -50,6 +50,7 @@ IN_SOME = [
     sparse("i8", SIZE, "bf16", **TN, bias_type="bf16"),
     sparse("f16", SIZE, compute_type="f16"),
     sparse("f16", SIZE, alpha_vector=True),
+    sparse("f16", SIZE, **TN),  # it has more configurations than NN
     sparse("f16", SIZE, activation="gelu"),
     sparse("f16", SIZE, batch=2, stride_c=0, beta=1),
     sparse("f16", SIZE, batch=2, stride_b=65537),

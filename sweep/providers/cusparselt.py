@@ -49,9 +49,12 @@ _TYPES = (
         for c, d in [("f16", "f16"), ("bf16", "bf16"), ("f32", "f32"), ("f16", fp8), ("bf16", fp8)]
     ),
 )
-_SPLIT_K, _SPLIT_K_MODE, _SPLIT_K_BUFFERS = 3, 4, 5
+_CONFIG_COUNT, _SPLIT_K, _SPLIT_K_MODE, _SPLIT_K_BUFFERS = 1, 3, 4, 5
 _ONE_KERNEL, _TWO_KERNELS, _DATA_PARALLEL, _SPLIT, _STREAM_K = 1, 2, 4, 5, 6
 _SEGMENT_K = -1
+# On Hopper, these f16 configurations read part of the matrix from wherever their plan last
+# compressed one, whatever address the launch gives. 0.10 does not.
+_FIRST_FAULTY_CONFIG, _FIXED_BUILD = 34, 1000
 _SPLITS, _LEAST_DEPTH_PER_SPLIT = (2, 4, 8, 16), 128
 
 
@@ -124,9 +127,10 @@ class CusparseLt(SparseLtProvider):
             yield f"with these types the bias must be {wanted}, and it is {problem.bias_type}"
 
     def _faulty_configs(self, problem: Problem) -> range:
-        is_affected = self._generation == 9 and int(self.build()) // 100 == 8  # Hopper, with 0.8
-        is_unbatched_f16 = problem.a_type == "f16" and problem.batch == 1
-        return range(34, 50) if is_affected and is_unbatched_f16 else range(0)
+        is_affected = self._generation == 9 and int(self.build()) < _FIXED_BUILD
+        if is_affected and problem.a_type == "f16" and problem.batch == 1:
+            return range(_FIRST_FAULTY_CONFIG, self._untuned(problem, _CONFIG_COUNT))
+        return range(0)
 
     def _variants(self, problem: Problem) -> dict[str, AlgoSettings]:
         if self._generation == 9:  # Hopper only turns its own way of splitting on and off

@@ -239,8 +239,8 @@ class SparseLtProvider(SparseLibrary):
         if not (configs := self._faulty_configs(problem)):
             return ""
         return (
-            f"{self.name}'s configurations {configs[0]} to {configs[-1]} are not tried on such "
-            "problems, since they give wrong results or fault"
+            f"{self.name}'s configurations from {configs[0]} on are not tried on such problems, "
+            "since they are right only on the matrix that their own plan compressed last"
         )
 
     def default(self, problem: Problem, workspace_bytes: int) -> Solution | None:
