@@ -14,7 +14,8 @@ _MOST_CONSIDERED = 400
 # A solution can only lose speed under load, so it must start ahead of where the default ends.
 # The probe may see less than the whole slowdown, which the margin allows for.
 _MARGIN = 1.03
-_MOST_BEHIND_LEADER = 2
+# It must also start ahead of where the leader ends, which may slow more than the probed solution.
+_LEADER_MARGIN = 1.15
 
 Parameters = dict[str, float]
 
@@ -33,12 +34,13 @@ def choose_finalists(
     slowdown: float,
     count: int,
     params_of: Callable[[str], Params],
+    repeats_tiles: bool = True,  # to reach the count
 ) -> tuple[str, ...]:
     """Returns up to `count` keys besides the default. `times` are from bursts, in any one unit."""
     ranked = sorted((key for key in times if key != default), key=lambda key: (times[key], key))
     if not ranked:
         return ()
-    limit = _MOST_BEHIND_LEADER * times[ranked[0]]
+    limit = times[ranked[0]] * slowdown * _LEADER_MARGIN
     if default and default in times:
         limit = min(limit, times[default] * slowdown * _MARGIN)
     left = [key for key in ranked[:_MOST_CONSIDERED] if times[key] <= limit]
@@ -52,12 +54,16 @@ def choose_finalists(
     def most_different() -> str:
         return max(left, key=lambda key: min(_differences(values[key], values[c]) for c in chosen))
 
-    def fastest_with_a_new_tile() -> str:
+    def with_new_tiles() -> list[str]:
         tiles = {_tile(values[key]) for key in chosen}
-        return next((key for key in left if _tile(values[key]) not in tiles), most_different())
+        return [key for key in left if _tile(values[key]) not in tiles]
+
+    def fastest_with_a_new_tile() -> str:
+        return next(iter(with_new_tiles()), most_different())
 
     rules = [fastest_with_a_new_tile, most_different, largest_tile]
-    while left and len(chosen) < count:
+    repeats_tiles |= not any(any(_tile(each)) for each in values.values())  # none is known
+    while left and len(chosen) < count and (rules or repeats_tiles or with_new_tiles()):
         chosen.append(rules.pop(0)() if rules else fastest_with_a_new_tile())
         left.remove(chosen[-1])
     return tuple(chosen)

@@ -22,6 +22,8 @@ _USUAL_SHARE, _LEAST_USUAL_TRIALS, _MOST_USUAL_TRIALS = 0.04, 100, 2000
 _ROUNDS, _LEAST_ROUNDS = 10, 4
 _FIRST_TIMED_BATCH, _LARGEST_ADAPTIVE_BATCH, _LARGEST_BATCH = 8, 512, 20_000
 _FIRST_SELF_STOPPING_BATCH = 16
+# Searches that share code fill the compilers together, and each is charged only part of the wait.
+_SHARED_CODE_COST = 2.5
 
 # A fit job fits a strategy to the trials so far, and returns its ranking of untried keys.
 FitJob = Callable[[], Sequence[str]]
@@ -115,6 +117,8 @@ class Search:
         if not self._stops_itself or self._reviewed_at == len(self.speeds):
             return
         self._reviewed_at, space = len(self.speeds), self.space
+        if space.shares_code and space.needs_compiling:
+            spent_s *= _SHARED_CODE_COST
         may_try_all = not (space.needs_compiling or self._capped)
         if may_try_all and rest_is_cheap(len(self.speeds), space.size, spent_s):
             self.name, self.limit = "exhaustive", space.size

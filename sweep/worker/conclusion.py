@@ -131,7 +131,8 @@ def after_race(
         count = _THOROUGH_FINALISTS if thorough else _FINALISTS
         own = {key: time for key, time in times.items() if group.holds(key)}
         count = count if part is result else _LIBRARY_FINALISTS
-        chosen = choose_finalists(own, group.default, slowdown, count, runner.candidates.params_of)
+        params_of = runner.candidates.params_of
+        chosen = choose_finalists(own, group.default, slowdown, count, params_of, thorough)
         warm_keys = (key for key in grouping.warm_keys if key in own)
         keys = dict.fromkeys(filter(None, [part.winner, *chosen, *warm_keys]))
         parts.append(_held_back(part, tuple(key for key in keys if key != group.default)))

@@ -14,6 +14,9 @@ from sweep.worker.verification import Trials, in_blocks, in_bursts
 
 # An interval this narrow leaves no room for a loss that matters.
 _NARROW = 1.04
+# Sustained load has moved one solution against another by up to 14%, so a larger lead will remain.
+# Taking a config for a loser can only keep it out of a file, which needs less of a gap.
+_FAR_AHEAD, _FAR_BEHIND = 1.25, 0.95
 
 
 def _is_clear(base: Trial, other: Trial) -> bool:
@@ -29,14 +32,25 @@ def _in_blocks_until_clear(runner: ProblemRunner, keys: Sequence[str]) -> Trials
     return trials
 
 
+def _are_far_apart(trials: Trials, keys: Sequence[str]) -> bool:
+    gains = (speedup(trials[keys[0]], trials[key]) for key in keys[1:])
+    return all(gain.low > _FAR_AHEAD or gain.high < _FAR_BEHIND for gain in gains)
+
+
+def _compared(runner: ProblemRunner, keys: Sequence[str], throttles: bool) -> Trials:
+    # A server's file needs to know only whether a config loses. Other files report these times.
+    if not throttles or all(kind_of(split_key(key)[0]).is_servers for key in keys):
+        trials = next(in_bursts(runner, keys, is_quick=False, stage=SIBLING_STAGE))
+        if not throttles or _are_far_apart(trials, keys):
+            return trials
+    return _in_blocks_until_clear(runner, keys)
+
+
 def _timed(runner: ProblemRunner, keys: Sequence[str], throttles: bool) -> list[Trial]:
     """Times those that work. If one fails on the way, the others are timed again without it."""
     while working := runner.working(keys):
         with suppress(SolutionFailed):
-            if throttles:
-                trials = _in_blocks_until_clear(runner, working)
-            else:
-                trials = next(in_bursts(runner, working, is_quick=False, stage=SIBLING_STAGE))
+            trials = _compared(runner, working, throttles)
             runner.check_thoroughly(working)  # catches a result that depends on leftover state
             return [trials[key]._replace(validated=True) for key in runner.working(working)]
     return []

@@ -13,6 +13,7 @@ from sweep.worker.runner import ProblemRunner
 # After each round: how many candidates go on, and within which factor of the fastest solution.
 _CUTS = ((3, 1.12), (2, 1.02), (2, 1.01))
 _LEAST_ROUNDS = 2
+_CLEAR_LEAD = 1.12  # with this, a further round would only choose between near equals
 # The best of several noisy blocks is flattered. With less of a lead it is not worth verifying.
 _LEAST_LEAD = 1.01
 
@@ -85,7 +86,7 @@ def run_steady_final(
         remaining = [key for survivors in by_part for key in survivors]
         timer.run_round(list(dict.fromkeys(filter(None, [*defaults, *remaining, result.dense]))))
         times_us = {key: timer.trial(key, STEADY_STAGE).time_us for key in timer.blocks}
-        thinned = []
+        thinned, is_open = [], False
         for survivors, default in zip(by_part, defaults, strict=True):
             fastest_us = min((times_us[key] for key in [*survivors, default] if key), default=0)
             ranked = sorted(survivors, key=times_us.__getitem__)
@@ -94,8 +95,10 @@ def run_steady_final(
             if finished == 1 and survivors and survivors[0] not in kept:
                 kept[-1] = survivors[0]
             thinned.append([key for key in kept if times_us[key] <= within * fastest_us])
+            is_clear = default and times_us[default] >= _CLEAR_LEAD * fastest_us
+            is_open |= bool(thinned[-1] and not is_clear)
         by_part = thinned
-        if finished >= _LEAST_ROUNDS and not any(by_part):
+        if finished >= _LEAST_ROUNDS and not is_open:
             break
 
     validated = bool(runner.validator)

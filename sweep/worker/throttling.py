@@ -10,6 +10,8 @@ from sweep.worker.runner import ProblemRunner
 
 # A problem this close in speed to one that was probed is taken to behave like it.
 _ALIKE = 1.1
+# Moving a value takes the energy of a few hundred operations, and surely of no more than this.
+_MOST_FLOPS_PER_ELEMENT = 1000
 
 
 def _rates(runner: ProblemRunner, result: ProblemResult) -> tuple[float, float]:
@@ -40,7 +42,11 @@ def recall(runner: ProblemRunner, result: ProblemResult) -> float | None:
     if max(slower, default=1) > 1:
         return max(slower)
     for each in known:
-        covers = flops <= each.flops_per_us * _ALIKE and elements <= each.elements_per_us * _ALIKE
+        covers = all(
+            flops + weight * elements
+            <= _ALIKE * (each.flops_per_us + weight * each.elements_per_us)
+            for weight in (0, _MOST_FLOPS_PER_ELEMENT)
+        )
         if each.slowdown == 1 and covers:
             return 1.0
     return None

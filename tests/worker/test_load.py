@@ -31,6 +31,15 @@ def swept(load, script, **more):
     return sweep_inline(scripted_context(settings, Throttling, computes=False, **script | more))
 
 
+def sibling_trials(provider, rival_us, noise):
+    script = {"solutions": {"default": 1000, "rival": rival_us}, "powers": {"default": 0.9}}
+    script |= {"computes": False, "noise": noise}
+    named = type("Named", (Throttling,), {"name": provider})
+    (entry,) = workload_of().entries.values()
+    task = CheckSiblings(entry, keys=(f"{provider}:rival",), throttles=True)
+    return check_siblings(scripted_context(Settings(validate="off"), named, **script), task).checked
+
+
 def test_bursts_choose_the_solution_that_draws_most():
     result = swept("burst", HOT_AND_COOL).result
     assert (result.winner, result.load) == ("throttling:hot", "burst")
@@ -74,13 +83,21 @@ def test_auto_notices_when_only_the_burst_winner_throttles():
     ids=["a gain", "a loss", "a close tie", "unclear"],
 )
 def test_a_siblings_winner_gets_more_blocks_only_while_it_is_unclear(rival_us, noise, rounds):
-    script = {"solutions": {"default": 1000, "rival": rival_us}, "powers": {"default": 0.9}}
-    library = type("Library", (Throttling,), {"name": "hipblaslt"})  # only these have siblings
-    script |= {"computes": False, "noise": noise}
-    context = scripted_context(Settings(validate="off"), library, **script)
-    (entry,) = workload_of().entries.values()
-    task = CheckSiblings(entry, keys=("hipblaslt:rival",), throttles=True)
-    assert [len(each.samples_us) for each in check_siblings(context, task).checked] == [rounds] * 2
+    checked = sibling_trials("hipblaslt", rival_us, noise)
+    assert [len(each.samples_us) for each in checked] == [rounds] * 2
+
+
+@pytest.mark.parametrize(
+    ("provider", "rival_us", "stage"),
+    [
+        ("vllm", 500, "sibling"),
+        ("vllm", 1100, "sibling"),
+        ("vllm", 900, "sibling_steady"),
+        ("hipblaslt", 500, "sibling_steady"),
+    ],
+)
+def test_a_servers_config_gets_no_blocks_if_it_is_far_from_the_default(provider, rival_us, stage):
+    assert [each.stage for each in sibling_trials(provider, rival_us, 0.01)] == [stage] * 2
 
 
 def test_clock_and_power_come_with_the_times():
@@ -111,6 +128,24 @@ def test_finalists_leave_out_what_cannot_catch_the_throttled_default():
     assert choose_finalists(times, "p:default", 1.2, 7, parse_name) == ("p:ahead", "p:near")
 
 
+def test_finalists_leave_out_what_cannot_catch_the_leader():
+    times = {"p:default": 200, "p:leader": 100, "p:near": 115, "p:far": 130}
+    assert choose_finalists(times, "p:default", 1.05, 7, parse_name) == ("p:leader", "p:near")
+
+
+@pytest.mark.parametrize(("repeats_tiles", "count"), [(True, 7), (False, 5)])
+def test_only_a_thorough_final_is_filled_up_with_one_tile(repeats_tiles, count):
+    times = {f"MT128x128x64_GSU{number}": 100 + number for number in range(1, 10)}
+    assert len(choose_finalists(times, None, 1.2, 7, parse_name, repeats_tiles)) == count
+
+
+@pytest.mark.parametrize(("rival_us", "rounds"), [(970, 3), (700, 2)])
+def test_a_clear_lead_spares_the_finals_last_round(rival_us, rounds):
+    script = {"solutions": {"default": 1000, "rival": rival_us}, "powers": {"default": 0.9}}
+    (final,) = (each for each in swept("steady", script).of("rival") if each.stage == "steady")
+    assert len(final.samples_us) == rounds
+
+
 def test_the_reported_times_are_those_of_the_verification_and_not_of_the_final():
     result = swept("steady", HOT_AND_COOL, noise=0.01)
     final, verification = result.of("cool")[-2:]
@@ -126,7 +161,7 @@ def test_the_table_of_quantiles_is_students():
 
 @pytest.mark.parametrize(
     ("flops", "elements", "expected"),
-    [(500, 1, 1.2), (100, 5, 1), (100, 9, None), (300, 1, None)],
+    [(500, 1, 1.2), (100, 5, 1), (100, 9, None), (300, 1, None), (1, 5.6, 1)],
 )
 def test_earlier_probes_speak_only_for_problems_that_they_bound(flops, elements, expected):
     probed = [Probed("f16", 400, 1, 1.2), Probed("f16", 100, 5, 1), Probed("f32", 999, 99, 1)]
