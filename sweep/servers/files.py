@@ -11,6 +11,8 @@ from sweep.servers.layers import BLOCK_FP8, FP8, FP8_BY_ROW, HALF, MXFP4, Precis
 VLLM, SGLANG, AITER = "vllm", "sglang", "aiter-triton"
 TITLES = {VLLM: "vLLM", SGLANG: "SGLang", AITER: "aiter"}
 MOE_VARIABLES = {VLLM: "VLLM_TUNED_CONFIG_FOLDER", SGLANG: "SGLANG_MOE_CONFIG_DIR"}
+DECODE_TOKENS = 16  # the smallest usual tile, so fewer tokens run much alike
+_WIDEST_GAP = 4  # times, between a count and the key that serves it
 AITER_FAMILIES = {
     HALF: "GEMM-A16W16",
     FP8_BY_ROW: "GEMM-A8W8",
@@ -96,6 +98,11 @@ def split_down(config: Config) -> tuple[dict[str, Any], dict[str, Any]]:
     up = {key: value for key, value in config.items() if not key.startswith(DOWN)}
     down = {key.removeprefix(DOWN): value for key, value in config.items() if key not in up}
     return up, down or dict(up)
+
+
+def reach(tokens: int) -> int:
+    """Returns the most tokens that an entry for this count can be expected to serve well."""
+    return _WIDEST_GAP * max(tokens, DECODE_TOKENS)
 
 
 def aiter_bound(tokens: int) -> int | None:

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sweep import SweepError
@@ -34,8 +34,8 @@ def saved(folder, name, content, encoding="utf-8"):
 
 
 @st.composite
-def tuned_counts(draw):
-    counts = sorted(draw(st.sets(st.integers(1, 300), min_size=1, max_size=6)))
+def tuned_counts(draw, most=300):
+    counts = sorted(draw(st.sets(st.integers(1, most), min_size=1, max_size=6)))
     chosen = [draw(st.sampled_from(["default", f"won at {n}"])) for n in counts]
     tuned = []
     for tokens, own in zip(counts, chosen, strict=True):
@@ -61,7 +61,16 @@ def test_a_count_gets_its_own_winner_or_one_that_did_not_lose_on_either_side(tun
 def test_a_shipped_config_between_two_tuned_counts_is_kept():
     tuned = [Tuned(layer(8, n, 8, HALF), 1, "d", "w", 2, 1, frozenset("dw")) for n in (1, 4096)]
     entries = nearest_entries(tuned, lambda tokens: "shipped" if tokens == 64 else "d")
-    assert entries == {1: "w", 64: "shipped", 4096: "w"}
+    assert entries == {1: "w", 64: "shipped", 256: "d", 1024: "d", 4096: "w"}
+
+
+@given(tuned=tuned_counts(most=20_000))
+@example(
+    tuned=[Tuned(layer(8, n, 8, HALF), 1, "d", "d", 1, 1, frozenset("d")) for n in (512, 16384)]
+)
+def test_check_finds_no_gap_in_an_exported_file(tmp_path_factory, tuned):
+    content = dict.fromkeys(nearest_entries(tuned, lambda _: "d"), CONFIG)
+    assert not check_file(saved(tmp_path_factory.mktemp("export"), DENSE, content)).faults
 
 
 @given(tuned_counts())

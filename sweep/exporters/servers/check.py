@@ -11,15 +11,24 @@ from sweep.core.errors import InputError, suggest
 from sweep.exporters.overrides import FileFault
 from sweep.readers.server_configs import is_server_configs
 from sweep.readers.text.source import refuse_utf_16
-from sweep.servers.files import AITER, AITER_BOUNDS, SGLANG, TITLES, VLLM, FileName, parse_file_name
+from sweep.servers.files import (
+    AITER,
+    AITER_BOUNDS,
+    DECODE_TOKENS,
+    SGLANG,
+    TITLES,
+    VLLM,
+    FileName,
+    parse_file_name,
+    reach,
+)
 
 _TILE_KEYS = "BLOCK_SIZE_M", "BLOCK_SIZE_N", "BLOCK_SIZE_K"
 _AMD_KEYS = "waves_per_eu", "matrix_instr_nonkdim", "kpack"
 _COMMON_KEYS = *_TILE_KEYS, "GROUP_SIZE_M", "num_warps", "num_stages", "num_ctas", *_AMD_KEYS
 _AITER_KEYS = "NUM_KSPLIT", "cache_modifier", "GROUP_K", "GROUP_N", "SPLITK_BLOCK_SIZE"
 _VERSIONED = "SGLang looks only in configs/triton_<version>/, such as triton_3_6_0"
-_WIDEST_GAP = 4  # times, between a count and the key that serves it
-_DECODE_TOKENS, _PREFILL_TOKENS = 16, 4096  # the first is the smallest usual tile
+_PREFILL_TOKENS = 4096
 
 
 class ServerCheck(NamedTuple):
@@ -72,12 +81,12 @@ class _Checker:
                 yield FileFault("malformed", self._line(key), why)
         if not counts:
             return
-        far = [(1, counts[0])] if counts[0] > _DECODE_TOKENS else []
-        far += [(_PREFILL_TOKENS, counts[-1])] if counts[-1] * _WIDEST_GAP < _PREFILL_TOKENS else []
+        far = [(1, counts[0])] if counts[0] > DECODE_TOKENS else []
+        far += [(_PREFILL_TOKENS, counts[-1])] if reach(counts[-1]) < _PREFILL_TOKENS else []
         far += [
             ((low + high) // 2, low)
             for low, high in pairwise(counts)
-            if (low + high) // 2 > _WIDEST_GAP * max(low, _DECODE_TOKENS)
+            if (low + high) // 2 > reach(low)
         ]
         for tokens, key_count in far:
             why = (

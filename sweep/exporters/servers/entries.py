@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sweep.core.problem import Problem
 from sweep.core.trials import ProblemResult, split_key
 from sweep.race.statistics import speedup
-from sweep.servers.files import AITER_BOUNDS, aiter_bound
+from sweep.servers.files import AITER_BOUNDS, aiter_bound, reach
 from sweep.servers.layers import USUAL_TOKENS
 
 Today = Callable[[int], str]  # returns the name of the server's own config for a token count
@@ -105,6 +105,11 @@ def nearest_entries(tuned: Sequence[Tuned], today: Today) -> dict[int, str]:
     if last.tokens < USUAL_TOKENS[-1]:
         entries |= {n: today(n) for n in USUAL_TOKENS if n > last.tokens}
         entries[last.tokens + 1] = today(last.tokens + 1)
+    # The checks say little about a count that is far from any, which `sweep check` calls a gap.
+    for below, above in pairwise(sorted(entries)):
+        while (below + above) // 2 > reach(below):
+            below = reach(below)
+            entries[below] = today(below)
     return dict(sorted(entries.items()))
 
 
