@@ -58,6 +58,7 @@ class AdvanceRace(ProblemTask):
     history: tuple[pa.RecordBatch, ...] = ()
     searched: bool = False  # race only those that have been screened
     allowance: TimeAllowance | None = None
+    is_light: bool = False  # too small a part of the workload for a final under sustained load
 
 
 @dataclass(frozen=True)

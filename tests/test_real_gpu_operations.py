@@ -80,6 +80,7 @@ def test_the_vendors_first_choices_pass_validation(context, problem):  # noqa: F
         pytest.skip(f"{problem}: {refusal}")
     with closing(runner):
         keys, first = list(runner.candidates.listed), runner.candidates.first_choices()
+        first = keys if problem.members else first  # a group has only a few
         runner.check_thoroughly(first)
         runner.check(random.Random(0).sample(keys, min(len(keys), 40)))
     statuses = Counter(each.status for each in runner.failures.values())

@@ -232,6 +232,7 @@ class DeviceQueue:
             job = self._problem_job(ProblemJob, self._unstarted.popleft())
             job.budget = self._planner.open_budget(entry) if self._planner else None
             job.has_quick_answer = job.id in self._results
+            job.is_light = self._weights.is_light(job.entry)
             return self._activate(job)
         return None
 

@@ -100,7 +100,7 @@ class ProblemJob(Job):
         self.search: Search | None = None
         self.budget: ProblemBudget | None = None  # under a budget
         self._allowance: TimeAllowance | None = None
-        self.has_quick_answer = self._has_searched = False
+        self.has_quick_answer = self._has_searched = self.is_light = False
 
     def _trials(self) -> list[Trial]:
         return [trial for batch in self.history for trial in read_trials(batch)]
@@ -206,7 +206,13 @@ class ProblemJob(Job):
             return ListCandidates(self.entry, self._quarantined, self._one_at_a_time)
         history, searched = tuple(self.history), bool(self.search)
         return AdvanceRace(
-            self.entry, self._quarantined, self._one_at_a_time, history, searched, self._allowance
+            self.entry,
+            self._quarantined,
+            self._one_at_a_time,
+            history,
+            searched,
+            self._allowance,
+            self.is_light,
         )
 
     def has_failed(self, key: str | None) -> bool:

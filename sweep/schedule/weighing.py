@@ -15,6 +15,8 @@ from sweep.schedule.retimings import (
 )
 
 _LEAST_IMPORTANCE, _MOST_IMPORTANCE = 0.5, 2.0
+# A final under sustained load takes seconds, and gains a percent or two of the problem's time.
+_LIGHT_SHARE = 0.005
 # Only for planning a budget: a GPU is expected to throttle on a GEMM that does this many
 # operations for each value moved, and lasts this long. The probe decides.
 _THROTTLING_FLOPS_PER_ELEMENT, _THROTTLING_US = 400, 15
@@ -49,6 +51,12 @@ class Weights:
         """Returns what its gains count for: its weight's root, since searches yield ever less."""
         root = math.sqrt(self.share(entry) * len(self._entries))
         return min(max(root, _LEAST_IMPORTANCE), _MOST_IMPORTANCE)
+
+    def is_light(self, entry: Entry) -> bool:
+        """Says whether the default settings should spare it the final under sustained load."""
+        settings = self._settings
+        is_default = settings.search == settings.load == "auto" and settings.stops_early
+        return is_default and not settings.budget_s and self.share(entry) < _LIGHT_SHARE
 
     def expects_blocks(self, entry: Entry) -> bool:
         """Guesses whether the problem will have to be timed under sustained load."""

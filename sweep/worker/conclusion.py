@@ -108,8 +108,17 @@ def _held_back(part: ProblemResult, finalists: tuple[str, ...]) -> ProblemResult
     return with_default(part)
 
 
+def _awaiting_blocks(result: ProblemResult) -> ProblemResult:
+    """Has blocks verify the winners of the bursts, with no second final."""
+    parts = [
+        _held_back(part, (part.winner,)) if part.winner and (part.speedup or 1) > 1 else part
+        for part in result.parts
+    ]
+    return replace(_joined(parts), pending="verify", throttles=True)
+
+
 def after_race(
-    result: ProblemResult, runner: ProblemRunner, trial_index: TrialIndex
+    result: ProblemResult, runner: ProblemRunner, trial_index: TrialIndex, is_light: bool
 ) -> ProblemResult:
     """Returns the result with its next step: a final under sustained load, verification or none."""
     settings, grouping = runner.context.settings, runner.candidates.grouping
@@ -124,6 +133,10 @@ def after_race(
         slowdown = recalled or probe(runner, result)
     if slowdown == 1:
         return _awaiting_verification(result)
+    if is_light and _claims_gain(result):
+        return _awaiting_blocks(result)
+    if is_light:
+        return replace(_awaiting_verification(result), throttles=True)
 
     thorough = settings.load == "steady" or settings.search == "exhaustive"
     parts = []
@@ -159,8 +172,4 @@ def after_quick_pass(
         return _awaiting_verification(result)
     if load == "auto" and not _throttles(result, runner, guessed_throttling):
         return _awaiting_verification(result)
-    parts = [
-        _held_back(part, (part.winner,)) if part.winner and (part.speedup or 1) > 1 else part
-        for part in result.parts
-    ]
-    return replace(_joined(parts), pending="verify", throttles=True)
+    return _awaiting_blocks(result)

@@ -245,7 +245,8 @@ class TaskExecutor:
             trial_index.record(fresh)
             if not isinstance(step, StageBatch) and all(trial.status == "ok" for trial in fresh):
                 result = sum_up(judge(step, grouping, trial_index.of("final")), runner, trial_index)
-                return trials, ProblemDecided(after_race(result, runner, trial_index))
+                result = after_race(result, runner, trial_index, task.is_light)
+                return trials, ProblemDecided(result)
 
     def _entrants(
         self, task: AdvanceRace, runner: ProblemRunner, trial_index: TrialIndex

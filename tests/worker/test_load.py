@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import t as student_t
 
 from sweep.core.options import Settings
+from sweep.core.problem import Problem
 from sweep.core.trials import ProblemResult
 from sweep.messages import CheckSiblings
 from sweep.providers.names import parse_name
@@ -15,7 +16,7 @@ from sweep.race.statistics import CONFIDENCE, T_QUANTILES
 from sweep.worker.context import Probed
 from sweep.worker.siblings import check_siblings
 from sweep.worker.throttling import recall
-from tests.support.engine import scripted_context, sweep_inline, workload_of
+from tests.support.engine import LEAN, SMALL, scripted_context, sweep_inline, workload_of
 from tests.support.throttling import CAP_W, FULL_CLOCK_MHZ, Throttling
 
 # Alone, the default settles at 1200 us, `hot` at 1350 and `cool` at 1070.
@@ -59,6 +60,27 @@ def test_the_default_stays_where_the_burst_winner_loses(load):
     result = swept(load, HOT).result
     assert (result.winner, result.speedup, result.load) == ("throttling:default", 1, "steady")
     assert result.time_us == pytest.approx(1200, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("calls", "settings", "winner"),
+    [
+        (10, {}, "cool"),
+        (1000, {}, "default"),
+        (1000, {"load": "steady"}, "cool"),
+        (1000, {"search": "exhaustive"}, "cool"),
+    ],
+)
+def test_a_light_problem_has_its_burst_winner_verified_but_no_second_final(calls, settings, winner):
+    workload, light = workload_of(), Problem.create(12, 11, 24)
+    workload.add(light, LEAN)
+    workload.add(SMALL, LEAN, calls)
+    settings = Settings(validate="off", **settings)
+    context = scripted_context(settings, Throttling, computes=False, **HOT_AND_COOL)
+    outcomes = sweep_inline(context, workload).outcomes
+    assert outcomes[SMALL.id].winner == "throttling:cool"
+    result = outcomes[light.id]
+    assert (result.winner, result.load, result.verified) == (f"throttling:{winner}", "steady", True)
 
 
 def test_auto_runs_no_blocks_below_the_cap():
