@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property
+from importlib.abc import MetaPathFinder
 from tempfile import NamedTemporaryFile
 from typing import Any
 
@@ -53,17 +54,20 @@ def _binder(function: Any, target: Target) -> tuple[Any, Any]:
     return backend, jit.create_function_from_signature(function.signature, function.params, backend)
 
 
+class _PytorchRefusal(MetaPathFinder):
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "torch":
+            raise ModuleNotFoundError("a recording needs no PyTorch", name=name)
+
+
 @contextmanager
 def _pytorch_hidden() -> Iterator[None]:
     """Keeps Triton 3.6 from importing PyTorch, which takes seconds and loads a GPU runtime."""
-    if "torch" in sys.modules:
-        yield
-        return
-    sys.modules["torch"] = None  # type: ignore[assignment]
+    sys.meta_path.insert(0, refusal := _PytorchRefusal())
     try:
         yield
     finally:
-        del sys.modules["torch"]
+        sys.meta_path.remove(refusal)
 
 
 class TritonCall(Call):
