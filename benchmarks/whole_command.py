@@ -60,10 +60,11 @@ def time_command(checkout, arguments, folder):
 def print_commands(timed):
     rows = []
     for name, each in timed.items():
-        winners = winners_of(each.run).values()
+        by_id = winners_of(each.run)
+        winners = by_id.values()
         answered = sum(bool(row["solution"] and row["validated"]) for row in winners)
         tried = sum(row["solutions_tried"] for row in winners)
-        gain = workload_gain(each.run.entries, winners_of(each.run))
+        gain = workload_gain(each.run.entries, by_id)
         rows.append(
             [
                 *(name, f"{each.wall_s:.1f}", f"{each.first_trial_s:.1f}", f"{each.driver_mb:.0f}"),
@@ -81,7 +82,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--beside", type=Path, help="a checkout of another release")
     parser.add_argument("--exhaustive", action="store_true", help="add a run with that search")
-    parser.add_argument("--sample", type=int, help="measure what holds on this many problems")
+    parser.add_argument("--sample", type=int, help="measure what holds on so many problems, or 0")
     parser.add_argument("-o", type=Path, help="a new folder in which to keep the runs")
     given = parser.parse_args()
     commands = {f"run{n + 1}": (CHECKOUT, given.arguments) for n in range(given.repeats)}

@@ -49,7 +49,7 @@ _TYPES = (
         for c, d in [("f16", "f16"), ("bf16", "bf16"), ("f32", "f32"), ("f16", fp8), ("bf16", fp8)]
     ),
 )
-_CONFIG_COUNT, _SPLIT_K, _SPLIT_K_MODE, _SPLIT_K_BUFFERS = 1, 3, 4, 5
+_SPLIT_K, _SPLIT_K_MODE, _SPLIT_K_BUFFERS = 3, 4, 5
 _ONE_KERNEL, _TWO_KERNELS, _DATA_PARALLEL, _SPLIT, _STREAM_K = 1, 2, 4, 5, 6
 _SEGMENT_K = -1
 # On Hopper, these f16 configurations read part of the matrix from wherever their plan last
@@ -129,7 +129,7 @@ class CusparseLt(SparseLtProvider):
     def _faulty_configs(self, problem: Problem) -> range:
         is_affected = self._generation == 9 and int(self.build()) < _FIXED_BUILD
         if is_affected and problem.a_type == "f16" and problem.batch == 1:
-            return range(_FIRST_FAULTY_CONFIG, self._untuned(problem, _CONFIG_COUNT))
+            return range(_FIRST_FAULTY_CONFIG, self._config_count(problem))
         return range(0)
 
     def _variants(self, problem: Problem) -> dict[str, AlgoSettings]:

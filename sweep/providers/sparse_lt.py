@@ -132,6 +132,9 @@ class SparseLtProvider(SparseLibrary):
         self._call("MatmulAlgGetAttribute", selection, attribute, addressof(value), 4)
         return value.value
 
+    def _config_count(self, problem: Problem) -> int:
+        return self._untuned(problem, _CONFIG_COUNT)
+
     def _matmul(self, problem: Problem) -> _Matmul:
         if problem not in self._matmuls:
             if problem.sparse == "none":
@@ -249,9 +252,9 @@ class SparseLtProvider(SparseLibrary):
 
     def solutions(self, problem: Problem, workspace_bytes: int) -> Sequence[Solution]:
         untuned, variants = self._untuned(problem, _CONFIG_ID), self._variants(problem)
-        candidates = []
-        for config in range(self._untuned(problem, _CONFIG_COUNT)):
-            if config != untuned and config in self._faulty_configs(problem):
+        candidates, faulty = [], self._faulty_configs(problem)
+        for config in range(self._config_count(problem)):
+            if config != untuned and config in faulty:
                 continue
             name, chosen = f"config={config}", ((_CONFIG_ID, config),)
             candidates.append(Solution(name, handle=() if config == untuned else chosen))
