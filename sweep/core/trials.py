@@ -240,3 +240,4 @@ class ResumeState(NamedTuple):
 
     outcomes: Mapping[str, Outcome] = {}
     histories: Mapping[str, Sequence["pa.RecordBatch"]] = {}  # their trials
+    reused: frozenset[str] = frozenset()  # just copied from another run, and not to be launched

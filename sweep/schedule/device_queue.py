@@ -101,7 +101,7 @@ class DeviceQueue:
         # Nothing is exported from unvalidated results, nor from those of `sweep verify`.
         rechecks = any(result.pending == "recheck" for result in self._results.values())
         exportable = () if rechecks or settings.validate == "off" else entries
-        self._siblings = Siblings(exportable, settings.providers)
+        self._siblings = Siblings(exportable, settings.providers, resumed.reused)
         self._is_quick_due = bool(settings.budget_s and settings.verifies)
         self._awaiting_default: deque[Entry] = deque()
         # On a GPU timing defaults takes moments, and tells the auto search which problems matter.

@@ -130,7 +130,9 @@ class Scheduler:
         """Adds results from another run, before the first worker of that device model joins."""
         if outcomes:
             state = self._resume_states.get(model, ResumeState())
-            self._resume_states[model] = state._replace(outcomes={**state.outcomes, **outcomes})
+            self._resume_states[model] = state._replace(
+                outcomes={**state.outcomes, **outcomes}, reused=frozenset(outcomes)
+            )
 
     def join(
         self, worker: str, model: str, gpu_id: Hashable, compute_units: int = 0, arch: str = ""

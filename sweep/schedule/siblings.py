@@ -7,7 +7,7 @@ sibling therefore validates and times the others' winners.
 
 import heapq
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -94,9 +94,14 @@ class SiblingJob(Job):
 
 
 class Siblings:
-    """Siblings holds one device model's groups of siblings, and the checks that are left to do."""
+    """Siblings holds one device model's groups of siblings, and the checks that are left to do.
 
-    def __init__(self, entries: Sequence[Entry], providers: Iterable[str] = ()) -> None:
+    The problems whose ids are in `reused` check nothing, though others check their winners.
+    """
+
+    def __init__(
+        self, entries: Sequence[Entry], providers: Iterable[str], reused: Collection[str]
+    ) -> None:
         by_tokens = any(k.is_servers or k.has_aiters_tables for k in map(kind_of, providers))
         self._layers = layers_by_tokens(
             each for each in entries if by_tokens or each.problem.experts or is_for_aiter(each)
@@ -106,7 +111,12 @@ class Siblings:
             if entry.problem.operation.has_override_key:
                 groups[_coarsest_key(entry.problem)].append(entry)
         self._unplanned = [group for group in groups.values() if len(group) > 1]
-        self.entries = {e.problem.id: e for group in self._unplanned + self._layers for e in group}
+        self.entries = {
+            entry.problem.id: entry
+            for group in self._unplanned + self._layers
+            for entry in group
+            if entry.problem.id not in reused
+        }
         self._times_us: dict[str, dict[str, float]] = {}  # by problem id, then by solution
         self._tasks: deque[CheckSiblings] = deque()
 
@@ -131,7 +141,8 @@ class Siblings:
     def take(self, results: Mapping[str, ProblemResult], left_s: float) -> CheckSiblings | None:
         """Returns the next check that fits the time left. `results` must be final."""
         planned = [task for group in self._unplanned for task in self._plan(group, results)]
-        self._tasks += self._with_neighbours(planned, results)
+        tasks = self._with_neighbours(planned, results)
+        self._tasks += (task for task in tasks if task.entry.problem.id in self.entries)
         self._unplanned.clear()
         self._layers.clear()
         while self._tasks:

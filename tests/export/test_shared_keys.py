@@ -13,6 +13,7 @@ import pytest
 
 from sweep import Problem, Solution
 from sweep.core.options import Settings
+from sweep.core.trials import ResumeState
 from sweep.core.units import MIB
 from sweep.core.workload import Timing, Workload
 from sweep.exporters.formats import export_run
@@ -21,7 +22,7 @@ from sweep.providers.kinds import OverridableLibrary
 from sweep.providers.numpy_blocks import NumpyBlocks
 from sweep.runtimes.base import Device
 from tests.export.made_up import BUILDS, VALIDATORS
-from tests.support.engine import sweep_into
+from tests.support.engine import sweep_into, workload_of
 from tests.support.replayed import sweep_here
 from tests.support.scripted import BEHAVIOURS, Scripted
 from tests.support.simulation import Died, Simulation
@@ -201,6 +202,24 @@ def test_a_format_whose_key_tells_siblings_apart_gives_each_its_own_winner(expor
     truths = truths_of(plain=[100, 50, 140], biased=[100, 140, 50])
     text = export(truths)("tunableop")[1]
     assert [tunableop_row(text, problem) for problem in truths] == [2, 3]
+
+
+def test_a_reused_problem_checks_a_new_siblings_winner_only_on_a_resume(monkeypatch):
+    truths = truths_of(plain=[100, 50, 80], added=[100, 80, 50])
+    plain, added = truths
+
+    def swept(*problems, states=None, reused=None):
+        workload, settings = workload_of(*problems), Settings(load="burst")
+        run = Simulation(monkeypatch, workload, settings, states, provider=Library, truths=truths)
+        run.scheduler.add_finished(DEVICE.model, reused or {})
+        run.join("gpu0", model=DEVICE.model)
+        return run.run().outcomes
+
+    old = swept(plain)
+    new = swept(plain, added, reused=old)
+    assert list(new) == [added.id]
+    resumed = swept(plain, added, states={DEVICE.model: ResumeState(old | new)})
+    assert "hipblaslt:s3" in [trial.key for trial in resumed[plain.id].sibling_trials]
 
 
 def test_a_faulty_default_is_replaced_even_at_a_siblings_cost(export):

@@ -15,7 +15,7 @@ from sweep.providers.names import config_from_name
 from sweep.servers import installation
 from sweep.servers.layers import BLOCK_FP8, HALF, USUAL_TOKENS, layer
 from tests.support.command import ROOT
-from tests.support.engine import sweep_context_into, workload_of
+from tests.support.engine import sweep_context_into, sweep_inline, workload_of
 from tests.support.recorded import TOO_DEEP, on_cpu, verdicts, with_scripted_times
 
 NAME = "N=128,K=256,device_name=cpu,dtype=fp8_w8a8,block_shape=[128,128].json"
@@ -89,3 +89,24 @@ def test_a_run_becomes_a_file_that_checks_clean_and_reads_back(site, tmp_path, e
     assert providers_of_files(again) == ("vllm",)
     [warm_start] = again.entries[layer(128, 8, 256, BLOCK_FP8)].warm_starts
     assert config_from_name(warm_start.name) == entries["8"]
+
+
+def test_an_added_token_count_launches_no_reused_neighbour(site):
+    launched = set()
+
+    def time_us(problem, config):
+        launched.add(problem.n)
+        return 50 if config["GROUP_SIZE_M"] == problem.n else 100
+
+    def swept(*counts, **more):
+        workload = workload_of(*(layer(128, tokens, 256, BLOCK_FP8) for tokens in counts))
+        for problem in workload.entries:
+            name = f"GROUP_SIZE_M={problem.n},BLOCK_SIZE_K=128,BLOCK_SIZE_M=16,BLOCK_SIZE_N=128"
+            workload.add_warm_start(problem, name, "vllm")
+        launched.clear()
+        return sweep_inline(with_scripted_times("vllm", time_us), workload, **more)
+
+    old = swept(8)
+    added = swept(8, 16, reused=old.outcomes).result
+    assert launched == {16}
+    assert old.result.winner in [trial.key for trial in added.sibling_trials]

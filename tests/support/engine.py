@@ -53,10 +53,11 @@ def scripted_context(settings=None, provider=Scripted, **script):
     )
 
 
-def sweep_inline(context, workload=None, resume_states=None, clock_s=time.monotonic):
+def sweep_inline(context, workload=None, resume_states=None, clock_s=time.monotonic, reused=None):
     swept = Swept({}, [], [])
     scheduler = Scheduler(workload or workload_of(), context.settings, resume_states, clock_s)
     device = context.runtime.device
+    scheduler.add_finished(device.model, reused or {})
     scheduler.join("here", device.model, "here", device.compute_units)
     for _, job_id, effects in run_inline(scheduler, TaskExecutor(context), "here"):
         swept.trials.extend(read_trials(effects.trials) if effects.trials else ())
