@@ -87,8 +87,6 @@ def cublaslt_rules(problem: Problem) -> Iterator[str]:
             yield from _multiples(problem, "with a scale for each column of B,", n=4)
         if problem.batch > 1:
             yield f"{subject} the batch must be 1"
-        if problem.e_type and problem.activation == "gelu":
-            yield f"{subject} GELU has no output E"
     if problem.amax and not is_fp8(problem.d_type):
         yield "amax needs D to be fp8"
     yield from _cublaslt_bias_gradient_rules(problem)

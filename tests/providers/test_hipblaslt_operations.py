@@ -118,7 +118,7 @@ PLAIN = {"dtype": "bf16", "scale_a": "none", "scale_b": "none", "bias_type": "bf
         ({"n": 1, "scale_a": "block1x128", "scale_b": "block128x128"}, []),
         ({"dtype": "bf8_ocp"}, ["cannot both be bf8"]),
         ({"d_type": "f8_ocp", "batch": 2}, ["D cannot be fp8", "the batch must be 1"]),
-        ({"activation": "gelu", "e_type": "bf16"}, ["GELU has no output E"]),
+        ({"activation": "gelu", "e_type": "bf16"}, []),
         ({"amax": True}, ["amax needs D to be fp8"]),
         (PLAIN | {"bias_gradient": "a", "trans_a": "N"}, []),
         (PLAIN | {"bias_gradient": "a"}, ["needs A not to be transposed"]),
