@@ -87,6 +87,9 @@ def cublaslt_rules(problem: Problem) -> Iterator[str]:
             yield from _multiples(problem, "with a scale for each column of B,", n=4)
         if problem.batch > 1:
             yield f"{subject} the batch must be 1"
+        has_gelus_e = problem.e_type and problem.activation == "gelu"
+        if has_gelus_e and (problem.bias_type or problem.scale_b != "block1x128"):
+            yield f"{subject} GELU's E needs block1x128 on B, and no bias"
     if problem.amax and not is_fp8(problem.d_type):
         yield "amax needs D to be fp8"
     yield from _cublaslt_bias_gradient_rules(problem)

@@ -119,6 +119,7 @@ PLAIN = {"dtype": "bf16", "scale_a": "none", "scale_b": "none", "bias_type": "bf
         ({"dtype": "bf8_ocp"}, ["cannot both be bf8"]),
         ({"d_type": "f8_ocp", "batch": 2}, ["D cannot be fp8", "the batch must be 1"]),
         ({"activation": "gelu", "e_type": "bf16"}, []),
+        ({"activation": "gelu", "e_type": "bf16", "bias_type": "bf16"}, ["GELU's E needs"]),
         ({"amax": True}, ["amax needs D to be fp8"]),
         (PLAIN | {"bias_gradient": "a", "trans_a": "N"}, []),
         (PLAIN | {"bias_gradient": "a"}, ["needs A not to be transposed"]),
