@@ -110,3 +110,15 @@ def test_an_added_token_count_launches_no_reused_neighbour(site):
     added = swept(8, 16, reused=old.outcomes).result
     assert launched == {16}
     assert old.result.winner in [trial.key for trial in added.sibling_trials]
+
+
+def test_a_layer_of_another_library_takes_one_line_of_the_export(site, tmp_path):
+    heads = (layer(64, tokens, 256, HALF) for tokens in (1, 2, 4))
+    context = with_scripted_times("vllm", lambda problem, config: 100)
+    sweep_context_into(
+        tmp_path / "run", context, workload_of(layer(128, 8, 256, BLOCK_FP8), *heads)
+    )
+    lines, _ = export_run(str(tmp_path / "run"), "vllm", tmp_path / "out")
+    assert [line for line in lines if line.startswith("Left out")] == [
+        "Left out, with no result of vllm: 64x1x256 TN bf16, and 2 more with its m and k"
+    ]

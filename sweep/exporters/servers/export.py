@@ -87,6 +87,7 @@ class _Folder:
         self._kinds: set[bool] = set()  # of the layers written: whether each is MoE
         self._before_us = self._after_us = 0.0
         self._layers: dict[Problem, list[Tuned]] = defaultdict(list)
+        left_out: dict[tuple[int, int], list[Problem]] = defaultdict(list)
         min_gain = MIN_GAIN if options.min_gain is None else options.min_gain
         for id, entry in zip(run.problems, run.entries, strict=True):
             result = run.outcomes.get(model, {}).get(id)
@@ -97,7 +98,10 @@ class _Folder:
                 self._layers[with_tokens(problem, 1)].append(tuned)
                 self._before_us += tuned.calls * tuned.default_us
             else:
-                self.lines.append(f"Left out, with no result of {server}: {problem}")
+                left_out[problem.m, problem.k].append(problem)
+        for first, *others in left_out.values():
+            more = f", and {len(others):,} more with its m and k" if others else ""
+            self.lines.append(f"Left out, with no result of {server}: {first}{more}")
         self._after_us = self._before_us
 
     @cached_property
