@@ -9,7 +9,13 @@ import pyarrow.compute as pc
 
 from sweep.analysis.blocks import Blocks
 from sweep.analysis.failures import Failures
-from sweep.analysis.gain import describe_faulty_default, faulty_defaults, has_failed, workload_gain
+from sweep.analysis.gain import (
+    describe_faulty_default,
+    describe_other_providers,
+    faulty_defaults,
+    has_failed,
+    workload_gain,
+)
 from sweep.analysis.reasons import plain_reason
 from sweep.analysis.roofline import find_peaks, find_roof, is_stand_in
 from sweep.analysis.spread import Spread
@@ -75,6 +81,11 @@ class DeviceSummary:
         self.withdrawn = sum(bool(row["withdrawn"]) for row in self.rows)
         self.unvalidated = sum(not row["validated"] for row in self.won)
         self.gain = workload_gain(run.entries, {row["problem_id"]: row for row in self.rows})
+        self.other_providers = describe_other_providers(
+            run.entries,
+            {row["problem_id"]: row for row in own.to_pylist()},
+            run.libraries.filter(pc.field("device") == name).to_pylist(),
+        )
         self.sequences = [
             _with_plain_reason(record) | {"layers": [*map(_with_plain_reason, record["layers"])]}
             for record in run.sequences

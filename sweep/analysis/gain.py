@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sweep.core.tables import Row
 from sweep.core.trials import FAULT_VERBS, FAULTS
+from sweep.core.units import count
 from sweep.core.weights import default_times_us
 from sweep.core.workload import Entry
 
@@ -68,6 +69,33 @@ def workload_gain(entries: Sequence[Entry], rows: Mapping[str, Row]) -> Gain | N
         faster=sum(row["speedup"] > 1 for row in verified),
         estimated=len(counted) - len(measured_us),
         unverified=len(compared) - len(verified),
+    )
+
+
+def describe_other_providers(
+    entries: Sequence[Entry], rows: Mapping[str, Row], libraries: Iterable[Row]
+) -> str | None:
+    """Says what is left of the gain if no problem changes its provider, where any winner does.
+
+    An exported file steers one library, so it cannot select another's winner.
+    """
+    crossing = {
+        id: row
+        for id, row in rows.items()
+        if row["speedup"] and row["provider"] != row["default_provider"]
+    }
+    bests = {(row["problem_id"], row["provider"]): row for row in libraries if row["speedup"]}
+    unchanged = dict.fromkeys(("speedup", "speedup_low", "speedup_high"), 1.0)
+    own = {
+        id: bests.get((id, row["default_provider"]), row | unchanged)
+        for id, row in crossing.items()
+    }
+    if not (own and (gain := workload_gain(entries, {**rows, **own}))):
+        return None
+    return (
+        f"The winner and the default are from different providers in {count(len(own), 'problem')}. "
+        f"Without a change of provider, the gain is {gain.speedup:.3f}x "
+        f"({gain.speedup_low:.3f}-{gain.speedup_high:.3f})"
     )
 
 

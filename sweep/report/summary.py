@@ -6,7 +6,13 @@ from typing import Any
 
 from rich.console import Console
 
-from sweep.analysis.gain import describe_faulty_default, faulty_defaults, has_failed, workload_gain
+from sweep.analysis.gain import (
+    describe_faulty_default,
+    describe_other_providers,
+    faulty_defaults,
+    has_failed,
+    workload_gain,
+)
 from sweep.core.trials import split_key
 from sweep.core.units import count
 from sweep.core.workload import LayerSequence, Workload
@@ -89,7 +95,7 @@ def print_summary(console: Console, workload: Workload, run: StoredRun) -> None:
         _print_winners(console, own, labels)
         for line in (*describe_failures(failed.get(model, [])), *describe_refusals(own)):
             say_wrapped(console, line, "yellow")
-        _print_totals(console, workload, own)
+        _print_totals(console, workload, own, [row for row in libraries if row["device"] == model])
         for sequence in workload.sequences:
             for record in run.sequences:
                 if (record["sequence_id"], record["device"]) == (sequence.id, model):
@@ -163,7 +169,12 @@ def _print_against_dense(
     )
 
 
-def _print_totals(console: Console, workload: Workload, rows: list[dict[str, Any]]) -> None:
+def _print_totals(
+    console: Console,
+    workload: Workload,
+    rows: list[dict[str, Any]],
+    libraries: list[dict[str, Any]],
+) -> None:
     for reason, problems in Counter(row["reason"] for row in rows if row["left_out"]).items():
         say_wrapped(console, f"{count(problems, 'problem')} {reason}", "yellow")
     by_id = {row["problem_id"]: row for row in rows}
@@ -184,6 +195,8 @@ def _print_totals(console: Console, workload: Workload, rows: list[dict[str, Any
             f"weighted by calls: {_time(gain.before_us)} us -> {_time(gain.after_us)} us, "
             f"{gain.speedup:.3f}x ({gain.speedup_low:.3f}-{gain.speedup_high:.3f})",
         )
+    if others := describe_other_providers(entries, by_id, libraries):
+        say_wrapped(console, others, "yellow")
     if withdrawn := sum(bool(row["withdrawn"]) for row in rows):
         say_wrapped(
             console, f"Withdrawn for not holding when timed again: {count(withdrawn, 'winner')}"

@@ -6,7 +6,10 @@ import typer
 from sweep import Problem
 from sweep.cli import app
 from sweep.core.labels import labels
+from sweep.core.options import Settings
+from tests.support.engine import sweep_context_into, workload_of
 from tests.support.replayed import recording, replayed, sweep_here
+from tests.support.rivals import rival_context
 
 SCALED = Problem.create(4096, 256, 4096, "f8", scale_a="vector", scale_b="vector", bias_type="bf16")
 TIMES = {"stock": [2000.0], "Cijk_" + "Ailk_" * 60: [1000.0], "slow": [3000.0]}
@@ -43,3 +46,14 @@ def test_problems_of_one_run_never_share_a_label():
 def test_help_shows_no_python(command):
     shown = sweep_here(command, "--help").stdout
     assert "--help" in shown and not any(each in shown for each in ("<bool>", "str>", "str]", "()"))
+
+
+@pytest.mark.parametrize(("rocblas_us", "notes"), [(25, 1), (90, 0)])
+def test_a_gain_that_needs_another_provider_is_told_apart(tmp_path, rocblas_us, notes):
+    context = rival_context(Settings(), hipblaslt={"own": 80}, rocblas={"other": rocblas_us})
+    sweep_context_into(run := tmp_path / "run", context, workload_of())
+    sweep_here("report", run)
+    said = " ".join(sweep_here("show", run).stdout.split())
+    assert f"us, {100 / min(80, rocblas_us):.3f}x" in said
+    note = "in 1 problem. Without a change of provider, the gain is 1.250x (1.250-1.250)"
+    assert said.count(note) == (run / "report.html").read_text().count(note) == notes
