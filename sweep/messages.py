@@ -179,6 +179,8 @@ class CandidatesListed(TaskResult):
     """CandidatesListed answers ListCandidates, or an AdvanceRace that finds a search necessary."""
 
     space: Space
+    spaces: Mapping[str, Space]  # its part of each provider
+    urgent: tuple[str, ...]  # tried before any other, whatever the strategy
     cost: CostEstimate | None  # of the default
     grouping: Grouping
 

@@ -38,7 +38,7 @@ from sweep.schedule.retimings import PROBE_S, RetimingJob, Retimings
 from sweep.schedule.siblings import SiblingJob, Siblings, check_s
 from sweep.schedule.weighing import Weights
 from sweep.search.search import speed_of
-from sweep.search.transfer import TransferHistory
+from sweep.search.transfer import ProviderHistories
 
 # The size of problem whose launches take as long as the fixed costs of tuning one.
 _BREAK_EVEN_FLOPS = {"cpu": 1e8, "gpu": 6e10}
@@ -88,7 +88,7 @@ class DeviceQueue:
         self._break_even_flops = _BREAK_EVEN_FLOPS["cpu" if model == "cpu" else "gpu"]
         self.cost = sum(map(self._cost, self._unstarted))
         self._cost_finished = 0.0
-        self._transfer = TransferHistory(compute_units)
+        self._transfer = ProviderHistories(compute_units)
         self._default_trials: dict[str, Trial] = {}
         self._restore_histories()
         on_gpu = compute_units > 1 and not model.startswith(REPLAY_OF)

@@ -39,10 +39,11 @@ from sweep.schedule.compile_queue import CompileQueue
 from sweep.schedule.faults import FaultTracker, Gpu
 from sweep.schedule.jobs import Effects, IdleWorker, Job
 from sweep.schedule.problem_budget import ProblemBudget
-from sweep.search.search import Search, speed_of
+from sweep.search.divided import DividedSearch
+from sweep.search.search import speed_of
 from sweep.search.space import Space
 from sweep.search.stopping import SMALL_COMPILED_SPACE, SMALL_FORK_SPACE, SMALL_SPACE
-from sweep.search.transfer import TransferHistory
+from sweep.search.transfer import ProviderHistories
 
 # A worker's share of a batch should fill a task, and be worth setting the problem up for.
 _SMALLEST_SHARE_S, _LARGEST_SHARE_S = 0.25, 1.25
@@ -74,7 +75,7 @@ class ProblemJob(Job):
         entry: Entry,
         model: str,
         settings: Settings,
-        transfer: TransferHistory,
+        transfer: ProviderHistories,
         history: Sequence[pa.RecordBatch] = (),
         compile_queue: CompileQueue | None = None,  # without one, workers compile for themselves
         importance: float = 1.0,  # what a gain is worth, against one on a problem of mean weight
@@ -97,7 +98,8 @@ class ProblemJob(Job):
         may_try_all = settings.search in ("auto", "exhaustive") and not is_limited
         self.phase = Phase.RACING if may_try_all else Phase.LISTING
         self._space = Space(())
-        self.search: Search | None = None
+        self._listing: CandidatesListed | None = None
+        self.search: DividedSearch | None = None
         self.budget: ProblemBudget | None = None  # under a budget
         self._allowance: TimeAllowance | None = None
         self.has_quick_answer = self._has_searched = self.is_light = False
@@ -124,7 +126,7 @@ class ProblemJob(Job):
         return self.search.name if self.search else "exhaustive"
 
     @property
-    def running_search(self) -> Search | None:
+    def running_search(self) -> DividedSearch | None:
         return self.search if self.phase is Phase.SEARCHING else None
 
     @property
@@ -172,8 +174,8 @@ class ProblemJob(Job):
             return RetryFault(self.entry, self._quarantined, one_at_a_time=True, suspect=suspect)
         if gpu in self._avoided and not self._avoided.issuperset(usable):
             return None
-        if self.phase is Phase.LISTED:
-            self._begin_search(self._space)
+        if self.phase is Phase.LISTED and self._listing:
+            self._begin_search(self._listing)
         if self.running_search:
             self._steer(self.running_search, idle_worker)
         if self.gives_up:
@@ -218,7 +220,7 @@ class ProblemJob(Job):
     def has_failed(self, key: str | None) -> bool:
         return any(trial.key == key and trial.status != "ok" for trial in self._trials())
 
-    def _steer(self, search: Search, idle_worker: IdleWorker) -> None:
+    def _steer(self, search: DividedSearch, idle_worker: IdleWorker) -> None:
         """Queues the search's next batch, or ends the search when it is done or out of time."""
         out_of_time = self.budget and self.budget.is_spent(self.spent_s)
         if not out_of_time:
@@ -246,37 +248,56 @@ class ProblemJob(Job):
         sources += sum(space.grids[provider].size for provider in space.grid_requests)
         return _GUESSED_COMPILE_S * sources / compile_queue.cores
 
-    def _end_search(self, search: Search) -> None:
+    def _end_search(self, search: DividedSearch) -> None:
         self.phase, self._pending = Phase.RACING, None
         self._transfer.add(self.entry.problem, search.speeds)
         self._allowance = self.budget.close(self.spent_s) if self.budget else None
 
-    def _begin_search(self, space: Space) -> None:
-        settings, name = self._settings, self._settings.search
-        if name == "auto":
+    def _strategy_name(self, space: Space, part: Space) -> str:
+        """Chooses the strategy for one provider's part of the space."""
+        settings = self._settings
+        if settings.search != "auto":
+            return settings.search
+        if settings.stops_early and not (self.budget or settings.max_trials):
+            space = part  # the parts have no limit in common
+            small = SMALL_COMPILED_SPACE if space.needs_compiling else SMALL_SPACE
+            fits = space.size <= (SMALL_FORK_SPACE if space.has_forks else small)
+        else:
             fits = not self.budget or self.budget.affords_all(self._compiling_s(space))
-            whole = fits and space.size <= (settings.max_trials or space.size)
-            whole &= not space.open_ended
-            if settings.stops_early and not (self.budget or settings.max_trials):
-                small = SMALL_COMPILED_SPACE if space.needs_compiling else SMALL_SPACE
-                whole &= space.size <= (SMALL_FORK_SPACE if space.has_forks else small)
-            name = "exhaustive" if whole and (self.budget or not space.grids) else "model"
-        if space.has_forks and self._compile_queue:
-            forks = _FORKS_PER_CORE * self._compile_queue.cores
-            space = replace(space, least_batch=max(forks, _LEAST_FORKS))
-        self.search = Search(name, self.entry.problem, space, settings, self._transfer)
-        self.phase, self._search_began_s = Phase.SEARCHING, self.spent_s
+            fits &= space.size <= (settings.max_trials or space.size)
+        whole = fits and not space.open_ended and (self.budget or not space.grids)
+        return "exhaustive" if whole else "model"
+
+    def _begin_search(self, listing: CandidatesListed) -> None:
+        settings = self._settings
+        names = {p: self._strategy_name(listing.space, own) for p, own in listing.spaces.items()}
+        spaces = {provider: self._in_rounds(own) for provider, own in listing.spaces.items()}
         earlier = [trial for trial in self._trials() if trial.stage != WEIGH_STAGE]
-        self._observe([t for t in earlier if t.stage == self._screening.stage or t.status != "ok"])
+        tried = [t for t in earlier if t.stage == self._screening.stage or t.status != "ok"]
+        self.search = DividedSearch(
+            names, self.entry.problem, spaces, listing.urgent, settings, self._transfer, tried
+        )
+        self.phase, self._search_began_s = Phase.SEARCHING, self.spent_s
+        self._note_speeds(self.search)
         racing = {stage.name for stage in (*racing_stages(settings), FINAL)}
         if any(trial.stage in racing for trial in earlier):
             self._end_search(self.search)  # the race had begun before a resume
 
+    def _in_rounds(self, space: Space) -> Space:
+        """Gives a space of Tensile's forks a batch size that keeps the compilers busy."""
+        if not (space.has_forks and self._compile_queue):
+            return space
+        forks = _FORKS_PER_CORE * self._compile_queue.cores
+        return replace(space, least_batch=max(forks, _LEAST_FORKS))
+
     def _observe(self, trials: Sequence[Trial]) -> None:
         if self.search:
             self.search.observe(trials)
-            if self.budget:
-                self.budget.note_speeds(self.search.speeds, self.search.space.default)
+            self._note_speeds(self.search)
+
+    def _note_speeds(self, search: DividedSearch) -> None:
+        if self.budget:
+            self.budget.note_speeds(search.speeds, self._space.default)
 
     def _set_pending(self, batch: StageBatch, keys: Sequence[str]) -> None:
         left = tuple(key for key in keys if key not in self._quarantined)
@@ -327,7 +348,7 @@ class ProblemJob(Job):
         return effects
 
     def _take_listing(self, listing: CandidatesListed) -> None:
-        self.phase, self._space = Phase.LISTED, listing.space
+        self.phase, self._listing, self._space = Phase.LISTED, listing, listing.space
         if self.budget:
             solutions = min(self._space.size, self._space.most_trials or self._space.size)
             self.budget.note_listing(solutions, listing.cost, self.spent_s)

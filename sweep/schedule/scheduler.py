@@ -218,7 +218,8 @@ class Scheduler:
     def fit_jobs(self) -> list[tuple[Search, FitJob]]:
         """Returns the fit jobs that are due. Run each anywhere, and pass its result to `learn`."""
         jobs = (job for queue in self.queues.values() for job in queue.problem_jobs)
-        searches = filter(None, (job.running_search for job in jobs))
+        divided = filter(None, (job.running_search for job in jobs))
+        searches = (search for each in divided for search in each.parts.values())
         return [(search, work) for search in searches if (work := search.fit_job())]
 
     def _offer(

@@ -1,4 +1,4 @@
-"""This module runs one problem's search, and chooses its batch sizes and its length."""
+"""This module runs one provider's search of a problem, and chooses its batch sizes and length."""
 
 import math
 from collections import deque
@@ -39,7 +39,7 @@ def usual_trials(size: int) -> int:
 
 
 class Search:
-    """A Search proposes one problem's solutions in batches, and collects their speeds.
+    """A Search proposes one provider's solutions in batches, and collects their speeds.
 
     Every method is quick. The slow part, ranking, is handed out as a fit job, whose result may come
     late.
@@ -52,7 +52,9 @@ class Search:
         space: Space,
         settings: Settings,
         transfer: TransferHistory,
+        urgent: Sequence[str] = (),  # tried before any other, whatever the strategy
     ) -> None:
+        self._urgent = urgent
         self.name, self.space, self._built = name, space, transfer.built
         self._strategy = _STRATEGIES[name](problem, space, settings.seed, transfer)
         self._adaptive = self._strategy if isinstance(self._strategy, Adaptive) else None
@@ -74,7 +76,6 @@ class Search:
         self.speeds: dict[str, float] = {}
         self._proposed: set[str] = set()
         self._shuffled = space.shuffled(self._strategy.rng("order"))
-        self._needing_no_compile = space.without_compiling().shuffled(self._strategy.rng("spare"))
         opening = self._strategy.opening(self._batch)
         self._ranking = deque([space.default, *opening] if space.default else opening)
         # How many the current ranking is good for. With nothing to go on, the first look is wide.
@@ -138,10 +139,13 @@ class Search:
     def _take(self, count: int) -> list[str]:
         wanted = min(count, self.left)
         ranked = (self._ranking.popleft() for _ in range(len(self._ranking)))
-        keys = self._propose(chain(self.space.urgent, ranked, self._shuffled), wanted)
+        keys = self._propose(chain(self._urgent, ranked, self._shuffled), wanted)
         if len(keys) < wanted:
             self.limit = len(self._proposed)  # the space is used up
         return keys
+
+    def urgent_batch(self) -> list[str]:
+        return self._propose(self._urgent, self.left)
 
     def next_batch(self) -> list[str]:
         """Returns the next keys to try, or none until the strategy has seen the last batch."""
@@ -154,21 +158,12 @@ class Search:
         They come on top of the usual trials. Under --max-trials they take the place of better
         informed ones, so there only one batch goes out per ranking. None is worth compiling.
         """
-        if not self.left or (self._capped and self._spare_taken):
+        if not self.left or self.space.needs_compiling or (self._capped and self._spare_taken):
             return []
         self._spare_taken = True
-        if self.space.needs_compiling:
-            return self._take_needing_no_compile()
         if not self._capped:
             self.limit = min(self.limit + self._batch, self.space.size)
         return self._take(self._batch)
-
-    def _take_needing_no_compile(self) -> list[str]:
-        ranked = (key for key in self._ranking if not self.space.request_for(key))
-        keys = self._propose(chain(ranked, self._needing_no_compile), min(self._batch, self.left))
-        if not self._capped:
-            self.limit = min(self.limit + len(keys), self.space.size)
-        return keys
 
     def fit_job(self) -> FitJob | None:
         """Returns a fit job if a new ranking is due. Run it, and pass its result to `learn`."""

@@ -3,7 +3,7 @@
 import random
 import zlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -43,7 +43,6 @@ class Space:
     shares_code: bool = False  # code has to be compiled, and then serves other problems too
     has_forks: bool = False  # for Tensile, which takes seconds to start on each batch
     least_batch: int = 1
-    urgent: tuple[str, ...] = ()  # tried before any other, whatever the strategy
 
     @property
     def needs_compiling(self) -> bool:
@@ -59,16 +58,6 @@ class Space:
     def code_of(self, key: str) -> Hashable:
         """Returns what two solutions have in common if they run the same compiled code."""
         return self.requests.get(key, key)
-
-    def without_compiling(self) -> "Space":
-        """Returns the part whose solutions can run at once."""
-        return replace(
-            self,
-            listed=tuple(key for key in self.listed if key not in self.requests),
-            grids={
-                name: grid for name, grid in self.grids.items() if name not in self.grid_requests
-            },
-        )
 
     def params_of(self, key: str) -> Params | None:
         """Returns a solution's parameters, if it is one of these and states them."""

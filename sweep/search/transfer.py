@@ -1,6 +1,7 @@
 """This module keeps what finished searches found, for the problems that come after them."""
 
 import random
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from itertools import chain, islice, takewhile, zip_longest
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.core.problem import Problem
+from sweep.core.trials import split_key
 from sweep.search.parameters import Encoder
 
 # A solution's speed, in any unit that is the same within its problem. A failure has 0.
@@ -56,7 +58,7 @@ def distances(problems: list[Problem]) -> NDArray[np.float64]:
 
 
 class TransferHistory:
-    """A TransferHistory holds one device model's prior results, and finds those near a problem.
+    """A TransferHistory holds one provider's prior results, and finds those near a problem.
 
     `compute_units` is 0 where the device's count is not known.
     """
@@ -115,3 +117,25 @@ class TransferHistory:
 
     def _first(self, order: NDArray[np.float64], count: int) -> list[PriorResult]:
         return [self._priors[place] for place in np.argsort(order, kind="stable")[:count].tolist()]
+
+
+class ProviderHistories:
+    """ProviderHistories holds one device model's TransferHistory for each provider."""
+
+    def __init__(self, compute_units: int = 0) -> None:
+        self._histories = defaultdict[str, TransferHistory](lambda: TransferHistory(compute_units))
+
+    def of(self, provider: str) -> TransferHistory:
+        return self._histories[provider]
+
+    def add(self, problem: Problem, speeds: Speeds) -> None:
+        by_provider = defaultdict[str, dict[str, float]](dict)
+        for key, speed in speeds.items():
+            by_provider[split_key(key)[0]][key] = speed
+        for provider, own in by_provider.items():
+            self.of(provider).add(problem, own)
+
+    def leaders(self, problem: Problem, count: int) -> list[str]:
+        """Returns up to `count` of each provider's leaders, in turns."""
+        rankings = (history.leaders(problem, count) for history in self._histories.values())
+        return list(filter(None, chain.from_iterable(zip_longest(*rankings))))

@@ -285,32 +285,32 @@ class CandidateSet:
                 keys += [solution_key(provider.name, each.name) for each in first or ()]
         return list(filter(self.offers, map(self._raced_as, keys)))
 
-    def space(self) -> Space:
-        grids = {name: grid.names_with_constraint for name, (_, grid) in self._grids.items()}
+    def space(self, only: Provider | None = None) -> Space:
+        """Returns the space of all the solutions, or of one provider's."""
+        providers = [only] if only else self.offering()
+        own_grids = {name: each for name, each in self._grids.items() if each[0] in providers}
+        grids = {name: grid.names_with_constraint for name, (_, grid) in own_grids.items()}
+        own = {key: each for key, each in self.listed.items() if each[0] in providers}
+        requests = {key: request for key, request in self._requests.items() if key in own}
         in_grid = Space((), grids).in_grid
-        listed = {
-            key: each for key, (_, each) in self.listed.items() if not (grids and in_grid(key))
-        }
+        listed = {key: each for key, (_, each) in own.items() if not (grids and in_grid(key))}
         return Space(
             tuple(listed),
             grids,
-            default=self.default if self.default in self.listed else None,
+            default=self.default if self.default in own else None,
             deny=self._deny,
             params={key: each.params for key, each in listed.items() if each.params is not None},
-            requests=self._requests,
+            requests=requests,
             grid_requests={
                 name: GridRequests(hook, self._problem)
-                for name, (provider, grid) in self._grids.items()
+                for name, (provider, grid) in own_grids.items()
                 if (hook := provider.grid_hook(grid))
             },
-            open_ended=not self._spaces and any(p.generates_kernels for p in self._compiling()),
-            shares_code=any(each.shares_code_between_sizes for each in self.offering()),
-            has_forks=any(each.stock and each.generates_kernels for each in self.offering()),
+            open_ended=not self._spaces and any(own[key][0].generates_kernels for key in requests),
+            shares_code=any(each.shares_code_between_sizes for each in providers),
+            has_forks=any(each.stock and each.generates_kernels for each in providers),
             most_trials=_MOST_FALLBACK_TRIALS if self._kernels_are_fallback else None,
         )
-
-    def _compiling(self) -> set[Provider]:
-        return {self.listed[key][0] for key in self._requests}
 
     def urgent(self) -> tuple[str, ...]:
         """Returns the keys that a limited search tries first.

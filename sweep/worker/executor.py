@@ -161,8 +161,9 @@ class TaskExecutor:
         urgent = candidates.urgent()
         if settings.search == "auto" and settings.stops_early:
             urgent += tuple(candidates.first_choices())
-        space = replace(candidates.space(), urgent=urgent)
-        return CandidatesListed(space, _estimate_cost(runner), candidates.grouping)
+        space, offering = candidates.space(), candidates.offering()
+        spaces = {p.name: candidates.space(p) if len(offering) > 1 else space for p in offering}
+        return CandidatesListed(space, spaces, urgent, _estimate_cost(runner), candidates.grouping)
 
     def _set_up(self, task: ProblemTask) -> OpenProblem:
         shortlist = None
