@@ -39,7 +39,7 @@ def test_trials_and_results_come_back_as_they_went_in(tmp_path):
     append(tmp_path, SMALL, [SCREENED], result)
     append(tmp_path, OTHER, [SCREENED], ProblemResult(reason="no memory"))
     with opened(tmp_path) as folder:
-        outcomes, histories = folder.resume_states()["cpu"]
+        outcomes, histories, _ = folder.resume_states()["cpu"]
     assert outcomes == {SMALL.id: result}  # the failure gets another try
     assert list(read_trials(*histories[SMALL.id])) == [SCREENED]
     assert OTHER.id not in histories
@@ -62,7 +62,7 @@ def test_a_file_torn_anywhere_loses_only_itself(tmp_path):
     for length in range(0, len(whole), 97):
         last.write_bytes(whole[:length])
         with opened(tmp_path) as folder:
-            outcomes, histories = folder.resume_states()["cpu"]
+            outcomes, histories, _ = folder.resume_states()["cpu"]
             (kept,) = folder.contents.damaged.values()
             assert not outcomes and set(histories) == {SMALL.id, *[OTHER.id] * kept}
     assert kept  # the last cut is within the footer
