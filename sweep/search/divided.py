@@ -1,9 +1,10 @@
 """This module divides one problem's search among the providers that race on it."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 
 from sweep.core.options import Settings
 from sweep.core.problem import Problem
@@ -16,10 +17,14 @@ from sweep.search.transfer import ProviderHistories
 def _shares(trials: int, spaces: Mapping[str, Space], first: Iterable[str]) -> Counter[str]:
     """Divides trials among providers: one for each key in `first`, and the rest evenly."""
     providers = [split_key(key)[0] for key in dict.fromkeys(first)]
-    shares = Counter([each for each in providers if each in spaces][:trials])
-    for _ in range(min(trials, sum(space.size for space in spaces.values())) - shares.total()):
-        with_room = (name for name, space in spaces.items() if shares[name] < space.size)
-        shares[min(with_room, key=shares.__getitem__)] += 1
+    least = Counter([each for each in providers if each in spaces][:trials])
+
+    def up_to(level: int) -> Counter[str]:
+        return Counter({p: min(max(least[p], level), space.size) for p, space in spaces.items()})
+
+    too_high = bisect(range(trials + 1), trials, key=lambda level: up_to(level).total())
+    shares = up_to(too_high - 1)
+    shares.update(islice(up_to(too_high) - shares, trials - shares.total()))
     return shares
 
 
