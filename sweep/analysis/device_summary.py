@@ -27,7 +27,8 @@ from sweep.store.stored import StoredRun
 
 _SHOWN = [
     *("problem_id", "calls", "provider", "solution", "solution_index", "time_us", "gflops"),
-    *("default_solution", "default_time_us", "speedup", "speedup_low", "speedup_high"),
+    *("default_provider", "default_solution", "default_time_us"),
+    *("speedup", "speedup_low", "speedup_high"),
     *("dense_provider", "dense_solution", "dense_time_us", "speedup_over_dense"),
     *("speedup_over_dense_low", "speedup_over_dense_high"),
     *("validated", "solutions", "solutions_tried", "search", "left_out", "reason"),
@@ -80,12 +81,10 @@ class DeviceSummary:
         self.unfinished = len(run.entries) - len(self.rows)
         self.withdrawn = sum(bool(row["withdrawn"]) for row in self.rows)
         self.unvalidated = sum(not row["validated"] for row in self.won)
-        self.gain = workload_gain(run.entries, {row["problem_id"]: row for row in self.rows})
-        self.other_providers = describe_other_providers(
-            run.entries,
-            {row["problem_id"]: row for row in own.to_pylist()},
-            run.libraries.filter(pc.field("device") == name).to_pylist(),
-        )
+        by_id = {row["problem_id"]: row for row in self.rows}
+        libraries = run.libraries.filter(pc.field("device") == name).to_pylist()
+        self.gain = workload_gain(run.entries, by_id)
+        self.other_providers = describe_other_providers(run.entries, by_id, libraries)
         self.sequences = [
             _with_plain_reason(record) | {"layers": [*map(_with_plain_reason, record["layers"])]}
             for record in run.sequences

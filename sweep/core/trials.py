@@ -1,9 +1,10 @@
 """This module defines what is measured: trials, and the results of problems and sequences."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
+from itertools import chain, zip_longest
 from statistics import fmean, median_low
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -44,6 +45,11 @@ def solution_key(provider: str, name: str) -> str:
 def split_key(key: str) -> tuple[str, str]:
     provider, _, name = key.partition(":")
     return provider, name
+
+
+def in_turns(rankings: Iterable[Iterable[str]]) -> Iterator[str]:
+    """Yields the first key of each ranking, then the second of each, and so on."""
+    return filter(None, chain.from_iterable(zip_longest(*rankings)))
 
 
 def undisturbed(samples: Sequence[float]) -> list[float]:

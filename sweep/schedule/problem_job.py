@@ -97,12 +97,15 @@ class ProblemJob(Job):
         is_limited = settings.max_trials or settings.budget_s
         may_try_all = settings.search in ("auto", "exhaustive") and not is_limited
         self.phase = Phase.RACING if may_try_all else Phase.LISTING
-        self._space = Space(())
         self._listing: CandidatesListed | None = None
         self.search: DividedSearch | None = None
         self.budget: ProblemBudget | None = None  # under a budget
         self._allowance: TimeAllowance | None = None
         self.has_quick_answer = self._has_searched = self.is_light = False
+
+    @property
+    def _space(self) -> Space:
+        return self._listing.space if self._listing else Space(())
 
     def _trials(self) -> list[Trial]:
         return [trial for batch in self.history for trial in read_trials(batch)]
@@ -348,7 +351,7 @@ class ProblemJob(Job):
         return effects
 
     def _take_listing(self, listing: CandidatesListed) -> None:
-        self.phase, self._listing, self._space = Phase.LISTED, listing, listing.space
+        self.phase, self._listing = Phase.LISTED, listing
         if self.budget:
             solutions = min(self._space.size, self._space.most_trials or self._space.size)
             self.budget.note_listing(solutions, listing.cost, self.spent_s)

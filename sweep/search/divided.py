@@ -4,11 +4,11 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice, zip_longest
+from itertools import islice
 
 from sweep.core.options import Settings
 from sweep.core.problem import Problem
-from sweep.core.trials import Trial, split_key
+from sweep.core.trials import Trial, in_turns, split_key
 from sweep.search.search import Search
 from sweep.search.space import Space
 from sweep.search.transfer import ProviderHistories
@@ -94,15 +94,14 @@ class DividedSearch:
         for provider, part in self.parts.items():
             part.review(self._spent_s[provider], importance)
 
-    def _in_turns(self, batches: Iterable[list[str]]) -> list[str]:
-        keys = filter(None, chain.from_iterable(zip_longest(*batches)))
-        return sorted(keys, key=lambda key: self._urgency.get(key, len(self._urgency)))
+    def _merged(self, batches: Iterable[list[str]]) -> list[str]:
+        return sorted(in_turns(batches), key=lambda key: self._urgency.get(key, len(self._urgency)))
 
     def next_batch(self) -> list[str]:
         parts = self.parts.values()
         # One part's urgent keys may fill several batches, and must not wait for another's trials.
         urgent = [part.urgent_batch() for part in parts if len(parts) > 1]
-        return self._in_turns([*urgent, *map(Search.next_batch, parts)])
+        return self._merged([*urgent, *map(Search.next_batch, parts)])
 
     def spare_batch(self) -> list[str]:
-        return self._in_turns(map(Search.spare_batch, self.parts.values()))
+        return self._merged(map(Search.spare_batch, self.parts.values()))

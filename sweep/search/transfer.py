@@ -3,14 +3,14 @@
 import random
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
-from itertools import chain, islice, takewhile, zip_longest
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep.core.problem import Problem
-from sweep.core.trials import split_key
+from sweep.core.trials import in_turns, split_key
 from sweep.search.parameters import Encoder
 
 # A solution's speed, in any unit that is the same within its problem. A failure has 0.
@@ -99,8 +99,7 @@ class TransferHistory:
             takewhile(prior.speeds.get, islice(prior.speeds, count))  # up to the first failure
             for prior in self._first(order, _PRIORS_GIVING_LEADERS)
         ]
-        in_turns = filter(None, chain.from_iterable(zip_longest(*rankings)))
-        return list(dict.fromkeys(in_turns))[:count]
+        return list(dict.fromkeys(in_turns(rankings)))[:count]
 
     def trials_nearby(self, problem: Problem) -> int:
         """Counts the stored trials of problems that differ only in n, and not by much."""
@@ -137,5 +136,4 @@ class ProviderHistories:
 
     def leaders(self, problem: Problem, count: int) -> list[str]:
         """Returns up to `count` of each provider's leaders, in turns."""
-        rankings = (history.leaders(problem, count) for history in self._histories.values())
-        return list(filter(None, chain.from_iterable(zip_longest(*rankings))))
+        return list(in_turns(each.leaders(problem, count) for each in self._histories.values()))

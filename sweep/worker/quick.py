@@ -7,10 +7,9 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
 from statistics import fmean
 
-from sweep.core.trials import QUICK_STAGE, ProblemResult, Trial
+from sweep.core.trials import QUICK_STAGE, ProblemResult, Trial, in_turns
 from sweep.messages import QuickPass
 from sweep.race.durations import USUAL_QUICK_S
 from sweep.race.elimination import (
@@ -37,11 +36,10 @@ def _to_screen(runner: ProblemRunner, leaders: Sequence[str], trial_index: Trial
     candidates, most = runner.candidates, runner.context.settings.max_trials or _MOST_SOLUTIONS
     others = [key for key in candidates.listed if key not in leaders]
     picks = (list(filter(part.holds, others)) for part in candidates.grouping.parts)
-    in_turns = chain.from_iterable(zip_longest(leaders, *picks))
     keys = [
         key
-        for key in dict.fromkeys([*candidates.grouping.essential, *in_turns])
-        if key and key in candidates.listed and key not in trial_index.tried
+        for key in dict.fromkeys([*candidates.grouping.essential, *in_turns([leaders, *picks])])
+        if key in candidates.listed and key not in trial_index.tried
     ]
     # A compilation takes longer than the whole pass, and is worth it only for want of all else.
     keys = [key for key in keys if not candidates.needs_compiling(key)] or keys[:1]
