@@ -43,9 +43,11 @@ class Tolerance(NamedTuple):
 
 
 class Gather(NamedTuple):
-    """A Gather limits a product to some columns of D, as one expert of an MoE layer has them."""
+    """A Gather gives each matrix of A's batch, an MoE layer's expert, its own columns of D."""
 
-    columns: Matrix  # their numbers
+    columns: Matrix  # their numbers, one expert's after another's
+    starts: Matrix  # where each expert's begin in `columns`, and where the last one's end
+    most_columns: int  # of one expert
     per_column: int  # column j of D is made from column j // per_column of B
     weights: Matrix | None  # a factor for each column of D
 

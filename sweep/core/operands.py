@@ -103,10 +103,12 @@ class Operands(NamedTuple):
     # Those of each of the problem's `parts`, if it has several. The other fields are the first's.
     members: tuple["Operands", ...] = ()
     # In MoE: a column for each token, with its experts and their weights. A token's number times
-    # top_k, plus the row, is that pair's column of D, and `sorted_pairs` lists those by expert.
+    # top_k, plus the row, is that pair's column of D. `sorted_pairs` lists those by expert, and
+    # `expert_starts` says where each expert's begin in it, and where the last one's end.
     topk_ids: Matrix | None = None
     topk_weights: Matrix | None = None
     sorted_pairs: Matrix | None = None
+    expert_starts: Matrix | None = None
     forms: Mapping["Form", Matrix] = {}  # inputs again, as some provider asked for them
 
     @classmethod

@@ -59,6 +59,27 @@ def _span_of(matrix: Matrix, dtype: Any) -> NDArray[Any]:
     return np.asarray(host_bytes(matrix.address, matrix.layout.span_bytes).view(dtype))
 
 
+def _one_of(batch: Matrix, position: int) -> Matrix:
+    layout = batch.layout
+    address = batch.address + position * layout.stride * layout.element_bytes
+    return batch._replace(address=address, layout=layout._replace(batch=1))
+
+
+def _multiply_by_experts(
+    problem: Problem, operands: Operands, b: NDArray[Any], gather: Gather, exact: NDArray[Any]
+) -> None:
+    """Widens one expert's weights at a time, since all of them in float64 may not fit."""
+    by_expert = np.split(_span_of(gather.columns, np.int32), _span_of(gather.starts, np.int32)[1:])
+    for expert, columns in enumerate(by_expert):
+        if len(columns):
+            a = _wide(_one_of(operands.a, expert), problem.trans_a)
+            a = _scaled(
+                a, operands.scale_a and _one_of(operands.scale_a, expert), problem.scale_a, False
+            )
+            weights = _span_of(gather.weights, np.float32)[columns] if gather.weights else 1
+            exact[:, :, columns] = weights * (a @ b[:, :, columns // gather.per_column])
+
+
 def _parts(values: NDArray[Any]) -> NDArray[Any]:
     """Returns a view with a last axis for the real and, if any, the imaginary part."""
     return values[..., None].view(values.real.dtype)
@@ -150,14 +171,11 @@ class CpuArithmetic(Arithmetic):
         def scalar(real: float, imag: float) -> complex:
             return complex(real, imag) if is_complex(problem.d_type) else real
 
-        a = _scaled(_wide(operands.a, problem.trans_a), operands.scale_a, problem.scale_a, False)
         b = _scaled(_wide(operands.b, problem.trans_b), operands.scale_b, problem.scale_b, True)
         if gather:
-            columns = gather.columns.array().ravel()
-            weights = _span_of(gather.weights, np.float32)[columns] if gather.weights else 1
-            product = a @ b[:, :, columns // gather.per_column]
-            _exact(address, operands.d)[:, :, columns] = weights * product
+            _multiply_by_experts(problem, operands, b, gather, _exact(address, operands.d))
             return
+        a = _scaled(_wide(operands.a, problem.trans_a), operands.scale_a, problem.scale_a, False)
         exact = a @ b
         exact *= _scale(operands.alpha_vector) * scalar(problem.alpha, problem.alpha_imag)
         if problem.reads_c:

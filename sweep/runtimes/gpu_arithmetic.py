@@ -58,7 +58,7 @@ class _Multiplicand(Structure):
     _fields_ = (
         *((name, _View) for name in ("values", "scales")),
         *((name, c_int64) for name in ("width", "depth", "is_conjugated", "rows", "per_column")),
-        *((name, c_void_p) for name in ("columns", "weights")),
+        *((name, c_void_p) for name in ("columns", "starts", "weights")),
     )
 
 
@@ -111,6 +111,19 @@ def _multiplicand(problem: Problem, operands: Operands, name: str) -> _Multiplic
         found.scales = _view(getattr(operands, f"scale_{name}"), transposed=name == "b")
         found.width, found.depth, _ = BLOCKS[mode]
     return found
+
+
+def _gather(
+    a: _Multiplicand, b: _Multiplicand, epilogue: _Epilogue, scales: Matrix | None, gather: Gather
+) -> None:
+    """Turns a batch of products into those of an MoE layer's experts, which share B and D."""
+    b.rows, b.per_column = gather.most_columns, gather.per_column
+    b.columns, b.starts = gather.columns.address, gather.starts.address
+    b.weights = gather.weights and gather.weights.address
+    b.values.batch_step = b.scales.batch_step = 0
+    if scales and not a.depth:  # each expert's scalar is taken as the scale of one large block
+        a.scales, a.width, a.depth = _view(scales), a.values.rows, a.values.cols
+        epilogue.scale_a = _Scale()
 
 
 def _view(matrix: Matrix, transposed: bool = False) -> _View:
@@ -171,12 +184,12 @@ class GpuArithmetic(Arithmetic):
         self, problem: Problem, operands: Operands, address: int, gather: Gather | None = None
     ) -> None:
         a, b = (_multiplicand(problem, operands, name) for name in "ab")
+        epilogue = _epilogue(problem, operands)
         if gather:
-            b.rows, b.per_column = gather.columns.layout.rows, gather.per_column
-            b.columns, b.weights = gather.columns.address, gather.weights and gather.weights.address
-        tiles = -(-a.rows // _REFERENCE_TILE) * -(-b.rows // _REFERENCE_TILE) * problem.batch
+            _gather(a, b, epilogue, operands.scale_a, gather)
+        tiles = -(-a.rows // _REFERENCE_TILE) * -(-b.rows // _REFERENCE_TILE) * a.values.batch
         kernel = "complex_reference" if is_complex(problem.d_type) else "reference"
-        self._run(kernel, tiles * _THREADS, a, b, _epilogue(problem, operands), c_void_p(address))
+        self._run(kernel, tiles * _THREADS, a, b, epilogue, c_void_p(address))
 
     def sum_rows(self, matrix: Matrix, transposed: bool, address: int) -> None:
         view = _view(matrix, transposed)

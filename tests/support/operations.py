@@ -45,6 +45,10 @@ MOE = [
     Problem.create(64, 70, 96, "f16", experts=4, top_k=3, routing="skewed"),
     Problem.create(32, 5, 64, "f8_ocp", **OUTPUT, **SCALARS, experts=3, top_k=1, routing=[5, 0, 1]),
     Problem.create(128, 7, 256, "f8_ocp", **DEEPSEEK, experts=8, top_k=2),
+    # One expert has three tiles of the GPU's reference, one has a single tile, and two have none.
+    Problem.create(
+        40, 150, 72, "f8_ocp", **OUTPUT, **SCALARS, experts=4, top_k=1, routing=[0, 9, 1, 0]
+    ),
 ]
 
 

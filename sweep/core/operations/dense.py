@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from sweep.core.problem import Problem
 
 Matrices = dict[Any, Matrix]  # by their names in `Operands` or by `Form`, as yet without addresses
-ROUTING = ("topk_ids", "topk_weights", "sorted_pairs")  # the inputs that are not random
+ROUTING = ("topk_ids", "topk_weights", "sorted_pairs", "expert_starts")  # these are not random
 
 
 class Dense:

@@ -133,6 +133,7 @@ class Routed(BlockScaled):
             "topk_ids": dense_layout("i32", problem.top_k, problem.n),
             "topk_weights": dense_layout("f32", problem.top_k, problem.n),
             "sorted_pairs": dense_layout("i32", self.pairs),
+            "expert_starts": dense_layout("i32", problem.experts + 1),
         }
         found = {name: Matrix(0, layout) for name, layout in layouts.items()}
         return found | {name: self.scale(name) for name in problem.scales}
@@ -142,28 +143,22 @@ class Routed(BlockScaled):
 
     def fill(self, arithmetic: Arithmetic, plain: Operands, seed: int, factors: Factors) -> None:
         super().fill(arithmetic, plain, seed, factors)
-        assert plain.topk_ids and plain.topk_weights and plain.sorted_pairs
+        assert plain.topk_ids and plain.topk_weights and plain.sorted_pairs and plain.expert_starts
+        by_expert = self.pairs_by_expert()
         arithmetic.write(plain.topk_ids, self.routing())
-        arithmetic.write(plain.sorted_pairs, np.concatenate(self.pairs_by_expert()))
+        arithmetic.write(plain.sorted_pairs, np.concatenate(by_expert))
+        arithmetic.write(plain.expert_starts, np.cumsum([0, *map(len, by_expert)]))
         arithmetic.fill_scales(plain.topk_weights, _LEAST_WEIGHT, 1, seed)
 
     def write_references(
         self, arithmetic: Arithmetic, plain: Operands, addresses: Mapping[str, int]
     ) -> None:
-        assert plain.sorted_pairs
-        weights = plain.topk_weights if self.problem.projection == "down" else None
-        address = plain.sorted_pairs.address
-        for expert, pairs in enumerate(self.pairs_by_expert()):
-            own = plain._replace(a=_one_of(plain.a, expert))
-            own = own._replace(scale_a=plain.scale_a and _one_of(plain.scale_a, expert))
-            listed = Matrix(address, dense_layout("i32", len(pairs)))
-            if len(pairs):
-                gather = Gather(listed, self.pairs_per_column, weights)
-                arithmetic.reference(self.problem, own, addresses["d"], gather)
-            address += listed.size_bytes
-
-
-def _one_of(batch: Matrix, position: int) -> Matrix:
-    layout = batch.layout
-    address = batch.address + position * layout.stride * layout.element_bytes
-    return batch._replace(address=address, layout=layout._replace(batch=1))
+        assert plain.sorted_pairs and plain.expert_starts
+        gather = Gather(
+            plain.sorted_pairs,
+            plain.expert_starts,
+            max(map(len, self.pairs_by_expert())),
+            self.pairs_per_column,
+            plain.topk_weights if self.problem.projection == "down" else None,
+        )
+        arithmetic.reference(self.problem, plain, addresses["d"], gather)

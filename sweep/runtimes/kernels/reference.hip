@@ -6,13 +6,20 @@ enum { NO_ACTIVATION, RELU, GELU, SWISH, SIGMOID, CLAMP, DGELU, DRELU };
 struct Multiplicand {
   View values, scales;
   i64 width, depth, is_conjugated, rows;
-  // For B, where the rows are only some columns of D. They are as in `Gather` of arithmetic.py.
+  // For B in an MoE layer, as in `Gather` of arithmetic.py. `rows` is then the most of one expert.
   i64 per_column;
-  const int* columns;
+  const int *columns, *starts;
   const float* weights;
 };
 
-DEVICE i64 column_of_d(const Multiplicand& b, i64 row) { return b.columns ? b.columns[row] : row; }
+DEVICE i64 rows_of(const Multiplicand& b, i64 batch) {
+  return b.columns ? b.starts[batch + 1] - b.starts[batch] : b.rows;
+}
+
+// The columns are counted through the whole batch.
+DEVICE i64 column_of_d(const Multiplicand& b, i64 batch, i64 row) {
+  return b.columns ? b.columns[b.starts[batch] + row] : batch * b.rows + row;
+}
 
 // No values stand for a factor of 1, and a step of 0 for a scalar.
 struct Scale {
@@ -90,7 +97,7 @@ DEVICE void stage(Tile* tiles, const Multiplicand& from, i64 batch, i64 row0, i6
     i64 source = row0 + row;
     double scale = 1;
     if (PARTS == 1 && from.columns) {
-      i64 column = from.columns[source < from.rows ? source : 0];
+      i64 column = column_of_d(from, batch, source < rows_of(from, batch) ? source : 0);
       source = column / from.per_column;
       if (from.weights) scale = from.weights[column];
     }
@@ -108,12 +115,13 @@ DEVICE void stage(Tile* tiles, const Multiplicand& from, i64 batch, i64 row0, i6
 template <int PARTS>
 DEVICE void multiply(i64 blocks, const Multiplicand& a, const Multiplicand& b,
                      const Epilogue& epilogue, double* result, Tile* a_tiles, Tile* b_tiles) {
-  i64 m = a.rows, n = b.rows;
-  i64 row_tiles = (m + TILE - 1) / TILE, col_tiles = (n + TILE - 1) / TILE;
+  i64 m = a.rows;
+  i64 row_tiles = (m + TILE - 1) / TILE, col_tiles = (b.rows + TILE - 1) / TILE;
   int x = thread_id() % SIDE, y = thread_id() / SIDE;
   for (i64 tile = block_id(); tile < row_tiles * col_tiles * a.values.batch; tile += blocks) {
     i64 row0 = tile % row_tiles * TILE, col0 = tile / row_tiles % col_tiles * TILE;
-    i64 batch = tile / row_tiles / col_tiles;
+    i64 batch = tile / row_tiles / col_tiles, n = rows_of(b, batch);
+    if (col0 >= n) continue;
     double sums[PER_THREAD][PER_THREAD][PARTS] = {};
     for (i64 k0 = 0; k0 < a.values.cols; k0 += DEPTH) {
       stage<PARTS>(a_tiles, a, batch, row0, k0);
@@ -139,11 +147,11 @@ DEVICE void multiply(i64 blocks, const Multiplicand& a, const Multiplicand& b,
       int part = i % PARTS, down = i / PARTS % PER_THREAD, across = i / PARTS / PER_THREAD;
       i64 row = row0 + x + down * SIDE, col = col0 + y + across * SIDE;
       if (row >= m || col >= n) continue;
-      result[((batch * n + column_of_d(b, col)) * m + row) * PARTS + part] = sums[down][across][part];
+      result[(column_of_d(b, batch, col) * m + row) * PARTS + part] = sums[down][across][part];
     }
     for (i64 col = col0 + y; col < n && col < col0 + TILE; col += SIDE) {
       for (i64 row = row0 + x; row < m && row < row0 + TILE; row += SIDE) {
-        double* parts = result + ((batch * n + column_of_d(b, col)) * m + row) * PARTS;
+        double* parts = result + (column_of_d(b, batch, col) * m + row) * PARTS;
         Number sum = {parts[0], PARTS == 2 ? parts[PARTS - 1] : 0};
 #pragma unroll 1
         for (int part = 0; part < PARTS; ++part) parts[part] = finish(sum, epilogue, batch, row, col, part);

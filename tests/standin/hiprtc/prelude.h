@@ -58,9 +58,17 @@ inline void run_wave(unsigned first, unsigned end) {
   }
 }
 
-// Returns whether any thread met a barrier.
-inline bool run_on_fibres(unsigned threads) {
-  for (unsigned i = 0; i < threads; ++i) prepare_fibre(fibres[i]);
+// Runs the first thread until it ends or meets the others, and returns whether it ended.
+inline bool first_thread_is_alone() {
+  on_fibres = true, thread = 0;
+  prepare_fibre(fibres[0]);
+  swapcontext(&scheduler, &fibres[0].context);
+  return fibres[0].state == Fibre::FINISHED;
+}
+
+// Returns whether any thread met a barrier. The first `started` threads are under way already.
+inline bool run_on_fibres(unsigned threads, unsigned started) {
+  for (unsigned i = started; i < threads; ++i) prepare_fibre(fibres[i]);
   for (unsigned barriers = 0, waves = (threads + 63) / 64;; ++barriers) {
     for (unsigned i = 0; i < waves; ++i) {
       unsigned first = 64 * (block % 2 ? waves - 1 - i : i);  // a race may show in only one order
@@ -80,9 +88,11 @@ inline void run_grid(void (*kernel)(const char*), const char* arguments, unsigne
   body = kernel, body_arguments = arguments, on_fibres = true;
   for (block = 0; block < blocks; ++block) {
     if (on_fibres) {
-      on_fibres = run_on_fibres(threads);
+      on_fibres = run_on_fibres(threads, 0);
+    } else if (!first_thread_is_alone()) {  // the block before had no work
+      on_fibres = run_on_fibres(threads, 1);
     } else {
-      for (thread = 0; thread < threads; ++thread) body(arguments);
+      for (on_fibres = false, thread = 1; thread < threads; ++thread) body(arguments);
     }
   }
 }
