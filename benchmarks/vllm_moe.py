@@ -34,17 +34,24 @@ ARCH, DEVICE_NAME = _arch_and_name()
 FP8 = torch.float8_e4m3fnuz if ARCH == "gfx942" else torch.float8_e4m3fn
 
 
-@cache
-def fused_moe():
-    """Returns vLLM's module. Its log goes to standard output, so that `sweep ab` sees the file."""
+def installed():
+    return Path(find_spec("vllm").origin).parent
+
+
+def package(root, **stand_ins):
+    """Returns vLLM. Its log goes to standard output, so that `sweep ab` sees which file it read."""
 
     def log(message, *values, **_):
         print(message % values)
 
-    logger = SimpleNamespace(info_once=log, warning_once=log)
+    logger = SimpleNamespace(info=log, info_once=log, warning=log, warning_once=log)
     names = server_for("vllm", ARCH, DEVICE_NAME).stand_ins() | {"torch": torch, "logger": logger}
-    package = PartialPackage(Path(find_spec("vllm").origin).parent, COMMON | names)
-    return package.module("vllm.model_executor.layers.fused_moe.fused_moe")
+    return PartialPackage(root, COMMON | names | stand_ins)
+
+
+@cache
+def fused_moe():
+    return package(installed()).module("vllm.model_executor.layers.fused_moe.fused_moe")
 
 
 def moe_problems(source, **options):
@@ -55,7 +62,7 @@ def moe_problems(source, **options):
     return found
 
 
-def _fp8(*shape, rows_per_scale):
+def random_fp8(*shape, rows_per_scale):
     *leading, rows, columns = shape
     scales = torch.rand(*leading, -(-rows // rows_per_scale), -(-columns // BLOCK), device=DEVICE)
     return torch.randn(shape, dtype=torch.float16, device=DEVICE).to(FP8), scales
@@ -63,7 +70,7 @@ def _fp8(*shape, rows_per_scale):
 
 def random_weights(problem):
     shapes = (2 * problem.m, problem.k), (problem.k, problem.m)
-    return [_fp8(problem.experts, *shape, rows_per_scale=BLOCK) for shape in shapes]
+    return [random_fp8(problem.experts, *shape, rows_per_scale=BLOCK) for shape in shapes]
 
 
 def looked_up(problem, weights):
@@ -103,7 +110,7 @@ class Layer:
         self.weights, self._config = weights, config
         self._assignment = _assignment(self.chosen, problem.experts, config["BLOCK_SIZE_M"])
         shapes = (tokens, problem.k), (tokens * top_k, problem.m)
-        self.inputs = [_fp8(*shape, rows_per_scale=1) for shape in shapes]
+        self.inputs = [random_fp8(*shape, rows_per_scale=1) for shape in shapes]
         self.outputs = [
             torch.empty(tokens, top_k, each.shape[1], dtype=torch.bfloat16, device=DEVICE)
             for each, _ in weights

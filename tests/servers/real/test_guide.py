@@ -59,3 +59,13 @@ def test_from_a_model_to_a_file_that_vllm_runs_with(tmp_path):
     said = subprocess.check_output([sys.executable, "-c", APPLICATION], env=env, cwd=tmp_path)
     config, errors = json.loads(said.splitlines()[-1])
     assert WINNER.items() <= config.items() and max(errors) < 0.01
+
+    def lookup():
+        command = [sys.executable, "-m", "benchmarks.vllm_lookup", "out", "tuned"]
+        done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True)
+        return done.returncode, done.stdout.splitlines()[-3:-1]
+
+    assert lookup() == (0, ["| MoE | 1 | 1 | 1 |", "| Dense | 2 | 2 | 2 |"])
+    for kind in "EN":
+        next(tmp_path.glob(f"tuned/{kind}=*.json")).unlink()
+    assert lookup() == (1, ["| MoE | 1 | 1 | 0 |", "| Dense | 2 | 2 | 1 |"])
