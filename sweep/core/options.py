@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from sweep.core.errors import suggest
 from sweep.core.fields import TRANSPOSE_PAIRS
+from sweep.core.tokens import read_token_counts
 from sweep.core.units import MIB, parse_duration_s
 from sweep.core.values import Value
 
@@ -64,14 +65,6 @@ def _duration_s(value: Value) -> float:
 
 def _bytes_from_mib(value: Value) -> int:
     return value.integer(least=0) * MIB
-
-
-def _token_counts(value: Value) -> tuple[int, ...]:
-    """Reads `1,16`, or a list's text as Python prints it. `vllm` gives none."""
-    if value.text == "vllm":
-        return ()
-    words = value.text.strip("[](),").split(",")
-    return tuple(dict.fromkeys(value._replace(text=word.strip()).integer() for word in words))
 
 
 # fmt: off
@@ -168,8 +161,9 @@ class RunOptions(Settings):
     ep: int | None = _option(
         None, "--ep N", "The GPUs that a model's experts are dealt to.", Value.integer, READS)
     tokens: tuple[int, ...] | None = _option(
-        None, "--tokens LIST|vllm", "A model's batch sizes, such as 1,16,4096. By default those "
-        "that vLLM captures, and a prefill chunk.", _token_counts, READS)
+        None, "--tokens LIST|vllm", "A model's batch sizes, such as 1,16,4096. The default, vllm, "
+        "is those that vLLM captures and a prefill chunk; vllm,20 adds one to them.",
+        read_token_counts, READS)
     hidden_size: int | None = _option(
         None, "--hidden-size N", "For a server's MoE file, whose name omits it.", Value.integer,
         READS)

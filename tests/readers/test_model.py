@@ -58,6 +58,13 @@ def test_the_usual_tokens_are_vllms_and_the_head_sees_no_chunk(saved):
     assert {p["n"] for p in planned(saved(LLAMA_70B), tokens=[3, 5])["problems"]} == {3, 5}
 
 
+@pytest.mark.parametrize("tokens", ["vllm,20", "20, vllm, 16", ["vllm", 20]], ids=str)
+def test_a_count_beside_vllms_adds_only_its_own_problems(saved, tokens):
+    usual = planned(saved(LLAMA_70B), tokens=None)["problems"]
+    more = planned(saved(LLAMA_70B), tokens=tokens)["problems"]
+    assert [p["n"] for p in more if p not in usual] == [20] * 5 and len(more) == len(usual) + 5
+
+
 @pytest.mark.parametrize(
     ("tp", "sizes"),
     [

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sweep.core.problem import Problem
+from sweep.core.tokens import CAPTURED_TOKENS, PREFILL_TOKENS, VLLM_TOKENS
 from sweep.core.workload import Timing, Workload
 from sweep.readers.defaults import InputDefaults
 from sweep.readers.model.architectures import HEAD, Model, ModelLayer
@@ -15,9 +16,6 @@ from sweep.readers.model.config import ModelConfig
 from sweep.readers.model.quantisation import MXFP4_WEIGHTS, Quantisation
 from sweep.servers.layers import BLOCK_FP8, HALF, Precision, layer
 
-# The batch sizes for which vLLM captures graphs, and its prefill chunk on a GPU of 160 GiB or more.
-CAPTURED_TOKENS = (1, 2, 4, *range(8, 256, 8), *range(256, 513, 16))
-PREFILL_TOKENS = 16384
 _OTHER_PARTS = "vision_config", "audio_config"
 
 # A comment before it is let through, so that the JSON parser names its line.
@@ -84,16 +82,18 @@ def read_model(text: str, file: str, defaults: InputDefaults, workload: Workload
         note("its layers for speculative decoding are not counted")
     for what in filter(None, unknown):
         workload.skipped.add(file, f"layers that are not derived: {what}")
-    if not defaults.options.tokens:
+    counts = defaults.options.tokens or VLLM_TOKENS
+    if counts == VLLM_TOKENS:
         note(
             f"the tokens are vLLM's {len(CAPTURED_TOKENS)} captured sizes and a prefill chunk of "
             f"{PREFILL_TOKENS}; --tokens gives others"
         )
     half = _half_type([config, outer], note)
-    for tokens in defaults.options.tokens or (*CAPTURED_TOKENS, PREFILL_TOKENS):
+    chunk = PREFILL_TOKENS if set(counts).issuperset(VLLM_TOKENS) else None
+    for tokens in counts:
         for (each, precision), count in calls.items():
             # The head sees one token of each sequence, and never a whole chunk.
-            if defaults.options.tokens or tokens != PREFILL_TOKENS or each.name != HEAD:
+            if tokens != chunk or each.name != HEAD:
                 workload.add(problem := _problem(each, tokens, precision, half), Timing(), count)
                 workload.layer_names.setdefault(problem, {})[each.name] = None
     workload.options_used |= {"tp", "ep", "tokens"}
