@@ -43,7 +43,7 @@ class Tolerance(NamedTuple):
 
 
 class Gather(NamedTuple):
-    """A Gather gives each matrix of A's batch, an MoE layer's expert, its own columns of D."""
+    """A Gather says which columns of D each expert of an MoE layer makes. A has their weights."""
 
     columns: Matrix  # their numbers, one expert's after another's
     starts: Matrix  # where each expert's begin in `columns`, and where the last one's end
@@ -98,7 +98,7 @@ class Arithmetic(ABC):
     ) -> None:
         """Writes the exact D, neither rounded nor saturated, in `reference_layout`.
 
-        None of the operands may be packed.
+        None of the operands may be packed. With `gather`, A is a batch, and B and D are not.
         """
 
     @abstractmethod

@@ -73,9 +73,8 @@ def _multiply_by_experts(
     for expert, columns in enumerate(by_expert):
         if len(columns):
             a = _wide(_one_of(operands.a, expert), problem.trans_a)
-            a = _scaled(
-                a, operands.scale_a and _one_of(operands.scale_a, expert), problem.scale_a, False
-            )
+            scales = operands.scale_a and _one_of(operands.scale_a, expert)
+            a = _scaled(a, scales, problem.scale_a, False)
             weights = _span_of(gather.weights, np.float32)[columns] if gather.weights else 1
             exact[:, :, columns] = weights * (a @ b[:, :, columns // gather.per_column])
 

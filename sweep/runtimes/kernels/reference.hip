@@ -16,7 +16,7 @@ DEVICE i64 rows_of(const Multiplicand& b, i64 batch) {
   return b.columns ? b.starts[batch + 1] - b.starts[batch] : b.rows;
 }
 
-// The columns are counted through the whole batch.
+// D's columns are numbered through all matrices of its batch.
 DEVICE i64 column_of_d(const Multiplicand& b, i64 batch, i64 row) {
   return b.columns ? b.columns[b.starts[batch] + row] : batch * b.rows + row;
 }
