@@ -105,13 +105,16 @@ class Routed(BlockScaled):
         problem = self.problem
         return route(problem.routing, problem.experts, problem.top_k, problem.n)
 
+    def _pair_counts(self) -> NDArray[np.intp]:
+        """Returns how many pairs each expert has."""
+        return np.bincount(self.routing().ravel(), minlength=self.problem.experts)
+
     def pairs_by_expert(self) -> list[NDArray[np.intp]]:
-        ids = self.routing().ravel()
-        ends = np.bincount(ids, minlength=self.problem.experts).cumsum()
-        return np.split(np.argsort(ids, kind="stable"), ends[:-1])
+        order = np.argsort(self.routing().ravel(), kind="stable")
+        return np.split(order, self._pair_counts().cumsum()[:-1])
 
     def unread_bytes(self) -> int:
-        unused = self.problem.experts - len(np.unique(self.routing()))
+        unused = int((self._pair_counts() == 0).sum())
         return self.inputs()["a"].size_bytes // self.problem.experts * unused
 
     def scale(self, name: str) -> Matrix:
@@ -157,7 +160,7 @@ class Routed(BlockScaled):
         gather = Gather(
             plain.sorted_pairs,
             plain.expert_starts,
-            max(map(len, self.pairs_by_expert())),
+            int(self._pair_counts().max()),
             self.pairs_per_column,
             plain.topk_weights if self.problem.projection == "down" else None,
         )
