@@ -15,7 +15,7 @@ _WEIGHT_COPIES = 4  # a step never finds a layer's weights in the cache
 
 
 def layer_us(problem, copies, seconds):
-    config = vllm_moe.looked_up(problem, copies[0])
+    config = vllm_moe.looked_up(problem)
     layers = [vllm_moe.Layer(problem, weights, config) for weights in copies]
     replay = vllm_moe.replayable(layers)
     replays = int(seconds / vllm_moe.elapsed_s(replay)) + 1

@@ -44,7 +44,7 @@ def chosen_configs(root, problems):
     dense = vllm_moe.package(root, _w8a8_triton_block_scaled_mm=kernel).module(_DENSE)
     for problem in problems:
         if problem.experts:
-            yield vllm_moe.looked_up(problem, vllm_moe.random_weights(problem))
+            yield vllm_moe.looked_up(problem)
             continue
         x, x_scales = vllm_moe.random_fp8(problem.n, problem.k, rows_per_scale=1)
         w, w_scales = vllm_moe.random_fp8(problem.m, problem.k, rows_per_scale=vllm_moe.BLOCK)

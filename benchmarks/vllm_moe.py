@@ -68,15 +68,17 @@ def random_fp8(*shape, rows_per_scale):
     return torch.randn(shape, dtype=torch.float16, device=DEVICE).to(FP8), scales
 
 
+def _weight_shapes(problem):
+    return (problem.experts, 2 * problem.m, problem.k), (problem.experts, problem.k, problem.m)
+
+
 def random_weights(problem):
-    shapes = (2 * problem.m, problem.k), (problem.k, problem.m)
-    return [random_fp8(problem.experts, *shape, rows_per_scale=BLOCK) for shape in shapes]
+    return [random_fp8(*shape, rows_per_scale=BLOCK) for shape in _weight_shapes(problem)]
 
 
-def looked_up(problem, weights):
-    shapes = (each.shape for each, _ in weights)
+def looked_up(problem):
     return fused_moe().try_get_optimal_moe_config(
-        *shapes, problem.top_k, "fp8_w8a8", problem.n, block_shape=[BLOCK, BLOCK]
+        *_weight_shapes(problem), problem.top_k, "fp8_w8a8", problem.n, block_shape=[BLOCK, BLOCK]
     )
 
 

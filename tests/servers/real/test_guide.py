@@ -26,7 +26,7 @@ def whole(values, scales, rows):
 
 [problem] = [each.problem for each in vllm_moe.moe_problems("configs/model", tp=2, tokens="16")]
 weights = vllm_moe.random_weights(problem)
-config = vllm_moe.looked_up(problem, weights)
+config = vllm_moe.looked_up(problem)
 (layer := vllm_moe.Layer(problem, weights, config))()
 up, down = (whole(*each, 128)[layer.chosen] for each in weights)
 x, hidden = (whole(*each, 1) for each in layer.inputs)
